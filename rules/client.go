@@ -1,0 +1,37 @@
+package rules
+
+import (
+	"net/netip"
+
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// Client is what is known of a client once its CONNECT has been read.
+// Its JSON form is stored with held sessions, so the keys must not change.
+type Client struct {
+	Listener string         `json:"listener,omitempty"` // name of the listener it came through
+	ID       string         `json:"id,omitempty"`
+	Username string         `json:"username,omitempty"` // empty if it gave none
+	Upstream string         `json:"upstream,omitempty"` // name of the upstream it is routed to
+	Addr     netip.Addr     `json:"addr,omitzero"`
+	Version  packet.Version `json:"version,omitempty"`
+	Cert     *Certificate   `json:"cert,omitempty"` // nil unless it showed one that was verified
+}
+
+// Certificate is the identity in a verified client certificate.
+type Certificate struct {
+	Subject     string   `json:"subject,omitempty"` // as RFC 2253 writes it
+	CommonName  string   `json:"common_name,omitempty"`
+	SANs        []string `json:"sans,omitempty"` // DNS names, e-mail addresses, IP addresses and URIs
+	Issuer      string   `json:"issuer,omitempty"`
+	Serial      string   `json:"serial,omitempty"`      // lower-case hex
+	Fingerprint string   `json:"fingerprint,omitempty"` // SHA-256, lower-case hex
+}
+
+// Message is a PUBLISH or a will. Its slices are only read, and never kept.
+type Message struct {
+	Topic   []byte // with any topic alias resolved
+	QoS     packet.QoS
+	Retain  bool
+	Payload []byte
+}
