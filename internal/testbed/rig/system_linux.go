@@ -1,0 +1,44 @@
+package rig
+
+import (
+	"bufio"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"syscall"
+)
+
+func dieWithParent() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}
+
+// holdForks keeps a child, between its fork and its exec, from holding a copy
+// of a socket that is open for a moment only.
+func holdForks() (release func()) {
+	syscall.ForkLock.RLock()
+	return syscall.ForkLock.RUnlock
+}
+
+// isListening asks the kernel, since a trial connection would show in the
+// server's logs and counters.
+func isListening(addr netip.AddrPort) bool {
+	return inListenTable("/proc/net/tcp", addr.Port()) || inListenTable("/proc/net/tcp6", addr.Port())
+}
+
+func inListenTable(path string, port uint16) bool {
+	const stateListen = "0A"
+	table, err := os.Open(path) //nolint:gosec // One of two constants.
+	if err != nil {
+		return false
+	}
+	defer func() { _ = table.Close() }()
+	suffix := fmt.Sprintf(":%04X", port)
+	for rows := bufio.NewScanner(table); rows.Scan(); {
+		fields := strings.Fields(rows.Text())
+		if len(fields) > 3 && fields[3] == stateListen && strings.HasSuffix(fields[1], suffix) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,18 @@
+//go:build !linux
+
+package rig
+
+import (
+	"net"
+	"net/netip"
+	"syscall"
+)
+
+func dieWithParent() *syscall.SysProcAttr { return nil }
+
+func holdForks() (release func()) { return func() {} }
+
+func isListening(addr netip.AddrPort) bool {
+	conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(addr))
+	return err == nil && conn.Close() == nil
+}
