@@ -1,0 +1,57 @@
+package config
+
+import (
+	"net"
+	"net/netip"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Admin serves metrics, health checks, the API and the status page. It is off unless `listen` is set.
+type Admin struct {
+	// Listen is the address and port, such as "127.0.0.1:9883".
+	Listen string `toml:"listen"`
+	// TokenFile holds the API's token, and is made on the first start. The default is
+	// `admin.token` in `data_dir`.
+	TokenFile Path `toml:"token_file"`
+	// CertFile is a PEM certificate chain. With `key_file` it switches TLS on.
+	CertFile Path `toml:"cert_file"`
+	// KeyFile is the PEM private key of `cert_file`.
+	KeyFile Path `toml:"key_file"`
+	// Hosts lists the DNS names by which the server may be called, besides `localhost` and
+	// the host in `listen`.
+	Hosts []string `toml:"hosts"`
+}
+
+func (a *Admin) check(p problems) {
+	if a.TokenFile == "" {
+		a.TokenFile = Path(filepath.Join(string(p.config.DataDir), "admin.token"))
+	}
+	if a.CertFile != "" && a.KeyFile == "" {
+		p.errorf("key_file", "must be set together with cert_file")
+	}
+	if a.CertFile == "" && a.KeyFile != "" {
+		p.errorf("cert_file", "must be set together with key_file")
+	}
+	for i, host := range a.Hosts {
+		if _, err := netip.ParseAddr(host); err != nil && (host == "" || strings.ContainsAny(host, "/:@* ")) {
+			p.in("hosts").item(i).errorf("", `must be a plain host name such as "mqttwall.example", without scheme or port`)
+		}
+	}
+	if a.Listen != "" {
+		a.checkListen(p)
+	}
+}
+
+func (a *Admin) checkListen(p problems) {
+	host, port, err := net.SplitHostPort(a.Listen)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		p.errorf("listen", `must be an address and a port, such as "127.0.0.1:9883"`)
+	} else if a.CertFile == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		p.warnf("listen", "other machines can reach this address, and without cert_file the token crosses the network in the clear")
+	}
+}

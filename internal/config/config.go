@@ -1,0 +1,49 @@
+// Package config reads and checks mqttwall's TOML configuration.
+//
+// A key is an exported struct field. Its doc comment becomes its entry in
+// docs/configuration.md (go test ./internal/config -update), and its tags say the rest:
+//
+//	toml:"name"       the key
+//	default:"30s"     its value when left out; a list is separated by commas
+//	oneof:"a,b"       the only values that it, or each item of its list, may have
+//	min:"1" max:"2"   the range of a number, Size or Duration; none is ever negative
+//	required:"true"   it must be given, and not empty
+//	restart:"true"    a reload cannot change it, nor any key below it
+//
+// A field is a string, bool, number, Duration, Size, Path, Secret, time.Time or
+// encoding.TextUnmarshaler; a struct (a table; an embedded one lends its keys); a slice
+// or string-keyed map of these; or a pointer, which stays nil when the key is left out.
+//
+// What tags cannot say goes in a method check(p problems) of the table's struct. It runs
+// once the whole file is read, inner tables first and in the order of the fields, and may
+// fill in values that derive from others.
+package config
+
+// Config is a whole configuration, checked and with its defaults filled in.
+type Config struct {
+	// DataDir is the folder for sessions, certificates and keys. The default is the
+	// system's state folder: `$STATE_DIRECTORY` under systemd, `/var/lib/mqttwall` for root,
+	// `$XDG_STATE_HOME/mqttwall` or `~/.local/state/mqttwall` for other users,
+	// `~/Library/Application Support/mqttwall` on macOS and `%LocalAppData%\mqttwall` on Windows.
+	DataDir Path `toml:"data_dir" restart:"true"`
+
+	Listeners  []Listener  `toml:"listener" required:"true"`
+	ACME       ACME        `toml:"acme" restart:"true"`
+	Upstreams  []Upstream  `toml:"upstream" required:"true"`
+	Validation Validation  `toml:"validation"`
+	Limits     Limits      `toml:"limits"`
+	Sessions   Sessions    `toml:"sessions"`
+	Store      Store       `toml:"store" restart:"true"`
+	Rules      []Rule      `toml:"rule"`
+	Policy     Policy      `toml:"policy"`
+	Exceptions []Exception `toml:"exception"`
+	Bans       Bans        `toml:"bans"`
+	Audit      Audit       `toml:"audit" restart:"true"`
+	Log        Log         `toml:"log" restart:"true"`
+	Admin      Admin       `toml:"admin" restart:"true"`
+
+	// File is the absolute path that Load read, and empty for any other source.
+	File string `toml:"-"`
+	// Warnings are settings that are valid but probably not what was meant.
+	Warnings []Problem `toml:"-"`
+}

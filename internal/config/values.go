@@ -1,0 +1,78 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+)
+
+// Path names a file or folder. Once read it is absolute, or empty if not set.
+type Path string
+
+// resolve makes the path absolute, starting at dir or, for "~/", the home folder.
+func (p *Path) resolve(dir string) error {
+	path := string(*p)
+	if path == "" {
+		return nil
+	}
+	if strings.ContainsFunc(path, unicode.IsControl) {
+		return errors.New("holds a control character; " + backslashHint)
+	}
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return fmt.Errorf("cannot expand ~: %w", err)
+		}
+		path = filepath.Join(home, rest)
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	path, err := filepath.Abs(path)
+	*p = Path(path)
+	return err
+}
+
+const backslashHint = `in double quotes a backslash starts an escape, so write a Windows path in single quotes: 'C:\temp'`
+
+// Secret is text that formatting does not show. Convert it to a string to use it.
+type Secret string
+
+func (Secret) String() string { return "(secret)" }
+
+// GoString hides the secret from %#v.
+func (s Secret) GoString() string { return s.String() }
+
+// Network is a range of addresses such as "10.0.0.0/8", or a single address.
+type Network struct {
+	netip.Prefix
+}
+
+// UnmarshalText reads a prefix or an address. IPv4 written as IPv6 becomes IPv4.
+func (n *Network) UnmarshalText(data []byte) error {
+	prefix, err := netip.ParsePrefix(string(data))
+	if addr, addrErr := netip.ParseAddr(string(data)); addrErr == nil {
+		prefix, err = addr.Prefix(addr.BitLen())
+	}
+	if err != nil {
+		return fmt.Errorf(`%q is not an address or a network such as "192.0.2.0/24" or "2001:db8::/32"`, data)
+	}
+	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
+	n.Prefix = prefix.Masked()
+	return nil
+}
+
+// Prefixes returns the networks as the standard library's type.
+func Prefixes(networks []Network) []netip.Prefix {
+	var prefixes []netip.Prefix
+	for _, n := range networks {
+		prefixes = append(prefixes, n.Prefix)
+	}
+	return prefixes
+}
