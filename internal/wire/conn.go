@@ -1,0 +1,200 @@
+package wire
+
+import (
+	"net"
+	"sync"
+	"time"
+)
+
+// transport is the seam between a Conn and whatever moves its bytes. Its methods are called with
+// the Conn's lock held, and never block. It reports back through Conn.wrote and Conn.writeFailed,
+// with that lock held, and through Conn.deliver and Conn.service, one at a time and without it.
+type transport interface {
+	write(b []byte)
+	backlog() int
+	setReading(on bool)
+	// closeWrite ends the outgoing stream once the backlog is sent.
+	closeWrite()
+	close()
+	// schedule has Conn.service called soon.
+	schedule()
+}
+
+// Conn is one attached connection. Its methods are safe from any goroutine, also under a lock that
+// the Handler takes: they never call the Handler themselves.
+type Conn struct {
+	driver    *Driver
+	handler   Handler
+	transport transport
+	unread    []byte // belongs to deliver; nil while idle
+
+	mu       sync.Mutex
+	readErr  error // the incoming stream has ended
+	cause    error // for Closed
+	watchdog *time.Timer
+	deadline Instant // of the watchdog; zero when it is off
+
+	paused    bool
+	offerDue  bool // unread is to be offered without waiting for more
+	blocked   bool // Write has reported a backlog
+	drainDue  bool
+	broken    bool // writing has failed; what the peer sent before is still read
+	scheduled bool
+	closing   bool
+	aborted   bool
+	done      bool
+}
+
+// Write sends b, and copies what cannot be sent at once. It returns how many bytes now wait; if
+// any do, Drained follows. The caller bounds the backlog, by pausing whatever feeds it. A backlog
+// that makes no progress for the write limit closes the Conn. After Close, b is discarded.
+func (c *Conn) Write(b []byte) (backlog int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closing || c.broken {
+		return 0
+	}
+	if len(b) > 0 {
+		c.transport.write(b)
+	}
+	return c.noteBacklog()
+}
+
+// noteBacklog starts the write limit if a backlog has just begun.
+func (c *Conn) noteBacklog() int {
+	backlog := c.transport.backlog()
+	if backlog > 0 && !c.blocked {
+		c.blocked = true
+		c.allow(c.writeLimit())
+	}
+	return backlog
+}
+
+// Pause stops reading. The end of the stream is not noticed either, since bytes may precede it.
+// A Received that is already under way on another goroutine is not held back.
+func (c *Conn) Pause() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.paused && !c.closing {
+		c.paused = true
+		c.transport.setReading(false)
+	}
+}
+
+// Resume offers the unconsumed bytes again, and reads on.
+func (c *Conn) Resume() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closing {
+		return
+	}
+	c.paused, c.offerDue = false, true
+	c.transport.setReading(c.readErr == nil)
+	c.schedule()
+}
+
+// Close sends the backlog, half-closes, and discards input until the peer closes too: a plain
+// close with unread input resets the connection, which loses what was sent last and kills some
+// brokers. Each stage is bounded in time. Closed follows, once.
+func (c *Conn) Close() { c.closeFor(nil) }
+
+func (c *Conn) closeFor(cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closeLocked(cause)
+}
+
+func (c *Conn) closeLocked(cause error) {
+	if c.closing {
+		return
+	}
+	c.closing, c.cause = true, cause
+	c.transport.closeWrite()
+	c.transport.setReading(c.readErr == nil)
+	if c.transport.backlog() > 0 {
+		c.allow(c.writeLimit())
+	} else {
+		c.allow(c.driver.linger)
+	}
+	c.schedule()
+}
+
+func (c *Conn) abort(cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.abortLocked(cause)
+}
+
+func (c *Conn) abortLocked(cause error) {
+	if !c.closing {
+		c.closing, c.cause = true, cause
+	}
+	c.aborted = true
+	c.schedule()
+}
+
+func (c *Conn) schedule() {
+	if !c.scheduled && !c.done {
+		c.scheduled = true
+		c.transport.schedule()
+	}
+}
+
+// wrote is the transport's word that part of the backlog went out.
+func (c *Conn) wrote() {
+	switch empty := c.transport.backlog() == 0; {
+	case c.done:
+	case empty && c.closing:
+		c.allow(c.driver.linger)
+		c.schedule()
+	case empty:
+		c.stopWatchdog()
+		c.blocked, c.drainDue = false, true
+		c.schedule()
+	case !c.closing:
+		c.allow(c.writeLimit())
+	}
+}
+
+// writeFailed is the transport's word that it has given up its backlog. Reading goes on, because a
+// peer that sent its last packets and hung up must still be heard.
+func (c *Conn) writeFailed() {
+	if c.broken || c.done {
+		return
+	}
+	c.broken = true
+	c.blocked, c.drainDue = false, c.blocked
+	c.allow(c.writeLimit())
+	c.schedule()
+}
+
+func (c *Conn) writeLimit() time.Duration { return time.Duration(c.driver.writeLimit.Load()) }
+
+// allow gives the Conn d to get further.
+func (c *Conn) allow(d time.Duration) {
+	c.deadline = Now().Add(d)
+	if c.watchdog == nil {
+		c.watchdog = time.AfterFunc(d, c.expire)
+	} else {
+		c.watchdog.Reset(d)
+	}
+}
+
+func (c *Conn) stopWatchdog() {
+	if c.watchdog != nil {
+		c.watchdog.Stop()
+	}
+	c.watchdog, c.deadline = nil, 0
+}
+
+func (c *Conn) expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.deadline == 0 || Now() < c.deadline: // moved while the timer fired
+	case c.broken:
+		c.abortLocked(net.ErrClosed)
+	default:
+		c.abortLocked(ErrWriteBlocked)
+	}
+}

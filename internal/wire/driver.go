@@ -1,0 +1,160 @@
+// Package wire drives sockets for code that is written as a step from bytes in to bytes out.
+//
+// On Linux, TCP connections and TLS over them are served by a few epoll loops, so an idle
+// connection keeps neither a goroutine nor a buffer. Every other connection, and every connection
+// on other systems, is served by goroutines of its own. A Handler cannot tell the difference.
+package wire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Handler is told what happens on a Conn. Its methods are never called concurrently for one Conn.
+// They share a goroutine with other connections, so they must not block, though they may take
+// short locks. A panic in one of them closes that Conn only.
+type Handler interface {
+	// Received offers the bytes not consumed so far, which are valid until it returns and may be
+	// changed in place. What it leaves is offered again with the next bytes, or on Resume.
+	Received(c *Conn, data []byte) (consumed int)
+	// Drained says that a backlog which Write reported is gone.
+	Drained(c *Conn)
+	// Closed is the last call. The cause is nil after Close, and io.EOF if the peer closed first.
+	Closed(c *Conn, cause error)
+}
+
+// Causes that a Handler's Closed may be given, beside the network's own errors.
+var (
+	ErrWriteBlocked = errors.New("the peer stopped reading")
+	ErrStopped      = errors.New("mqttwall is stopping")
+)
+
+// PanicError is the cause given to Closed after the Handler panicked.
+type PanicError struct {
+	Value string
+	Stack []byte
+}
+
+func (e *PanicError) Error() string { return "internal error: " + e.Value }
+
+// Options configure a Driver. The zero value is ready to use.
+type Options struct {
+	// WriteLimit is how long a backlog may stay without progress. The default is 30 seconds.
+	WriteLimit time.Duration
+	// Linger is how long a closed Conn waits for the peer to close too. The default is 5 seconds.
+	Linger time.Duration
+	// Portable serves every connection by goroutines, also where a poller exists.
+	Portable bool
+	// OnPanic, if set, is told of each panic in a Handler.
+	OnPanic func(*PanicError)
+}
+
+// Driver serves connections until Stop.
+type Driver struct {
+	writeLimit atomic.Int64
+	linger     time.Duration
+	onPanic    func(*PanicError)
+	poller     *poller // nil if there is none
+
+	mu      sync.Mutex
+	conns   map[*Conn]struct{}
+	stopped bool
+	open    sync.WaitGroup // counts conns
+}
+
+// NewDriver starts a Driver.
+func NewDriver(o Options) (*Driver, error) {
+	d := &Driver{linger: cmp.Or(o.Linger, 5*time.Second), onPanic: o.OnPanic, conns: map[*Conn]struct{}{}}
+	d.SetWriteLimit(o.WriteLimit)
+	if !o.Portable {
+		var err error
+		if d.poller, err = newPoller(); err != nil {
+			return nil, fmt.Errorf("start the socket poller: %w", err)
+		}
+	}
+	return d, nil
+}
+
+// SetWriteLimit changes Options.WriteLimit, also for live connections.
+func (d *Driver) SetWriteLimit(limit time.Duration) {
+	d.writeLimit.Store(int64(cmp.Or(limit, 30*time.Second)))
+}
+
+// Attach takes nc over; the caller must not use it again. The Conn starts paused, and pending,
+// which is copied, is offered before anything read from nc. For TLS to be polled, the connection
+// below it must have come from Wrap, and the handshake must be complete.
+func (d *Driver) Attach(nc net.Conn, pending []byte, h Handler) *Conn {
+	return d.AttachBeside(nil, nc, pending, h)
+}
+
+// AttachBeside is Attach for a connection that trades bytes with other: they share a loop, which
+// saves waking a second thread.
+func (d *Driver) AttachBeside(other *Conn, nc net.Conn, pending []byte, h Handler) *Conn {
+	c := &Conn{driver: d, handler: h, paused: true, unread: append([]byte(nil), pending...)}
+	_ = nc.SetDeadline(time.Time{}) // on a dead connection, the first read reports the cause
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	admitted := d.admit(c)
+	if admitted {
+		c.transport = d.poller.adopt(c, nc, other)
+	}
+	if c.transport == nil {
+		c.transport = newStream(c, nc)
+	}
+	if !admitted {
+		c.abortLocked(ErrStopped)
+	}
+	return c
+}
+
+func (d *Driver) admit(c *Conn) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.stopped {
+		return false
+	}
+	d.conns[c] = struct{}{}
+	d.open.Add(1)
+	return true
+}
+
+func (d *Driver) forget(c *Conn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, known := d.conns[c]; known {
+		delete(d.conns, c)
+		d.open.Done()
+	}
+}
+
+// Stop closes every connection: in good order until ctx ends, and abruptly after that. When it
+// returns, every Handler has had its Closed.
+func (d *Driver) Stop(ctx context.Context) {
+	d.mu.Lock()
+	again := d.stopped
+	d.stopped = true
+	conns := slices.Collect(maps.Keys(d.conns))
+	d.mu.Unlock()
+
+	for _, c := range conns {
+		c.closeFor(ErrStopped)
+	}
+	cancel := context.AfterFunc(ctx, func() {
+		for _, c := range conns {
+			c.abort(ErrStopped)
+		}
+	})
+	defer cancel()
+	d.open.Wait()
+	if !again {
+		d.poller.stop()
+	}
+}

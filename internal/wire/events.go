@@ -1,0 +1,121 @@
+package wire
+
+import (
+	"fmt"
+	"runtime/debug"
+)
+
+// This file holds all calls of a Handler. A transport runs them one at a time for each Conn.
+
+// deliver takes the outcome of one read. The bytes belong to the transport.
+func (c *Conn) deliver(fresh []byte, err error) {
+	c.mu.Lock()
+	if err != nil && c.readErr == nil && !c.done {
+		c.readErr = err
+		c.transport.setReading(false)
+		c.schedule()
+	}
+	closing, paused := c.closing, c.paused
+	c.mu.Unlock()
+
+	switch {
+	case closing || len(fresh) == 0:
+	case paused:
+		c.unread = append(c.unread, fresh...)
+	case len(c.unread) > 0:
+		c.unread = append(c.unread, fresh...)
+		c.offerUnread()
+	default:
+		if rest := fresh[c.offer(fresh):]; len(rest) > 0 {
+			c.unread = append(c.unread, rest...)
+		}
+	}
+}
+
+// offerUnread keeps only what the Handler leaves, so that a large frame's buffer goes with it.
+func (c *Conn) offerUnread() {
+	if consumed := c.offer(c.unread); consumed > 0 {
+		c.unread = append([]byte(nil), c.unread[consumed:]...)
+	}
+}
+
+func (c *Conn) offer(data []byte) (consumed int) {
+	defer c.contain()
+	n := c.handler.Received(c, data)
+	if n < 0 || n > len(data) {
+		panic(fmt.Sprintf("consumed %d of %d bytes", n, len(data)))
+	}
+	return n
+}
+
+// service does what Conn's methods have left to be done outside their callers' locks.
+func (c *Conn) service() {
+	c.mu.Lock()
+	drained := c.drainDue && !c.closing
+	c.scheduled, c.drainDue = false, false
+	c.mu.Unlock()
+
+	if drained {
+		c.tellDrained()
+	}
+	if c.takeOffer() && len(c.unread) > 0 {
+		c.offerUnread()
+	}
+	if c.settle() {
+		c.unread = nil
+		c.tellClosed()
+	}
+}
+
+func (c *Conn) takeOffer() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	due := c.offerDue && !c.paused && !c.closing
+	c.offerDue = false
+	return due
+}
+
+// settle acts on the end of the incoming stream once all before it has been offered, and reports
+// whether the connection has just been closed for good.
+func (c *Conn) settle() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.done {
+		return false
+	}
+	if c.readErr != nil && !c.paused && !c.offerDue {
+		c.closeLocked(c.readErr)
+	}
+	finished := c.closing && c.readErr != nil && c.transport.backlog() == 0
+	if !finished && !c.aborted {
+		return false
+	}
+	c.done = true
+	c.stopWatchdog()
+	c.transport.close()
+	return true
+}
+
+func (c *Conn) tellDrained() {
+	defer c.contain()
+	c.handler.Drained(c)
+}
+
+func (c *Conn) tellClosed() {
+	defer c.driver.forget(c)
+	defer c.contain()
+	c.handler.Closed(c, c.cause)
+}
+
+// contain, deferred, turns a panic into the end of this connection.
+func (c *Conn) contain() {
+	value := recover()
+	if value == nil {
+		return
+	}
+	err := &PanicError{Value: fmt.Sprint(value), Stack: debug.Stack()}
+	if c.driver.onPanic != nil {
+		c.driver.onPanic(err)
+	}
+	c.closeFor(err)
+}

@@ -1,0 +1,14 @@
+//go:build !linux
+
+package wire
+
+import "net"
+
+// poller is absent on this system, so every connection becomes a stream.
+type poller struct{}
+
+func newPoller() (*poller, error) { return &poller{}, nil }
+
+func (*poller) adopt(*Conn, net.Conn, *Conn) transport { return nil }
+
+func (*poller) stop() {}

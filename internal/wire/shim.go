@@ -1,0 +1,68 @@
+package wire
+
+import (
+	"net"
+	"time"
+)
+
+// Wrap prepares a TCP connection to carry TLS that a Driver can poll. The result behaves like nc
+// until the TLS connection on top of it is attached.
+func Wrap(nc net.Conn) net.Conn {
+	if tcp, ok := nc.(*net.TCPConn); ok {
+		return &shim{Conn: tcp}
+	}
+	return nc
+}
+
+// shim lies below a tls.Conn. Once detached it does no I/O: it hands crypto/tls the ciphertext
+// that the poller has read, and collects the ciphertext that the poller is to send.
+type shim struct {
+	net.Conn
+	detached bool
+	in, out  []byte
+}
+
+func (s *shim) Read(p []byte) (int, error) {
+	if !s.detached {
+		return s.Conn.Read(p)
+	}
+	if len(s.in) == 0 {
+		return 0, errNoInput
+	}
+	n := copy(p, s.in)
+	s.in = s.in[n:]
+	return n, nil
+}
+
+func (s *shim) Write(p []byte) (int, error) {
+	if !s.detached {
+		return s.Conn.Write(p)
+	}
+	s.out = append(s.out, p...)
+	return len(p), nil
+}
+
+// CloseWrite keeps the TCP connection's half-close within reach.
+func (s *shim) CloseWrite() error { return s.tcp().CloseWrite() }
+
+func (s *shim) tcp() *net.TCPConn {
+	tcp, _ := s.Conn.(*net.TCPConn) // Wrap takes nothing else
+	return tcp
+}
+
+// SetWriteDeadline is called by crypto/tls around its closing alert.
+func (s *shim) SetWriteDeadline(t time.Time) error {
+	if s.detached {
+		return nil
+	}
+	return s.Conn.SetWriteDeadline(t)
+}
+
+// errNoInput is temporary, which makes crypto/tls keep a partial record and stay usable.
+var errNoInput net.Error = noInputError{}
+
+type noInputError struct{}
+
+func (noInputError) Error() string   { return "no input yet" }
+func (noInputError) Timeout() bool   { return true }
+func (noInputError) Temporary() bool { return true }

@@ -1,0 +1,152 @@
+package wire
+
+import (
+	"net"
+	"sync"
+)
+
+const (
+	minStreamRead = 1 << 10
+	maxRead       = 64 << 10
+	// streamChunk bounds one blocking write, so that a slow reader's progress is seen.
+	streamChunk = 64 << 10
+)
+
+// stream is the portable transport: one goroutine reads, and another writes while there is a
+// backlog. The Conn's lock guards its fields.
+type stream struct {
+	conn *Conn
+	nc   net.Conn
+	turn sync.Mutex // held while the Handler may be called
+	wake sync.Cond  // for the reader
+
+	queued  []byte
+	unsent  int // queued, and what the writer has taken
+	reading bool
+	writing bool
+	shutDue bool
+}
+
+func newStream(c *Conn, nc net.Conn) *stream {
+	s := &stream{conn: c, nc: nc}
+	s.wake.L = &c.mu
+	go s.readLoop()
+	return s
+}
+
+func (s *stream) backlog() int { return s.unsent }
+
+func (s *stream) setReading(on bool) {
+	s.reading = on
+	s.wake.Signal()
+}
+
+func (s *stream) schedule() {
+	go func() {
+		s.turn.Lock()
+		defer s.turn.Unlock()
+		s.conn.service()
+	}()
+}
+
+func (s *stream) write(b []byte) {
+	s.queued = append(s.queued, b...)
+	s.unsent += len(b)
+	s.startWriter()
+}
+
+func (s *stream) closeWrite() {
+	s.shutDue = true
+	s.startWriter()
+}
+
+func (s *stream) close() {
+	s.queued, s.shutDue = nil, false
+	s.wake.Signal()
+	go s.nc.Close() //nolint:errcheck // TLS and WebSocket may block in a farewell, whose failure changes nothing
+}
+
+func (s *stream) startWriter() {
+	if !s.writing {
+		s.writing = true
+		go s.writeLoop()
+	}
+}
+
+func (s *stream) readLoop() {
+	buf := make([]byte, minStreamRead)
+	for s.awaitReading() {
+		n, err := s.nc.Read(buf)
+		s.turn.Lock()
+		s.conn.deliver(buf[:n], err)
+		s.turn.Unlock()
+		switch {
+		case err != nil:
+			return
+		case n == len(buf) && n < maxRead:
+			buf = make([]byte, 4*n)
+		case n < minStreamRead && len(buf) > 4*minStreamRead:
+			buf = make([]byte, minStreamRead)
+		}
+	}
+}
+
+func (s *stream) awaitReading() bool {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	for !s.reading && !s.conn.done {
+		s.wake.Wait()
+	}
+	return !s.conn.done
+}
+
+func (s *stream) writeLoop() {
+	for {
+		chunk, shut := s.nextChunk()
+		if len(chunk) == 0 {
+			if shut {
+				s.shut()
+			}
+			return
+		}
+		_, err := s.nc.Write(chunk)
+		s.noteWrite(len(chunk), err)
+	}
+}
+
+// nextChunk retires the writer when there is nothing left to send.
+func (s *stream) nextChunk() (chunk []byte, shut bool) {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if len(s.queued) == 0 {
+		shut = s.shutDue
+		s.queued, s.writing, s.shutDue = nil, false, false
+		return nil, shut
+	}
+	n := min(len(s.queued), streamChunk)
+	chunk, s.queued = s.queued[:n], s.queued[n:]
+	return chunk, false
+}
+
+func (s *stream) noteWrite(n int, err error) {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if err != nil {
+		s.queued, s.unsent = nil, 0
+		s.conn.writeFailed()
+		return
+	}
+	s.unsent -= n
+	s.conn.wrote()
+}
+
+// shut half-closes where the connection can. Errors are left to the reader, which meets them too.
+func (s *stream) shut() {
+	if half, ok := s.nc.(halfCloser); ok {
+		_ = half.CloseWrite()
+	} else {
+		_ = s.nc.Close()
+	}
+}
+
+type halfCloser interface{ CloseWrite() error }
