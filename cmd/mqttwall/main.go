@@ -1,0 +1,78 @@
+// Command mqttwall is an MQTT proxy and protocol firewall.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/mqttwall/mqttwall/internal/config"
+)
+
+// commands has one line for each command. A command is a struct of its flags in a file of
+// its own, with a method Run() error or Run(context.Context) error. The context ends on
+// SIGINT or SIGTERM; a command that takes none is simply ended by them.
+type commands struct {
+	Check   checkCmd   `cmd:"" help:"List every mistake in a config file."`
+	Version versionCmd `cmd:"" help:"Print the version."`
+
+	VersionFlag kong.VersionFlag `name:"version" hidden:""`
+}
+
+// exitStatus is the error of a command that has already said why it failed.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+const exitUsage = 2
+
+func main() {
+	os.Exit(execute(os.Args[1:]))
+}
+
+func execute(args []string) int {
+	parser := kong.Must(&commands{},
+		kong.Name("mqttwall"),
+		kong.Description("An MQTT proxy and protocol firewall that keeps sessions for brokers that do not."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Vars{"version": versionLine()},
+		kong.BindSingletonProvider(untilSignalled),
+	)
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(1, len(args)):], "--help")
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "mqttwall: %v (see --help)\n", err)
+		return exitUsage
+	}
+	return finish(command.Run())
+}
+
+// untilSignalled returns a context that the first SIGINT or SIGTERM ends. A second one ends the process.
+func untilSignalled() context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+// finish says why a command failed, and returns the process's exit status.
+func finish(err error) int {
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if mistakes, ok := errors.AsType[*config.Error](err); ok {
+		fmt.Fprintln(os.Stderr, mistakes)
+	} else {
+		fmt.Fprintln(os.Stderr, "mqttwall:", err)
+	}
+	return 1
+}

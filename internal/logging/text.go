@@ -1,0 +1,55 @@
+package logging
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Printable returns text as it is if a terminal would show it as it is, and otherwise
+// in quotes, with control characters, direction overrides and invalid bytes escaped.
+func Printable(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// Clip cuts text that is longer than limit bytes at the start of a character, and ends it with "…".
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	cut := limit
+	for cut > max(0, limit-utf8.UTFMax+1) && !utf8.RuneStart(text[cut]) {
+		cut--
+	}
+	return text[:cut] + "…"
+}
+
+// Escaping returns a writer for whole JSON texts that spells as \uXXXX what JSON encoders
+// leave raw but a terminal acts on: DEL, the C1 controls and direction overrides.
+func Escaping(out io.Writer) io.Writer { return escaping{out} }
+
+type escaping struct{ out io.Writer }
+
+func (e escaping) Write(text []byte) (int, error) {
+	escaped := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r < unicode.MaxASCII || unicode.IsPrint(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	if _, err := e.out.Write(escaped); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
