@@ -5,14 +5,9 @@ import (
 	"time"
 )
 
-// Wrap prepares a TCP connection to carry TLS that a Driver can poll. The result behaves like nc
+// Wrap prepares a TCP connection to carry TLS that a Driver can poll. The result behaves like tcp
 // until the TLS connection on top of it is attached.
-func Wrap(nc net.Conn) net.Conn {
-	if tcp, ok := nc.(*net.TCPConn); ok {
-		return &shim{Conn: tcp}
-	}
-	return nc
-}
+func Wrap(tcp *net.TCPConn) net.Conn { return &shim{Conn: tcp} }
 
 // shim lies below a tls.Conn. Once detached it does no I/O: it hands crypto/tls the ciphertext
 // that the poller has read, and collects the ciphertext that the poller is to send.
