@@ -1,0 +1,37 @@
+package rules
+
+import "time"
+
+type checkFrom struct {
+	check      string
+	fromBroker bool
+}
+
+type exception struct {
+	*Exception
+	clients selector
+}
+
+func (p *Policy) compileExceptions() {
+	p.exceptions = map[checkFrom][]exception{}
+	for i := range p.config.Exceptions {
+		e := &p.config.Exceptions[i]
+		compiled := exception{e, p.vocabulary.selector(e.Clients)}
+		for _, check := range e.Checks {
+			key := checkFrom{check, e.FromBroker}
+			p.exceptions[key] = append(p.exceptions[key], compiled)
+		}
+	}
+}
+
+// Exception finds the first exception that, at the given time, softens a check
+// on the frames of the client or of its broker. Asking at each violation makes
+// an end date bind live connections.
+func (b *Binding) Exception(check string, fromBroker bool, now time.Time) (Exception, bool) {
+	for _, e := range b.policy.exceptions[checkFrom{check, fromBroker}] {
+		if (e.Until.IsZero() || now.Before(e.Until)) && e.clients.matches(b.terms) {
+			return *e.Exception, true
+		}
+	}
+	return Exception{}, false
+}

@@ -1,0 +1,149 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Warnings describes what is legal but probably not meant: rules that can
+// never match because earlier ones always do, and a default that lets no one in.
+// It does not find a rule that only several earlier ones hide between them.
+func (p *Policy) Warnings() []string {
+	var warnings []string
+	connectable := !p.config.DefaultDeny
+	for _, r := range p.rules {
+		connectable = connectable || (r.Action == Allow && r.On&Connect != 0)
+		if names := p.hiddenBy(r); len(names) > 0 {
+			warnings = append(warnings, fmt.Sprintf("rule %q can never match: %s always matches first", r.Name, strings.Join(names, " or ")))
+		} else if earlier := p.settingsHiddenBy(r); earlier != nil {
+			warnings = append(warnings, fmt.Sprintf("rule %q can never set anything: %q always sets the same keys first", r.Name, earlier.Name))
+		}
+	}
+	if !connectable {
+		warnings = append(warnings, "no client can connect: the default is to deny, and no rule allows connect")
+	}
+	return warnings
+}
+
+// hiddenBy gives the quoted names of the rules that take all that r would match.
+func (p *Policy) hiddenBy(r *rule) []string {
+	var names []string
+	for op := Connect; op <= Receive; op <<= 1 {
+		if r.On&op == 0 {
+			continue
+		}
+		for _, shelves := range p.rivals(r, op) {
+			earlier := p.firstWider(r, shelves, func(e *rule) bool { return e.takesAllOf(r, op) })
+			if earlier == nil {
+				return nil
+			}
+			if name := fmt.Sprintf("%q", earlier.Name); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func (p *Policy) settingsHiddenBy(r *rule) *rule {
+	if r.Action != 0 {
+		return nil
+	}
+	return p.firstWider(r, []rival{{shelf: &p.settings}}, func(e *rule) bool {
+		first := settings{}.or(e)
+		return first.or(r) == first
+	})
+}
+
+// rival is a shelf whose rules cover one of a rule's topics.
+type rival struct {
+	shelf *shelf
+	how   stretch
+}
+
+// unknownValues stand for any client's, each unlike the others.
+var unknownValues = values{anything + "c", anything + "u", anything + "n"}
+
+// rivals gives, for each topic or filter of r, the shelves that cover it.
+func (p *Policy) rivals(r *rule, op Operation) [][]rival {
+	if op == Connect {
+		return [][]rival{{{shelf: &p.connect}}}
+	}
+	x := map[Operation]*index{Publish: &p.publish, Subscribe: &p.subscribe, Receive: &p.receive}[op]
+	var all [][]rival
+	for _, filter := range r.exampleFilters() {
+		found := []rival{{shelf: &x.anyTopic}}
+		x.topics.covering([]byte(filter), &unknownValues, func(sh *shelf, how stretch) { found = append(found, rival{sh, how}) })
+		if r.Filters != nil {
+			found = append(found, rival{shelf: x.asWritten[filter]})
+		}
+		all = append(all, found)
+	}
+	return all
+}
+
+// exampleFilters are filters that between them match what r does.
+func (r *rule) exampleFilters() []string {
+	if r.Filters != nil {
+		return r.Filters
+	}
+	if r.Topics == nil || (r.Action == Deny && slices.Contains(r.Topics, "#")) {
+		return []string{"#", "$" + anything + "/#"}
+	}
+	var filters []string
+	for _, topic := range r.Topics {
+		for v, placeholder := range rulePlaceholders {
+			topic = strings.ReplaceAll(topic, placeholder, unknownValues[v])
+		}
+		filters = append(filters, topic)
+	}
+	return filters
+}
+
+// firstWider finds an enforced rule before r that matches all of r's clients
+// and that the caller accepts.
+func (p *Policy) firstWider(r *rule, rivals []rival, accept func(*rule) bool) *rule {
+	// Such a rule is filed under a term that any one client of r satisfies.
+	sample := []term{everyone}
+	for _, clause := range r.clients {
+		sample = append(sample, p.vocabulary.implied[clause[0]]()...)
+	}
+	for _, rival := range rivals {
+		for _, e := range rival.shelf.matching(sample) {
+			inForce := !e.Observe || p.config.Observe
+			if e.position < r.position && inForce && (rival.how == 0 || e.Action == Deny) &&
+				accept(e) && p.vocabulary.includes(e.clients, r.clients) {
+				return e
+			}
+		}
+	}
+	return nil
+}
+
+// includes reports whether wide matches every client that narrow does.
+func (v *vocabulary) includes(wide, narrow selector) bool {
+	for _, needed := range wide {
+		escapes := func(t term) bool { return !intersects(needed, v.implied[t]()) }
+		if !slices.ContainsFunc(narrow, func(clause []term) bool { return !slices.ContainsFunc(clause, escapes) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// takesAllOf compares the conditions other than client and topic.
+func (r *rule) takesAllOf(later *rule, op Operation) bool {
+	switch {
+	case op == Connect:
+		return true
+	case later.qos&^r.qos != 0:
+		return false
+	case op == Subscribe:
+		return true
+	}
+	return r.UnlessPayload == nil &&
+		(r.Retain == nil || (later.Retain != nil && *later.Retain == *r.Retain)) &&
+		r.MinPayloadSize <= later.MinPayloadSize &&
+		(r.MaxPayloadSize == nil || (later.MaxPayloadSize != nil && *later.MaxPayloadSize <= *r.MaxPayloadSize))
+}
