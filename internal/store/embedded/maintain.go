@@ -1,0 +1,85 @@
+package embedded
+
+import (
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/mqttwall/mqttwall/internal/store"
+)
+
+const (
+	maintenanceInterval = 500 * time.Millisecond
+	// Tables smaller than this are not worth shrinking.
+	smallTables = 2 << 20
+	// Deletions are flushed when they pause, but no more often than the first
+	// and no later than the second of these.
+	minFlushInterval = 10 * time.Second
+	maxFlushInterval = 5 * time.Minute
+)
+
+// measure refreshes what Space reports.
+func (s *Store) measure() *pebble.Metrics {
+	metrics := s.db.Metrics()
+	// Log files are left out but for their content: they are reused, and never shrink.
+	s.disk.used.Store(int64(metrics.Table.Local.LiveSize + metrics.WAL.Size))
+	s.disk.restoreBallast()
+	s.disk.measureFree()
+	return metrics
+}
+
+// maintain keeps Space fresh, and gives the disk back after a drain. Left alone,
+// Pebble does that only when further writes push the deletions down.
+func (s *Store) maintain() {
+	ticker := time.NewTicker(maintenanceInterval)
+	defer ticker.Stop()
+	var r reclaimer
+	idle := make(chan struct{}, 1)
+	for range ticker.C {
+		if s.enter(s.life) != nil {
+			return
+		}
+		metrics := s.measure()
+		s.leave()
+		select {
+		case idle <- struct{}{}:
+			go func() {
+				r.step(s, metrics)
+				<-idle
+			}()
+		default:
+		}
+	}
+}
+
+type reclaimer struct {
+	// seen and flushed are counts of deletions.
+	seen, flushed int64
+	flushedAt     time.Time
+	restUntil     time.Time
+}
+
+func (r *reclaimer) step(s *Store, metrics *pebble.Metrics) {
+	deletions := s.deletions.Load()
+	paused := deletions == r.seen
+	r.seen = deletions
+	tables := metrics.Table.Local.LiveSize
+	if tables < smallTables || s.enter(s.life) != nil {
+		return
+	}
+	defer s.leave()
+
+	age := time.Since(r.flushedAt)
+	if deletions != r.flushed && (paused && age > minFlushInterval || age > maxFlushInterval) {
+		r.flushed, r.flushedAt = deletions, time.Now()
+		_, _ = s.db.AsyncFlush() // A failure reaches backgroundError.
+		return
+	}
+	garbage := metrics.Table.Garbage.PointDeletionsBytesEstimate + metrics.Table.Garbage.RangeDeletionsBytesEstimate
+	if garbage < tables/3 || time.Now().Before(r.restUntil) {
+		return
+	}
+	start := time.Now()
+	_ = s.db.Compact(s.life, []byte{byte(store.State)}, []byte{sessionPrefix + 1}, true) // Likewise.
+	r.restUntil = time.Now().Add(max(2*time.Second, 5*time.Since(start)))
+}

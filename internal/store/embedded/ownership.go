@@ -1,0 +1,163 @@
+package embedded
+
+import (
+	"context"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/mqttwall/mqttwall/internal/store"
+)
+
+// A claim lives in memory only: the folder's lock keeps every other writer out.
+type claim struct {
+	epoch    uint64
+	clientID string
+}
+
+func (s *Store) holds(c store.Claim) bool {
+	held, owned := s.claims[c.Session]
+	return owned && held.epoch == c.Epoch
+}
+
+func (s *Store) claim(session *store.Session) {
+	if session.Owner != "" {
+		return
+	}
+	s.lastEpoch++
+	session.Epoch, session.Owner = s.lastEpoch, s.node
+	s.claimsMu.Lock()
+	defer s.claimsMu.Unlock()
+	s.claims[session.Session] = claim{epoch: s.lastEpoch, clientID: session.ClientID}
+}
+
+func (s *Store) dropClaim(id store.SessionID) {
+	s.claimsMu.Lock()
+	defer s.claimsMu.Unlock()
+	delete(s.claims, id)
+}
+
+func (s *Store) release(id store.SessionID) {
+	s.dropClaim(id)
+	s.ownedUpTo = min(s.ownedUpTo, id-1)
+	s.signalVacated()
+}
+
+func (s *Store) signalVacated() {
+	select {
+	case s.vacated <- struct{}{}:
+	default:
+	}
+}
+
+// Node implements store.Ownership.
+func (s *Store) Node() string { return s.node }
+
+// Acquire implements store.Ownership. For a session that is claimed already it returns the same claim.
+func (s *Store) Acquire(ctx context.Context, clientID string) (store.Session, error) {
+	if err := s.takeTurn(ctx); err != nil {
+		return store.Session{}, err
+	}
+	defer s.endTurn()
+	id, err := getNumber(s.db, namedKey(clientPrefix, clientID))
+	if err != nil {
+		return store.Session{}, err
+	}
+	var session store.Session
+	if id == 0 {
+		session, err = s.createSession(clientID)
+	} else {
+		session, err = s.session(s.db, store.SessionID(id), clientID)
+	}
+	if err != nil {
+		return store.Session{}, err
+	}
+	s.claim(&session)
+	return session, nil
+}
+
+// createSession does not sync: the session is empty until a commit, which syncs the log up to there.
+func (s *Store) createSession(clientID string) (store.Session, error) {
+	id := s.lastSession + 1
+	u := update{batch: s.db.NewBatch()}
+	defer func() { _ = u.batch.Close() }()
+	u.addSession(id, clientID)
+	u.set(lastSessionKey, number(uint64(id)))
+	if err := s.disk.admit(int64(u.batch.Len()), true); err != nil {
+		return store.Session{}, err
+	}
+	s.lastSession = id
+	return store.Session{Claim: store.Claim{Session: id}, ClientID: clientID}, u.batch.Commit(pebble.NoSync)
+}
+
+func (u *update) addSession(id store.SessionID, clientID string) {
+	u.set(namedKey(clientPrefix, clientID), number(uint64(id)))
+	u.set(sessionKey(id), []byte(clientID))
+}
+
+// AcquireUnowned implements store.Ownership.
+func (s *Store) AcquireUnowned(ctx context.Context, limit int) ([]store.Session, error) {
+	if err := s.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer s.endTurn()
+	var sessions []store.Session
+	reached := s.ownedUpTo
+	err := scan(s.db, prefixSpan(sessionPrefix).after(sessionKey(reached)), func(key, clientID []byte) error {
+		if len(sessions) >= limit {
+			s.signalVacated()
+			return errEnough
+		}
+		id, err := parseNumber(key[1:])
+		reached = store.SessionID(id)
+		if _, owned := s.claims[reached]; owned || err != nil {
+			return err
+		}
+		session, err := s.session(s.db, reached, string(clientID))
+		sessions = append(sessions, session)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.ownedUpTo = reached
+	for i := range sessions {
+		s.claim(&sessions[i])
+	}
+	return sessions, nil
+}
+
+// Release implements store.Ownership.
+func (s *Store) Release(ctx context.Context, claims []store.Claim) error {
+	if err := s.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer s.endTurn()
+	for _, c := range claims {
+		if s.holds(c) {
+			s.release(c.Session)
+		}
+	}
+	return nil
+}
+
+// Abandon implements store.Ownership.
+func (s *Store) Abandon(ctx context.Context) error {
+	if err := s.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer s.endTurn()
+	for id := range s.claims {
+		s.release(id)
+	}
+	return nil
+}
+
+// Wanted implements store.Ownership. It never yields, as there is no other node.
+func (*Store) Wanted() <-chan string { return nil }
+
+// Vacated implements store.Ownership.
+func (s *Store) Vacated() <-chan struct{} { return s.vacated }
+
+// Renew implements store.Ownership. The lease lasts for ever.
+func (*Store) Renew(context.Context) (time.Duration, error) { return 0, nil }

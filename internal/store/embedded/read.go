@@ -1,0 +1,125 @@
+package embedded
+
+import (
+	"context"
+	"math"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/mqttwall/mqttwall/internal/store"
+)
+
+// Read implements store.Store.
+func (s *Store) Read(ctx context.Context, session store.SessionID, rows store.Range) ([]store.Entry, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	return readRows(s.db, session, rows)
+}
+
+func readRows(from pebble.Reader, session store.SessionID, rows store.Range) ([]store.Entry, error) {
+	if rows.MaxEntries <= 0 {
+		return nil, nil
+	}
+	var entries []store.Entry
+	size := 0
+	err := scan(from, tableSpan(rows.Table, session, rows.From), func(key, value []byte) error {
+		_, row, err := splitRowKey(key)
+		entries = append(entries, store.Entry{Key: row, Value: own(value)})
+		if size += len(value); err == nil && (len(entries) == rows.MaxEntries || size >= rows.MaxBytes) {
+			return errEnough
+		}
+		return err
+	})
+	return entries, err
+}
+
+// Peek implements store.Store.
+func (s *Store) Peek(ctx context.Context, clientID string) (store.Session, error) {
+	if err := s.enter(ctx); err != nil {
+		return store.Session{}, err
+	}
+	defer s.leave()
+	view := s.db.NewSnapshot()
+	defer closeView(view)
+	id, err := getNumber(view, namedKey(clientPrefix, clientID))
+	if err != nil {
+		return store.Session{}, err
+	}
+	if id == 0 {
+		return store.Session{}, store.ErrNotFound
+	}
+	return s.session(view, store.SessionID(id), clientID)
+}
+
+// closeView has no error to return: closing a snapshot only unlinks it.
+func closeView(view *pebble.Snapshot) { _ = view.Close() }
+
+func (s *Store) session(from pebble.Reader, id store.SessionID, clientID string) (store.Session, error) {
+	state, err := readRows(from, id, store.Range{Table: store.State, MaxEntries: math.MaxInt, MaxBytes: math.MaxInt})
+	session := store.Session{Claim: store.Claim{Session: id}, ClientID: clientID, State: state}
+	s.claimsMu.RLock()
+	defer s.claimsMu.RUnlock()
+	if held, owned := s.claims[id]; owned {
+		session.Epoch, session.Owner = held.epoch, s.node
+	}
+	return session, err
+}
+
+// Sessions implements store.Store.
+func (s *Store) Sessions(ctx context.Context, after string, limit int) ([]store.Session, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	view := s.db.NewSnapshot()
+	defer closeView(view)
+	var sessions []store.Session
+	err := scan(view, prefixSpan(clientPrefix).after(namedKey(clientPrefix, after)), func(key, value []byte) error {
+		if len(sessions) >= limit {
+			return errEnough
+		}
+		id, err := parseNumber(value)
+		if err != nil {
+			return err
+		}
+		session, err := s.session(view, store.SessionID(id), string(key[1:]))
+		sessions = append(sessions, session)
+		return err
+	})
+	return sessions, err
+}
+
+// DeadLetters implements store.Store.
+func (s *Store) DeadLetters(ctx context.Context, after store.DeadLetterID, limit int) ([]store.DeadLetter, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	var letters []store.DeadLetter
+	keys := prefixSpan(byte(store.DeadLetters)).after(rowKey(store.DeadLetters, after.Session, after.Key))
+	err := scan(s.db, keys, func(key, value []byte) error {
+		if len(letters) >= limit {
+			return errEnough
+		}
+		session, row, err := splitRowKey(key)
+		letters = append(letters, store.DeadLetter{DeadLetterID: store.DeadLetterID{Session: session, Key: row}, Value: own(value)})
+		return err
+	})
+	return letters, err
+}
+
+// Notes implements store.Store.
+func (s *Store) Notes(ctx context.Context) (map[string][]byte, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	notes := map[string][]byte{}
+	err := scan(s.db, prefixSpan(notePrefix), func(key, value []byte) error {
+		notes[string(key[1:])] = own(value)
+		return nil
+	})
+	return notes, err
+}
