@@ -6,22 +6,28 @@ import (
 	"strings"
 )
 
-// Warnings describes what is legal but probably not meant: rules that can
-// never match because earlier ones always do, and a default that lets no one in.
-// It does not find a rule that only several earlier ones hide between them.
-func (p *Policy) Warnings() []string {
-	var warnings []string
+// Warning is something legal that is probably not what was meant.
+type Warning struct {
+	Rule    string // the rule's name, or DefaultRule
+	Message string
+}
+
+// Warnings finds rules that can never match because earlier ones always do, and
+// a default that lets no one in. It does not find a topic or a client that only
+// several earlier rules cover between them.
+func (p *Policy) Warnings() []Warning {
+	var warnings []Warning
 	connectable := !p.config.DefaultDeny
 	for _, r := range p.rules {
 		connectable = connectable || (r.Action == Allow && r.On&Connect != 0)
 		if names := p.hiddenBy(r); len(names) > 0 {
-			warnings = append(warnings, fmt.Sprintf("rule %q can never match: %s always matches first", r.Name, strings.Join(names, " or ")))
+			warnings = append(warnings, Warning{r.Name, fmt.Sprintf("%q can never match: %s always matches first", r.Name, strings.Join(names, " or "))})
 		} else if earlier := p.settingsHiddenBy(r); earlier != nil {
-			warnings = append(warnings, fmt.Sprintf("rule %q can never set anything: %q always sets the same keys first", r.Name, earlier.Name))
+			warnings = append(warnings, Warning{r.Name, fmt.Sprintf("%q can never set anything: %q always sets the same keys first", r.Name, earlier.Name)})
 		}
 	}
 	if !connectable {
-		warnings = append(warnings, "no client can connect: the default is to deny, and no rule allows connect")
+		warnings = append(warnings, Warning{DefaultRule, "no client can connect, as no rule allows connect"})
 	}
 	return warnings
 }

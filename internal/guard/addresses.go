@@ -25,8 +25,8 @@ type Refusal string
 const (
 	Admitted           Refusal = ""
 	Banned             Refusal = "bans"
-	TooManyConnections Refusal = "rates.connections_per_address"
-	ConnectingTooOften Refusal = "rates.connects_per_minute"
+	TooManyConnections Refusal = "policy.max_connections_per_address"
+	ConnectingTooOften Refusal = "policy.connects_per_minute"
 )
 
 // Reason explains r to a person.

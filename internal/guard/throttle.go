@@ -33,9 +33,9 @@ func (b *bucket) take(n, limit int64, period time.Duration, now time.Time) time.
 
 // The names under which a client's limits are audited.
 const (
-	MessageRateRule   = "rates.messages_per_second"
-	ByteRateRule      = "rates.bytes_per_second"
-	SubscriptionsRule = "rates.max_subscriptions"
+	MessageRateRule   = "policy.messages_per_second"
+	ByteRateRule      = "policy.bytes_per_second"
+	SubscriptionsRule = "policy.max_subscriptions"
 )
 
 // Throttle measures one client against its rates, with a burst of one second's

@@ -1,0 +1,66 @@
+package payload
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// Schema is a compiled JSON Schema. It is safe for concurrent use.
+type Schema struct{ schema *jsonschema.Schema }
+
+// LoadSchema reads a schema file, and the local files that it refers to.
+func LoadSchema(path string) (*Schema, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(localFiles{})
+	compiler.AssertFormat()
+	schema, err := compiler.Compile(path)
+	if err != nil {
+		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+	}
+	return &Schema{schema}, nil
+}
+
+type localFiles struct{}
+
+func (localFiles) Load(url string) (any, error) {
+	if !strings.HasPrefix(url, "file:///") {
+		return nil, errors.New("a schema can only refer to local files")
+	}
+	return jsonschema.FileLoader{}.Load(url)
+}
+
+var errNoFit = errors.New("the payload does not fit the schema")
+
+// Check accepts JSON that fits the schema.
+func (s *Schema) Check(payload []byte) error {
+	value, err := decode(payload)
+	if err != nil {
+		return err
+	}
+	err = s.schema.Validate(value)
+	if err == nil {
+		return nil
+	}
+	fault, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok {
+		return errNoFit
+	}
+	return fmt.Errorf("%w at #%s", errNoFit, keywordOf(fault))
+}
+
+// keywordOf locates a fault in the schema. The library's own message, and the
+// location in the instance, would quote the payload.
+func keywordOf(fault *jsonschema.ValidationError) string {
+	for len(fault.Causes) > 0 {
+		fault = fault.Causes[0]
+	}
+	_, location, _ := strings.Cut(fault.SchemaURL, "#")
+	return strings.Join(append([]string{location}, fault.ErrorKind.KeywordPath()...), "/")
+}
