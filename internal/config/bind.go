@@ -127,7 +127,7 @@ func tablesWithKey(t reflect.Type, path, key string) []string {
 	table, _ := tableOf(t)
 	for _, f := range fieldsOf(table) {
 		if _, ok := tableOf(f.Type); ok {
-			homes = append(homes, tablesWithKey(f.Type, strings.TrimPrefix(path+"."+f.key, "."), key)...)
+			homes = append(homes, tablesWithKey(f.Type, keyPath(path, f.key), key)...)
 		} else if f.key == key && path == "" {
 			homes = append(homes, "at the top of the file, above the first table")
 		} else if f.key == key {

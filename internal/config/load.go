@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 	"reflect"
 
-	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Load reads and checks a file. Mistakes in it are returned together, as an *Error.
@@ -55,9 +56,14 @@ func FromFlags(upstream, listen, dataDir string) (*Config, error) {
 
 func parse(data []byte, file, dir string) (*Config, error) {
 	r := &reading{file: file, dir: dir}
-	var tree map[string]any
-	if _, err := toml.Decode(string(data), &tree); err != nil {
-		return nil, err
+	// Windows tools save UTF-16, or UTF-8 behind a byte order mark.
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot decode the config file %s: %w", file, err)
+	}
+	tree, ok := r.decode(string(data))
+	if !ok {
+		return r.result()
 	}
 	return r.build(tree)
 }

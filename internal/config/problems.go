@@ -54,6 +54,7 @@ func (e *Error) Error() string {
 type reading struct {
 	config     *Config // complete by the time that checks run
 	file, dir  string
+	text       string
 	lines      map[string]int // by key path
 	given      map[string]bool
 	unreadable []string // key paths whose value was refused
@@ -69,16 +70,13 @@ type problems struct {
 
 // in returns the problems of a key or table below this one.
 func (p problems) in(key string) problems {
-	if p.path != "" && key != "" {
-		p.path += "."
-	}
-	p.path += key
+	p.path = keyPath(p.path, key)
 	return p
 }
 
 // item returns the problems of a list's item, counted from 0: p.root().in("rule").item(i).
 func (p problems) item(i int) problems {
-	p.path += fmt.Sprintf("[%d]", i+1)
+	p.path = itemPath(p.path, i)
 	return p
 }
 
@@ -116,15 +114,19 @@ func (p problems) add(message string, warning bool) {
 // line returns the line of the key, or else of the nearest table around it.
 func (p problems) line() int {
 	for path := p.path; path != ""; path = parentPath(path) {
-		if line, ok := p.lines[path]; ok {
+		if line, ok := p.keyLines()[path]; ok {
 			return line
 		}
 	}
 	return 0
 }
 
-func parentPath(path string) string {
-	return path[:max(0, strings.LastIndexAny(path, ".["))]
+// keyLines finds the lines only once there is a problem to place.
+func (r *reading) keyLines() map[string]int {
+	if r.lines == nil {
+		r.lines = keyLines(r.text)
+	}
+	return r.lines
 }
 
 func (r *reading) result() (*Config, error) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -180,18 +179,3 @@ func describe(raw any) string {
 	}
 	return "a list"
 }
-
-var (
-	bareKey   = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-	listIndex = regexp.MustCompile(`\[\d+\]`)
-)
-
-// pathKey spells a key from the file as a part of a key path.
-func pathKey(key string) string {
-	if bareKey.MatchString(key) {
-		return key
-	}
-	return strconv.Quote(key)
-}
-
-func withoutIndexes(path string) string { return listIndex.ReplaceAllString(path, "") }

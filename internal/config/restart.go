@@ -1,0 +1,56 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+)
+
+// KeepRestartKeys prepares a newly read c for a reload. It names the keys that differ from
+// running but need a restart, and gives them their running values.
+func (c *Config) KeepRestartKeys(running *Config) []string {
+	return keepRestartKeys(reflect.ValueOf(c).Elem(), reflect.ValueOf(running).Elem(), "", false)
+}
+
+// keepRestartKeys does so for one value; fixed says that all of it needs a restart.
+func keepRestartKeys(next, running reflect.Value, path string, fixed bool) []string {
+	table, holdsTables := tableOf(next.Type())
+	var changed []string
+	switch kind := next.Kind(); {
+	case !fixed && (!holdsTables || !hasRestartKey(table)):
+		return nil
+	case !holdsTables:
+		if !reflect.DeepEqual(next.Interface(), running.Interface()) {
+			changed = []string{path}
+		}
+	case kind == reflect.Struct:
+		for _, f := range fieldsOf(table) {
+			changed = append(changed, keepRestartKeys(next.FieldByIndex(f.Index), running.FieldByIndex(f.Index), keyPath(path, f.key), fixed || f.needsRestart())...)
+		}
+		if !fixed {
+			return changed
+		}
+	case kind == reflect.Pointer && next.IsNil() != running.IsNil(), kind == reflect.Slice && next.Len() != running.Len():
+		changed = []string{path}
+	case kind == reflect.Pointer && !next.IsNil():
+		return keepRestartKeys(next.Elem(), running.Elem(), path, fixed)
+	case kind == reflect.Slice:
+		// A changed list is kept whole. Were its tables reordered, keeping single keys
+		// would give one listener's port the certificate settings of another.
+		for i := range next.Len() {
+			changed = append(changed, keepRestartKeys(next.Index(i), running.Index(i), itemPath(path, i), fixed)...)
+		}
+	}
+	if len(changed) > 0 {
+		next.Set(running)
+	}
+	return changed
+}
+
+func (f field) needsRestart() bool { return f.Tag.Get("restart") != "" }
+
+func hasRestartKey(table reflect.Type) bool {
+	return slices.ContainsFunc(fieldsOf(table), func(f field) bool {
+		inner, ok := tableOf(f.Type)
+		return f.needsRestart() || ok && hasRestartKey(inner)
+	})
+}
