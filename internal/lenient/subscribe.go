@@ -1,0 +1,120 @@
+package lenient
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+type subscription struct {
+	packet.Subscription
+	identifier uint32
+}
+
+// matching returns the session's subscriptions that take m. A shared
+// subscription goes to its oldest member, and is then added to servedShares.
+func (s *session) matching(m message, servedShares *[]string) []subscription {
+	var matches []subscription
+	for _, sub := range s.subscriptions {
+		_, filter, shared := packet.SplitShared(sub.Filter)
+		if !packet.MatchTopic(filter, m.Topic) || sub.NoLocal && m.from == s.id {
+			continue
+		}
+		if shared {
+			if slices.Contains(*servedShares, string(sub.Filter)) {
+				continue
+			}
+			*servedShares = append(*servedShares, string(sub.Filter))
+		}
+		matches = append(matches, sub)
+	}
+	return matches
+}
+
+func (s *session) findSubscription(filter []byte) int {
+	return slices.IndexFunc(s.subscriptions, func(sub subscription) bool { return bytes.Equal(sub.Filter, filter) })
+}
+
+func isBadSubscription(sub packet.Subscription) bool {
+	levels := bytes.Split(sub.Filter, []byte("/"))
+	for i, level := range levels {
+		if len(level) > 1 && bytes.ContainsAny(level, "+#") || string(level) == "#" && i < len(levels)-1 {
+			return true
+		}
+	}
+	return len(sub.Filter) == 0 || !wellFormed(sub.Filter) || sub.QoS > 2
+}
+
+func (b *Core) subscribe(c *conn, request *packet.Subscribe) {
+	if request.ID == 0 || len(request.Subscriptions) == 0 || slices.ContainsFunc(request.Subscriptions, isBadSubscription) {
+		b.hangUp(c, packet.MalformedPacket)
+		return
+	}
+	if exceeds(len(request.Subscriptions), b.MaxFilters) {
+		return
+	}
+	identifier, _ := request.Properties.Uint(packet.SubscriptionIdentifier)
+	suback := &packet.Suback{ID: request.ID}
+	var replay []message
+	for _, asked := range request.Subscriptions {
+		if slices.Contains(b.RefuseSubscribe, string(asked.Filter)) || bytes.ContainsAny(asked.Filter, b.ForbiddenRunes) {
+			suback.Codes = append(suback.Codes, packet.NotAuthorized)
+			continue
+		}
+		suback.Codes = append(suback.Codes, packet.Code(asked.QoS))
+		sub := subscription{asked, identifier}
+		isNew := c.session.add(sub)
+		if b.IgnoreRetainHandling || sub.RetainHandling == 0 || sub.RetainHandling == 1 && isNew {
+			replay = append(replay, b.retainedFor(sub)...)
+		}
+	}
+	if !b.RetainedBeforeSuback {
+		b.send(c, suback)
+	}
+	for _, m := range replay {
+		b.enqueue(c.session, m)
+	}
+	if b.RetainedBeforeSuback {
+		b.send(c, suback)
+	}
+}
+
+func (s *session) add(sub subscription) (isNew bool) {
+	if i := s.findSubscription(sub.Filter); i >= 0 {
+		s.subscriptions[i] = sub
+		return false
+	}
+	s.subscriptions = append(s.subscriptions, sub)
+	return true
+}
+
+func (b *Core) retainedFor(sub subscription) []message {
+	sub.RetainAsPublished = true
+	if b.RetainedAtQoS0 {
+		sub.QoS = 0
+	}
+	var replay []message
+	for _, m := range b.retained {
+		if packet.MatchTopic(sub.Filter, m.Topic) {
+			replay = append(replay, b.copyFor(m, sub))
+		}
+	}
+	return replay
+}
+
+func (b *Core) unsubscribe(c *conn, request *packet.Unsubscribe) {
+	if request.ID == 0 || len(request.Filters) == 0 {
+		b.hangUp(c, packet.MalformedPacket)
+		return
+	}
+	s, unsuback := c.session, &packet.Unsuback{ID: request.ID}
+	for _, filter := range request.Filters {
+		code := packet.NoSubscriptionExisted
+		if i := s.findSubscription(filter); i >= 0 {
+			s.subscriptions, code = slices.Delete(s.subscriptions, i, i+1), packet.Success
+		}
+		unsuback.Codes = append(unsuback.Codes, code)
+	}
+	b.send(c, unsuback)
+}
