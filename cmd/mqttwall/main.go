@@ -18,6 +18,7 @@ import (
 // its own, with a method Run() error or Run(context.Context) error. The context ends on
 // SIGINT or SIGTERM; a command that takes none is simply ended by them.
 type commands struct {
+	Run     runCmd     `cmd:"" help:"Run the proxy."`
 	Check   checkCmd   `cmd:"" help:"List every mistake in a config file."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 
@@ -40,7 +41,7 @@ func execute(args []string) int {
 		kong.Name("mqttwall"),
 		kong.Description("An MQTT proxy and protocol firewall that keeps sessions for brokers that do not."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.Vars{"version": versionLine()},
+		kong.Vars{"version": versionLine(), "default_listen": config.DefaultListen},
 		kong.BindSingletonProvider(untilSignalled),
 	)
 	if len(args) == 0 || args[0] == "help" {
