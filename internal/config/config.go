@@ -30,6 +30,7 @@ type Config struct {
 	Listeners  []Listener  `toml:"listener" required:"true"`
 	ACME       ACME        `toml:"acme" restart:"true"`
 	Upstreams  []Upstream  `toml:"upstream" required:"true"`
+	Routes     []Route     `toml:"route"`
 	Validation Validation  `toml:"validation"`
 	Limits     Limits      `toml:"limits"`
 	Sessions   Sessions    `toml:"sessions"`

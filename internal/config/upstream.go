@@ -1,19 +1,152 @@
 package config
 
-// Upstream is a broker that mqttwall stands in front of.
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/pki"
+	"github.com/mqttwall/mqttwall/upstream"
+)
+
+// Upstream is a broker that mqttwall stands in front of. The first takes the clients that no
+// route matches.
 type Upstream struct {
 	// Name stands for the upstream in routes and logs. It is optional when there is one.
+	// Held sessions remember it.
 	Name string `toml:"name" default:"main"`
 	// URL is the broker's scheme (mqtt, mqtts, ws or wss), address and port.
-	URL URL `toml:"url" required:"true"`
-	// MaxInflight is the most unacknowledged publishes on one link.
-	MaxInflight int `toml:"max_inflight" default:"16" min:"1" max:"65535"`
-	// MaxPacketSize is what this broker can take, both ways. The default is that of [limits].
-	MaxPacketSize Size `toml:"max_packet_size"`
+	URL URL `toml:"url"`
+	// URLs takes the place of url for a pool of addresses.
+	URLs []URL `toml:"urls"`
+	// Balance picks a pool's address: the first that is up, or by a stable hash of the client id.
+	Balance string `toml:"balance" default:"failover" oneof:"failover,hash"`
+	// DialTimeout bounds the attempt on one address, handshakes included.
+	DialTimeout Duration `toml:"dial_timeout" default:"5s" min:"10ms"`
+	// HealthCheck is the probe: "transport" connects and leaves, "mqtt" also waits for a CONNACK,
+	// and "auto" is "transport" but leaves a single address alone while it is up.
+	HealthCheck string `toml:"health_check" default:"auto" oneof:"auto,transport,mqtt"`
+	// HealthInterval is the time between probes of one address.
+	HealthInterval Duration `toml:"health_interval" default:"10s" min:"10ms"`
+	// ProxyProtocol sends the broker a PROXY header with the client's address and, in v2, the
+	// name in its certificate.
+	ProxyProtocol string `toml:"proxy_protocol" default:"off" oneof:"off,v1,v2"`
+	// CertAsUsername replaces the user name with the name in the client's certificate, and
+	// refuses clients without one.
+	CertAsUsername bool `toml:"cert_as_username"`
+
+	BrokerLimits
+
+	TLS *UpstreamTLS `toml:"tls"`
+}
+
+// UpstreamTLS is for a broker reached by mqtts or wss. cert_file and key_file are the client
+// certificate that mqttwall shows it.
+type UpstreamTLS struct {
+	// CAFile holds the roots that the broker is verified with. The default is the system's roots.
+	CAFile Path `toml:"ca_file"`
+	// ServerName is the name that the broker's certificate must have. The default is the URL's host.
+	ServerName string `toml:"server_name"`
+	KeyPair
+
+	client *tls.Config
+}
+
+func (t *UpstreamTLS) check(p problems) {
+	t.client = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName, RootCAs: loadRoots(p, "ca_file", t.CAFile)}
+	if pair := t.load(p); pair != nil {
+		t.client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			_, _ = pair.Refresh() // the last good pair serves until both files are whole again
+			return pair.Value(), nil
+		}
+	}
+}
+
+// loadRoots returns nil, which stands for the system's roots, if file is not set.
+func loadRoots(p problems, key string, file Path) *x509.CertPool {
+	if file == "" {
+		return nil
+	}
+	roots, err := pki.LoadCertificates(string(file))
+	if err != nil {
+		p.errorf(key, "%v", err)
+	}
+	return pki.Pool(roots)
 }
 
 func (u *Upstream) check(p problems) {
-	if !p.isSet("max_packet_size") {
-		u.MaxPacketSize = p.config.Limits.MaxPacketSize
+	u.checkAddresses(p)
+	u.checkName(p)
+	u.applyProfile(p)
+	asksForCert := func(l Listener) bool { return l.TLS != nil && l.TLS.ClientCAFile != "" }
+	if u.CertAsUsername && !slices.ContainsFunc(p.config.Listeners, asksForCert) {
+		p.errorf("cert_as_username", "would refuse every client, as no listener has a client_ca_file")
 	}
+}
+
+func (u *Upstream) checkAddresses(p problems) {
+	key := "urls"
+	switch {
+	case p.isSet("url") && p.isSet("urls"):
+		p.errorf("urls", "cannot be combined with url")
+	case p.isSet("url"):
+		key, u.URLs = "url", []URL{u.URL}
+	case len(u.URLs) == 0:
+		p.errorf("url", "must be set")
+	default:
+		u.URL = u.URLs[0]
+	}
+	for i, address := range u.URLs {
+		switch {
+		case address.Scheme == "":
+			return // could not be read, which is already noted
+		case address.Host == "" || address.Port == 0:
+			p.errorf(key, "needs the broker's host and a port above 0")
+		case slices.Contains(u.URLs[:i], address):
+			p.errorf(key, "lists %s twice", address.Address())
+		case slices.ContainsFunc(p.config.Listeners, func(l Listener) bool { return l.URL.Address() == address.Address() }):
+			p.errorf(key, "%s is a listener, so mqttwall would connect to itself", address.Address())
+		}
+	}
+	if u.TLS != nil && len(u.URLs) > 0 && !slices.ContainsFunc(u.URLs, URL.TLS) {
+		p.errorf("tls", "has no effect unless the URL is mqtts:// or wss://")
+	}
+}
+
+func (u *Upstream) checkName(p problems) {
+	all := p.config.Upstreams
+	if u.Name == "" || len(all) > 1 && !p.isSet("name") {
+		p.errorf("name", "must be set when there are several upstreams, and cannot be empty")
+		return
+	}
+	first := slices.IndexFunc(all, func(other Upstream) bool { return other.Name == u.Name })
+	if &all[first] != u {
+		p.errorf("name", "upstream[%d] already has the name %q", first+1, u.Name)
+	}
+}
+
+func (u *Upstream) build() upstream.Config {
+	built := upstream.Config{
+		Name:           u.Name,
+		Spread:         u.Balance == "hash",
+		TLS:            cmp.Or(u.TLS, &UpstreamTLS{}).client,
+		ProxyProtocol:  map[string]byte{"v1": 1, "v2": 2}[u.ProxyProtocol],
+		CertAsUsername: u.CertAsUsername,
+		DialTimeout:    time.Duration(u.DialTimeout),
+		HealthCheck:    map[string]upstream.HealthCheck{"transport": upstream.CheckTransport, "mqtt": upstream.CheckMQTT}[u.HealthCheck],
+		HealthInterval: time.Duration(u.HealthInterval),
+		Limits:         u.limits(),
+	}
+	for _, address := range u.URLs {
+		target, err := url.ParseRequestURI(address.Path)
+		if err != nil {
+			target = new(url.URL) // it has no path
+		}
+		target.Scheme, target.Host = address.Scheme, address.Address()
+		built.URLs = append(built.URLs, target)
+	}
+	return built
 }

@@ -1,0 +1,83 @@
+package config
+
+import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/upstream"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// BrokerLimits say what a broker can take and how it behaves.
+type BrokerLimits struct {
+	// Profile gives the keys below the values that suit a known broker. A key that is set wins.
+	Profile string `toml:"profile" oneof:"wolfmqtt-2.0,mosquitto"`
+	// MaxInflight is the most unacknowledged publishes on one link.
+	MaxInflight int `toml:"max_inflight" default:"16" min:"1" max:"65535"`
+	// MaxPacketSize is what this broker can take, both ways. The default is that of [limits].
+	MaxPacketSize Size `toml:"max_packet_size" min:"64" max:"257MiB"`
+	// MaxFilters is the most topic filters in one SUBSCRIBE; 0 is no limit.
+	MaxFilters int `toml:"max_filters" default:"0"`
+	// MaxWillSize is the largest payload of a will; 0 is no limit.
+	MaxWillSize Size `toml:"max_will_size" default:"0" max:"65535"`
+	// MaxQoS is the highest QoS that the broker takes.
+	MaxQoS packet.QoS `toml:"max_qos" default:"2" max:"2"`
+	// QoS2Delivery is the packet at which the broker passes a QoS 2 message on.
+	QoS2Delivery string `toml:"qos2_delivery" default:"pubrel" oneof:"pubrel,publish"`
+	// KeepsState says that the broker remembers every QoS 2 exchange across a crash. One that
+	// saves a snapshot now and then, as mosquitto does, does not.
+	KeepsState bool `toml:"keeps_state"`
+	// Screening tries a returning device's credentials under another client id first. Turn it
+	// off if the broker ties credentials to the id, or allows a user one connection.
+	Screening bool `toml:"screening" default:"true"`
+	// MaxLinks is the most held sessions; further clients are relayed. 0 is no limit.
+	MaxLinks int `toml:"max_links" default:"0"`
+	// MaxDials is the most links that may be connecting at once.
+	MaxDials int `toml:"max_dials" default:"64" min:"1"`
+	// AckTimeout is how long a link waits for an acknowledgement.
+	AckTimeout Duration `toml:"ack_timeout" default:"30s" min:"10ms"`
+	// LinkKeepAlive is the keep-alive of links.
+	LinkKeepAlive Duration `toml:"link_keep_alive" default:"30s" min:"1s" max:"18h"`
+}
+
+func (b *BrokerLimits) applyProfile(p problems) {
+	if profile, ok := upstream.Profiles()[b.Profile]; ok {
+		fillUnset(p, "max_inflight", &b.MaxInflight, profile.MaxInflight)
+		fillUnset(p, "max_packet_size", &b.MaxPacketSize, Size(profile.MaxPacketSize))
+		fillUnset(p, "max_filters", &b.MaxFilters, profile.MaxFilters)
+		fillUnset(p, "max_will_size", &b.MaxWillSize, Size(profile.MaxWillSize))
+		fillUnset(p, "max_qos", &b.MaxQoS, profile.MaxQoS)
+		fillUnset(p, "keeps_state", &b.KeepsState, profile.KeepsState)
+		fillUnset(p, "screening", &b.Screening, !profile.SkipScreening)
+		fillUnset(p, "max_links", &b.MaxLinks, profile.MaxLinks)
+		fillUnset(p, "max_dials", &b.MaxDials, profile.MaxDials)
+		if profile.QoS2AtPublish {
+			fillUnset(p, "qos2_delivery", &b.QoS2Delivery, "publish")
+		}
+	}
+	if b.MaxPacketSize == 0 {
+		b.MaxPacketSize = p.config.Limits.MaxPacketSize
+	}
+}
+
+func fillUnset[T comparable](p problems, key string, field *T, value T) {
+	if !p.isSet(key) {
+		*field = value
+	}
+}
+
+func (b *BrokerLimits) limits() upstream.Limits {
+	return upstream.Limits{
+		MaxInflight:   b.MaxInflight,
+		MaxPacketSize: int(b.MaxPacketSize),
+		MaxFilters:    b.MaxFilters,
+		MaxWillSize:   int(b.MaxWillSize),
+		MaxQoS:        b.MaxQoS,
+		QoS2AtPublish: b.QoS2Delivery == "publish",
+		KeepsState:    b.KeepsState,
+		SkipScreening: !b.Screening,
+		MaxLinks:      b.MaxLinks,
+		MaxDials:      b.MaxDials,
+		AckTimeout:    time.Duration(b.AckTimeout),
+		LinkKeepAlive: time.Duration(b.LinkKeepAlive),
+	}
+}

@@ -1,0 +1,112 @@
+// Package upstream reaches brokers. A [Router] picks the [Upstream] for a
+// client; an Upstream dials one of its addresses, watches their health, and
+// knows the [Limits] of the broker behind them.
+package upstream
+
+import (
+	"crypto/tls"
+	"net/url"
+	"time"
+
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// Config describes one upstream. Only URLs is required.
+type Config struct {
+	Name string
+	// URLs are the broker's addresses. Each has a port, and the scheme mqtt,
+	// mqtts, ws or wss.
+	URLs []*url.URL
+	// Spread orders the addresses by a stable hash of the client id. Without
+	// it they are tried as listed.
+	Spread bool
+	// TLS serves mqtts and wss. Its ServerName defaults to the URL's host.
+	TLS *tls.Config
+	// ProxyProtocol is the version of the PROXY header to send, or 0 for none.
+	ProxyProtocol byte
+	// CertAsUsername says that the broker takes the user name as proof of a
+	// client certificate.
+	CertAsUsername bool
+	// DialTimeout bounds the attempt on one address, handshakes included.
+	DialTimeout    time.Duration
+	HealthCheck    HealthCheck
+	HealthInterval time.Duration
+	Limits         Limits
+}
+
+// Defaults for a Config that leaves these durations zero.
+const (
+	DefaultDialTimeout    = 5 * time.Second
+	DefaultHealthInterval = 10 * time.Second
+)
+
+// HealthCheck says how addresses are probed between the dials of clients.
+type HealthCheck uint8
+
+const (
+	// CheckAuto is CheckTransport, except that an upstream's only address is
+	// left alone while it is up.
+	CheckAuto HealthCheck = iota
+	// CheckTransport connects, completes the TLS and WebSocket handshakes, and
+	// leaves. A client's dial counts as a probe.
+	CheckTransport
+	// CheckMQTT also sends a CONNECT and waits for the CONNACK, which finds a
+	// broker that accepts connections but has stopped serving them.
+	CheckMQTT
+)
+
+// Limits say what a broker can take and how it behaves. Dial does not enforce
+// them. For a size or a count, 0 means no limit.
+type Limits struct {
+	// MaxInflight is the number of unacknowledged publishes on one link.
+	MaxInflight int
+	// MaxPacketSize is in bytes and holds in both directions.
+	MaxPacketSize int
+	// MaxFilters is the number of topic filters in one SUBSCRIBE.
+	MaxFilters int
+	// MaxWillSize is the size of a will's payload in bytes.
+	MaxWillSize int
+	MaxQoS      packet.QoS
+	// QoS2AtPublish says that the broker delivers QoS 2 without waiting for PUBREL.
+	QoS2AtPublish bool
+	// KeepsState says that the broker remembers every QoS 2 exchange across a crash.
+	KeepsState bool
+	// SkipScreening says that credentials cannot be tried under another client id.
+	SkipScreening bool
+	// MaxLinks is the number of held sessions, and MaxDials the number of their
+	// links that may be connecting at once.
+	MaxLinks, MaxDials int
+	// AckTimeout is how long a link waits for an acknowledgement.
+	AckTimeout    time.Duration
+	LinkKeepAlive time.Duration
+}
+
+// DefaultLimits suit a broker that follows the specification.
+func DefaultLimits() Limits {
+	return Limits{
+		MaxInflight:   16,
+		MaxQoS:        2,
+		MaxDials:      64,
+		AckTimeout:    30 * time.Second,
+		LinkKeepAlive: 30 * time.Second,
+	}
+}
+
+// Profiles returns the limits of known brokers, by name.
+func Profiles() map[string]Limits {
+	wolf := DefaultLimits()
+	wolf.MaxPacketSize = 4096
+	wolf.MaxFilters = 12
+	wolf.MaxWillSize = 256
+	wolf.QoS2AtPublish = true
+	// It stops at 1,020 clients; relayed clients and screening need some of them.
+	wolf.MaxLinks = 900
+	wolf.MaxDials = 8
+
+	// The default window stays under the 20 unreleased QoS 2 messages past which
+	// mosquitto acknowledges and discards. KeepsState stays off: after a crash it
+	// resumes from a stale snapshot, and completes exchanges it never delivered.
+	mosquitto := DefaultLimits()
+
+	return map[string]Limits{"wolfmqtt-2.0": wolf, "mosquitto": mosquitto}
+}

@@ -1,0 +1,129 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+// Upstream is one broker, or a pool of addresses that stand for one. It is safe
+// for concurrent use, and follows the updates of its Router.
+type Upstream struct {
+	name  string
+	hooks Hooks
+	pool  atomic.Pointer[pool]
+	// stopChecks ends the health checks of the current pool and waits for them.
+	stopChecks func()
+}
+
+// pool is an upstream's settings between two updates.
+type pool struct {
+	Config
+	addresses []*address
+}
+
+// Origin is the client on whose behalf a connection is made.
+type Origin struct {
+	// ClientID picks the address in a spread pool.
+	ClientID string
+	// Remote, Local and CertName go into the PROXY header, if one is sent.
+	Remote, Local netip.AddrPort
+	CertName      string
+}
+
+// Name returns the name in the upstream's Config.
+func (u *Upstream) Name() string { return u.name }
+
+// Limits returns what the broker can take.
+func (u *Upstream) Limits() Limits { return u.pool.Load().Limits }
+
+// CertAsUsername reports whether the caller must send the name in the client's
+// certificate as the user name, and refuse clients without one.
+func (u *Upstream) CertAsUsername() bool { return u.pool.Load().CertAsUsername }
+
+// Dial connects to the first address that answers, trying those known to be
+// down last. The connection is ready for a CONNECT, and has a CloseWrite method.
+func (u *Upstream) Dial(ctx context.Context, origin Origin) (net.Conn, error) {
+	p := u.pool.Load()
+	failure := errors.New("no address")
+	for i, a := range p.order(origin.ClientID) {
+		conn, err := p.connect(ctx, a.url, origin, u.hooks.WrapTCP)
+		if err == nil {
+			// Under CheckMQTT only a CONNACK shows that the broker serves.
+			if p.HealthCheck != CheckMQTT {
+				u.observe(a, nil)
+			}
+			return conn, nil
+		}
+		if expired(ctx) {
+			return nil, fmt.Errorf("upstream %s: %w", u.name, err)
+		}
+		u.observe(a, err)
+		if i > 0 {
+			err = fmt.Errorf("%w; %w", failure, err)
+		}
+		failure = err
+	}
+	return nil, fmt.Errorf("upstream %s: %w", u.name, failure)
+}
+
+// order lists the addresses as they should be tried for a client.
+func (p *pool) order(clientID string) []*address {
+	if len(p.addresses) == 1 {
+		return p.addresses
+	}
+	ranked := slices.Clone(p.addresses)
+	if p.Spread && clientID != "" {
+		slices.SortFunc(ranked, func(a, b *address) int {
+			return cmp.Compare(b.weight(clientID), a.weight(clientID))
+		})
+	} else if p.Spread {
+		// Clients that leave the id to the broker have no session to return to.
+		rand.Shuffle(len(ranked), func(i, j int) { ranked[i], ranked[j] = ranked[j], ranked[i] })
+	}
+	var up, down []*address
+	for _, a := range ranked {
+		if a.health().Up {
+			up = append(up, a)
+		} else {
+			down = append(down, a)
+		}
+	}
+	return append(up, down...)
+}
+
+// weight is a rendezvous hash: adding or removing an address moves only that
+// address's clients. Changing it would move sessions between brokers on upgrade.
+func (a *address) weight(clientID string) uint64 {
+	sum := sha256.Sum256([]byte(strings.ToLower(a.url.Host) + "\x00" + clientID))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// configure swaps in new settings. Addresses that stay keep their health.
+func (u *Upstream) configure(cfg Config) {
+	cfg.DialTimeout = cmp.Or(cfg.DialTimeout, DefaultDialTimeout)
+	cfg.HealthInterval = cmp.Or(cfg.HealthInterval, DefaultHealthInterval)
+	cfg.Limits = cmp.Or(cfg.Limits, DefaultLimits())
+	known := map[string]*address{}
+	if old := u.pool.Load(); old != nil {
+		u.stopChecks()
+		for _, a := range old.addresses {
+			known[a.url.String()] = a
+		}
+	}
+	p := &pool{Config: cfg}
+	for _, target := range cfg.URLs {
+		p.addresses = append(p.addresses, cmp.Or(known[target.String()], newAddress(target)))
+	}
+	u.pool.Store(p)
+	u.stopChecks = u.startChecks(p)
+}
