@@ -21,6 +21,9 @@ import (
 // maxRequest bounds the upgrade request. Browsers send a domain's cookies with it.
 const maxRequest = 32 << 10
 
+// ErrNoRequest is returned by Accept when not one byte of a request came.
+var ErrNoRequest = errors.New("no HTTP request")
+
 // Policy says which upgrade requests to take. An empty list allows everything.
 type Policy struct {
 	// Paths and Origins hold patterns, Origins in lower case.
@@ -35,7 +38,7 @@ func Accept(transport net.Conn, policy Policy) (net.Conn, error) {
 	limited := &io.LimitedReader{R: transport, N: maxRequest}
 	w := &response{transport: transport, reader: bufio.NewReaderSize(limited, 1024), header: http.Header{}}
 	if _, err := w.reader.Peek(1); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrNoRequest, err)
 	}
 	req, err := http.ReadRequest(w.reader)
 	if err != nil {
