@@ -16,6 +16,7 @@ type Duration time.Duration
 const day = 24 * time.Hour
 
 var (
+	spaceAtUnit = regexp.MustCompile(`(\pL) +| +(\pL)`)
 	leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(\d.*)?$`)
 	spelledUnit = regexp.MustCompile(`^(\d+(?:\.\d+)?)(ms|s|m|h|d)(?:ecs?|econds?|ins?|inutes?|rs?|ours?|ays?)?$`)
 )
@@ -32,7 +33,7 @@ func (d Duration) String() string {
 
 // UnmarshalText reads what time.ParseDuration does, and days.
 func (d *Duration) UnmarshalText(data []byte) error {
-	text := strings.ReplaceAll(string(data), " ", "")
+	text := spaceAtUnit.ReplaceAllString(strings.TrimSpace(string(data)), "$1$2")
 	if strings.HasPrefix(text, "-") {
 		return errors.New("must not be negative")
 	}
@@ -57,7 +58,7 @@ func durationError(written, text string) error {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		return fmt.Errorf("%s needs a unit (ms, s, m, h or d); did you mean %q?", text, text+"s")
 	}
-	if m := spelledUnit.FindStringSubmatch(strings.ToLower(text)); m != nil {
+	if m := spelledUnit.FindStringSubmatch(strings.ToLower(text)); m != nil && !strings.HasSuffix(text, "M") { // M may mean months
 		return fmt.Errorf("%q is not a duration; did you mean %q?", written, m[1]+m[2])
 	}
 	return fmt.Errorf(`%q is not a duration such as "250ms", "30s", "1h30m" or "90d"`, written)

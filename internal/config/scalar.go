@@ -93,19 +93,27 @@ func formatTime(t time.Time) string {
 	return t.Format(time.RFC3339)
 }
 
-// setTime takes a date, meaning its start in UTC, or a date and time; both with or without quotes.
+// setTime takes a date or time with or without quotes.
 func setTime(target *time.Time, raw any) error {
 	text, _ := raw.(string)
 	if t, ok := raw.(time.Time); ok {
 		text = formatTime(t)
 	}
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if t, err := time.Parse(layout, text); err == nil && t.Year() > 0 {
-			*target = t
-			return nil
-		}
+	t, ok := ParseDate(text)
+	if !ok {
+		return errors.New("must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z")
 	}
-	return errors.New("must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z")
+	*target = t
+	return nil
+}
+
+// ParseDate reads a date, meaning its start in UTC, or an RFC 3339 time.
+func ParseDate(text string) (time.Time, bool) {
+	t, err := time.Parse(time.DateOnly, text)
+	if err != nil {
+		t, err = time.Parse(time.RFC3339, text)
+	}
+	return t, err == nil && t.Year() > 0
 }
 
 func checkChoice(oneof string, raw any) error {

@@ -19,7 +19,7 @@ var (
 // decode parses the text, and reports whether it got a tree. The parser stops at the first
 // syntax error, so a faulty value on a line of its own is blanked and the rest still checked.
 func (r *reading) decode(text string) (map[string]any, bool) {
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
 	for range maxSyntaxErrors {
 		var tree map[string]any
 		text = strings.Join(lines, "\n")
@@ -30,7 +30,8 @@ func (r *reading) decode(text string) (map[string]any, bool) {
 			return tree, true
 		}
 		parseErr, _ := errors.AsType[toml.ParseError](err)
-		n := min(max(parseErr.Position.Line, 1), len(lines))
+		// The parser's line number is off by one where the error is a line's end.
+		n := 1 + strings.Count(text[:min(max(parseErr.Position.Start, 0), len(text))], "\n")
 		if len(r.found) > 0 && r.found[len(r.found)-1].Line == n {
 			break
 		}
