@@ -63,7 +63,7 @@ type Faults struct {
 	// Sizes.
 	MaxFilters    int // a SUBSCRIBE with more gets no reply
 	MaxPacketSize int // a larger PUBLISH is acknowledged, and cut short on its way out
-	MaxWillSize   int // a longer will is cut short
+	MaxWillSize   int // a longer will is refused as "server unavailable"
 	MaxClients    int // further connections are closed
 
 	// Versions.

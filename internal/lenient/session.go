@@ -73,6 +73,8 @@ func (b *Core) judge(c *conn, connect *packet.Connect) packet.Code {
 		return packet.ClientIdentifierNotValid
 	case len(b.Users) > 0 && (!known || password != string(connect.Password)):
 		return packet.BadUsernameOrPassword
+	case connect.Will != nil && exceeds(len(connect.Will.Payload), b.MaxWillSize):
+		return packet.ServerUnavailable
 	default:
 		return packet.Success
 	}
@@ -177,9 +179,6 @@ func (b *Core) sendWill(s *session) {
 	publish := packet.Publish{
 		QoS: will.QoS, Retain: will.Retain, Topic: will.Topic, Payload: will.Payload,
 		Properties: will.Properties.Without(packet.WillDelayInterval),
-	}
-	if exceeds(len(publish.Payload), b.MaxWillSize) {
-		publish.Payload = publish.Payload[:b.MaxWillSize]
 	}
 	b.route(message{Publish: publish, from: s.id, at: b.now, isWill: true})
 }

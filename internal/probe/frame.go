@@ -46,7 +46,7 @@ func (s *Stream) Next(v packet.Version) (*Frame, error) {
 	}
 	total := header.Total()
 	if err != nil || len(s.pending) < total {
-		return nil, nil //nolint:nilnil // An incomplete frame is no error.
+		return nil, nil
 	}
 	f := &Frame{Header: header, Raw: s.pending[:total:total]}
 	s.pending = s.pending[total:]

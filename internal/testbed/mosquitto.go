@@ -49,7 +49,7 @@ func Run(t testing.TB, program string, args ...string) string {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	defer cancel()
-	output, err := exec.CommandContext(ctx, Need(t, program), args...).CombinedOutput() //nolint:gosec // The test's own command.
+	output, err := exec.CommandContext(ctx, Need(t, program), args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, output)
 	}

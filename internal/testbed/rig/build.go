@@ -76,7 +76,7 @@ func touchSources(root string) {
 
 func goCommand(dir string, args ...string) (string, error) {
 	var complaints strings.Builder
-	cmd := exec.CommandContext(context.Background(), "go", args...) //nolint:gosec // The arguments are this file's own.
+	cmd := exec.CommandContext(context.Background(), "go", args...)
 	cmd.Dir, cmd.Stderr = dir, &complaints
 	output, err := cmd.Output()
 	if err != nil {

@@ -28,7 +28,7 @@ type Port struct {
 
 // ReservePort finds a free port.
 func ReservePort() (*Port, error) {
-	start := rand.IntN(portCount) //nolint:gosec // It only spreads the search.
+	start := rand.IntN(portCount)
 	for i := range portCount {
 		number := firstPort + (start+i)%portCount
 		lock, err := net.ListenUDP("udp4", &net.UDPAddr{IP: loopback, Port: number + portCount})

@@ -83,7 +83,7 @@ func (p *Process) spawn() error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	cmd := exec.CommandContext(context.Background(), p.Command[0], p.Command[1:]...) //nolint:gosec // Running the caller's command is the job.
+	cmd := exec.CommandContext(context.Background(), p.Command[0], p.Command[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.Dir, append(os.Environ(), p.Env...), log, log
 	cmd.SysProcAttr = dieWithParent()
 

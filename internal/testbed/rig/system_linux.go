@@ -28,7 +28,7 @@ func isListening(addr netip.AddrPort) bool {
 
 func inListenTable(path string, port uint16) bool {
 	const stateListen = "0A"
-	table, err := os.Open(path) //nolint:gosec // One of two constants.
+	table, err := os.Open(path)
 	if err != nil {
 		return false
 	}
