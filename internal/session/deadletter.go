@@ -1,0 +1,75 @@
+package session
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// DeadLetter is a message that was acknowledged to a device and could not be given to the broker.
+type DeadLetter struct {
+	ClientID string    `json:"client_id"`
+	Username string    `json:"username,omitempty"`
+	Upstream string    `json:"upstream,omitempty"`
+	Time     time.Time `json:"time"`
+	// Cause is the name of the notice that it was audited with.
+	Cause string `json:"cause"`
+	// Code is the broker's reason code, if it gave one.
+	Code packet.Code `json:"code,omitempty"`
+	Row  []byte      `json:"message"`
+
+	Message *Message `json:"-"`
+}
+
+// DecodeDeadLetter reads a row of the DeadLetters table.
+func DecodeDeadLetter(row []byte) (*DeadLetter, error) {
+	letter := new(DeadLetter)
+	err := json.Unmarshal(row, letter)
+	if err == nil {
+		letter.Message, err = DecodeMessage(letter.Row)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading a dead letter: %w", err)
+	}
+	return letter, nil
+}
+
+func (s *Session) deadLetter(m *Message, cause *Cause, code packet.Code) {
+	if m == unreadable {
+		s.note(causeUnreadable)
+		return
+	}
+	owner := s.record.Client
+	s.deadLetters++
+	s.outbox.progressChanged = true
+	s.outbox.put(store.DeadLetters, s.deadLetters, encodeJSON(&DeadLetter{
+		ClientID: s.clientID, Username: owner.Username, Upstream: owner.Upstream,
+		Time: s.now, Cause: cause.Name, Code: code, Row: m.row,
+	}))
+	s.notify(cause, m.Topic, 1)
+	// A queue that is wound up was within its own limits, and is kept whole.
+	if limit := uint64(s.settings.MaxDeadLetters); cause != causeNoLink && s.deadLetters > limit {
+		s.outbox.delete(store.DeadLetters, s.deadLetters-limit)
+		s.note(causeLetterLimit)
+	}
+}
+
+// Retry queues a dead letter's message for the broker again.
+func (s *Session) Retry(now time.Time, letter *DeadLetter) error {
+	s.now = now
+	switch {
+	case !s.exists || s.login == nil:
+		return errors.New("the client has no session that can log in; it must connect first")
+	case letter.Username != s.record.Client.Username:
+		return errors.New("the client id now belongs to another user name")
+	case s.storeFull || s.full(&s.toBroker):
+		return errors.New("the queue toward the broker is full")
+	}
+	s.toBroker.push(&s.outbox, letter.Message, s.link != nil)
+	s.retry.pausedUntil = time.Time{}
+	return nil
+}

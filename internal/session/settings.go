@@ -1,0 +1,40 @@
+package session
+
+import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/upstream"
+)
+
+// Settings are the operator's choices for one session.
+type Settings struct {
+	// MaxMessages and MaxBytes limit each of the two queues.
+	MaxMessages int
+	MaxBytes    int64
+	// MaxAge limits how long a message waits for the device; 0 means for ever.
+	MaxAge time.Duration
+	// DropNewest makes a full queue toward the device keep what it has.
+	DropNewest bool
+	// MaxInflight is the window toward a 3.x device.
+	MaxInflight int
+	// ResendAfter is when a 3.x device gets an unacknowledged packet again; 0 means on reconnect only.
+	ResendAfter time.Duration
+	// Expiry is how long a 3.x session outlasts its connection, and the cap for 5.0.
+	Expiry time.Duration
+	// OfflineResume is for how long into an outage the stored credentials resume the session.
+	OfflineResume time.Duration
+	// WillGrace is the time a device has to return after mqttwall itself has cut it off.
+	WillGrace time.Duration
+	// SubscribeWait is how long a SUBSCRIBE waits for the broker before it fails.
+	SubscribeWait    time.Duration
+	MaxSubscriptions int
+	// MaxDeadLetters is how many refused messages are kept.
+	MaxDeadLetters int
+	// ReplaceOwner lets another identity end the session and start its own.
+	ReplaceOwner bool
+	// LetGo says that this client is no longer to be held.
+	LetGo bool
+	// MaxPacketSize is the largest packet that mqttwall reads from either side.
+	MaxPacketSize int
+	Broker        upstream.Limits
+}
