@@ -183,7 +183,8 @@ func (s *Session) dismissDevice(code packet.Code, why string) {
 	if s.device.version == packet.V5 {
 		s.device.sendDisconnect(code, nil)
 	}
-	s.hangUp(&s.device.peer, why, false)
+	s.outbox.flush(&s.device.peer)
+	s.outbox.do(Close{Conn: s.device.conn, Why: why, Silent: code == packet.KeepAliveTimeout})
 }
 
 func (s *Session) detachDevice() {

@@ -38,6 +38,8 @@ type Close struct {
 	Why  string
 	// ByPeer says that the other end said goodbye first.
 	ByPeer bool
+	// Silent says that the device has outstayed its keep-alive.
+	Silent bool
 }
 
 // Dial opens a connection to the broker and sends Connect. Within a bounded

@@ -125,6 +125,14 @@ func (s *Session) Discard(now time.Time, conn ConnID, qos packet.QoS, id packet.
 	}
 }
 
+// Heard counts a device as not silent until t: part of a frame has come from it,
+// or the driver will not read it before then.
+func (s *Session) Heard(conn ConnID, t time.Time) {
+	if d := s.device; d != nil && d.conn == conn && t.After(d.heard) {
+		d.heard = t
+	}
+}
+
 // Congested says whether conn has so much unsent that it should get no more messages.
 func (s *Session) Congested(conn ConnID, congested bool) {
 	if p := s.peer(conn); p != nil {
