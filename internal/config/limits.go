@@ -2,8 +2,18 @@ package config
 
 // Limits bound what a client can make mqttwall spend.
 type Limits struct {
-	// MaxPacketSize is the largest packet accepted. A CONNECT has a smaller limit of its own.
+	// MaxPacketSize is the largest packet accepted. A larger one is refused from its header alone.
 	MaxPacketSize Size `toml:"max_packet_size" default:"16MiB" min:"2B" max:"268435460B"`
+	// MaxConnectSize is the largest CONNECT accepted, which comes before anyone has logged in.
+	MaxConnectSize Size `toml:"max_connect_size" default:"256KiB" min:"16B" max:"268435460B"`
+	// MaxConnections is the most client connections at once, over all listeners; further ones wait
+	// to be accepted. 0 takes as many as the limit on open files has room for.
+	MaxConnections int `toml:"max_connections" default:"0"`
 	// ConnectTimeout is how long a new connection has to get its CONNECT answered.
 	ConnectTimeout Duration `toml:"connect_timeout" default:"30s" min:"1ms"`
+	// WriteTimeout is how long a client or broker may leave what is sent to it unread before its
+	// connection is closed. A subscriber that stops reading can freeze a broker.
+	WriteTimeout Duration `toml:"write_timeout" default:"30s" min:"1ms"`
+	// StopTimeout is how long a stop waits for connections to close in good order.
+	StopTimeout Duration `toml:"stop_timeout" default:"5s" min:"1ms"`
 }

@@ -1,0 +1,103 @@
+// Package gate joins the validator, the operator's policy, the audit log and the traffic counters,
+// so that relayed and held connections are judged and recorded alike.
+package gate
+
+import (
+	"fmt"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate"
+)
+
+// Gate holds what all connections share. It is safe for concurrent use.
+type Gate struct {
+	// Bans and Blocks outlive reloads. After adding a block, call Rejudge.
+	Bans   *guard.Bans
+	Blocks guard.Blocks
+
+	audit     *audit.Log
+	log       zerolog.Logger
+	settings  atomic.Pointer[settings]
+	addresses *guard.Addresses
+	serial    atomic.Uint64
+	registry  registry
+	traffic   [trafficShards]trafficShard
+}
+
+// settings hold from one reload to the next.
+type settings struct {
+	validation    validate.Config
+	policy        *rules.Policy
+	closeDenied   bool // a 3.x client whose publish is denied
+	closeOverRate bool
+}
+
+// New returns a Gate with the settings of cfg.
+func New(cfg *config.Config, auditLog *audit.Log, log zerolog.Logger) *Gate {
+	g := &Gate{Bans: guard.NewBans(), audit: auditLog, log: log, addresses: guard.NewAddresses()}
+	g.registry.init()
+	g.Configure(cfg)
+	return g
+}
+
+// Configure replaces the settings. They bind every connection from its next frame on, and clients
+// that may no longer connect are kicked.
+func (g *Gate) Configure(cfg *config.Config) {
+	g.addresses.Configure(cfg.Policy.AddressLimits())
+	g.Bans.Configure(cfg.BanSettings())
+	g.settings.Store(&settings{
+		validation: validate.Config{
+			Observe:        cfg.Validation.Observe(),
+			MaxPacketSize:  cfg.Limits.MaxPacketSize.Int(),
+			MaxConnectSize: cfg.Limits.MaxConnectSize.Int(),
+		},
+		policy:        cfg.Policy.Compiled(),
+		closeDenied:   cfg.Policy.ClosesOnDeniedPublish(),
+		closeOverRate: cfg.Policy.ClosesOverRate(),
+	})
+	g.Rejudge()
+}
+
+// Policy returns the rules in force.
+func (g *Gate) Policy() *rules.Policy { return g.settings.Load().policy }
+
+// AdmitAddress applies bans and per-address limits to a new connection, and audits a refusal. If
+// ok, release must be called once when the connection has ended.
+func (g *Gate) AdmitAddress(listener string, remote netip.AddrPort) (release func(), ok bool) {
+	addr, now := remote.Addr(), time.Now()
+	refusal := guard.Banned
+	if !g.Bans.Banned(addr, now) {
+		refusal = g.addresses.Admit(addr, now)
+	}
+	if refusal != guard.Admitted {
+		g.audit.Write(audit.Record{
+			Event: audit.Denied, Rule: string(refusal), Action: ActionClose, From: audit.FromClient,
+			Listener: listener, Remote: remote, Detail: refusal.Reason(),
+		})
+		return nil, false
+	}
+	return func() { g.addresses.Release(addr) }, true
+}
+
+// LoginFailed counts a refused login toward a ban of the client's address.
+func (p *Peer) LoginFailed() { p.offend(guard.FailedLogin) }
+
+func (p *Peer) offend(offence guard.Offence) {
+	if p.link {
+		return
+	}
+	if ban, starts := p.gate.Bans.Count(p.client.Addr, offence, time.Now()); starts {
+		p.Record(audit.Record{
+			Event: audit.Banned, Rule: "bans." + string(offence), Action: "ban", From: audit.FromClient,
+			Detail: fmt.Sprintf("%v is banned until %s.", ban.Network, ban.Until.UTC().Format(time.RFC3339)),
+		})
+	}
+}

@@ -1,0 +1,217 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// The actions of the audit records for refusals.
+const (
+	ActionClose = "close" // the connection was ended
+	ActionDeny  = "deny"  // the client was told no
+	ActionDrop  = "drop"  // the message was acknowledged and went no further
+	ActionSlow  = "slow"  // the client was left unread for a while
+	actionLog   = "log"
+	actionAllow = "allow"
+)
+
+// UnreadableRule is the name under which a frame is refused that rules cannot judge.
+const UnreadableRule = "unreadable"
+
+const (
+	opaqueReason = "A rule must judge this packet, but it cannot be read for sure."
+	blockReason  = "The operator has blocked this client."
+
+	anyOperation = rules.Connect | rules.Publish | rules.Subscribe | rules.Receive
+)
+
+// Outcome is what becomes of a client's PUBLISH.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Allow  Outcome = iota
+	Refuse         // acknowledge it, on 5.0 with Not Authorized, and drop it
+	Close          // end the connection
+)
+
+// MessageOf returns the PUBLISH in f as rules see it.
+func MessageOf(f *validate.Frame) rules.Message {
+	return rules.Message{Topic: f.Topic, QoS: f.Publish.QoS, Retain: f.Publish.Retain, Payload: f.Publish.Payload}
+}
+
+// WillOf returns a will as rules see it.
+func WillOf(w *packet.Will) rules.Message {
+	return rules.Message{Topic: w.Topic, QoS: w.QoS, Retain: w.Retain, Payload: w.Payload}
+}
+
+// MayConnect judges the identified client and its will, and audits a refusal. It returns Success
+// or the 5.0 reason. A will that only the ACL file denies is taken out of connect, as mosquitto
+// admits such a client and never publishes its will.
+func (p *Peer) MayConnect(connect *packet.Connect) (code packet.Code, why string) {
+	if _, blocked := p.gate.Blocks.Match(p.client); blocked {
+		p.Deny(packet.CONNECT, guard.BlockRule, ActionDeny, blockReason)
+		return packet.Banned, blockReason
+	}
+	d := p.Binding().Connect()
+	p.recordDecision(&d, validate.FromClient, packet.CONNECT, nil, ActionDeny)
+	if d.Allowed && connect.Will != nil {
+		d = p.binding.Publish(WillOf(connect.Will))
+		action := ActionDeny
+		if d.Rule == rules.ACLRule {
+			action = ActionDrop
+		}
+		p.recordDecision(&d, validate.FromClient, packet.CONNECT, connect.Will.Topic, action)
+		if !d.Allowed && action == ActionDrop {
+			connect.Will, d.Allowed = nil, true
+		}
+	}
+	if !d.Allowed {
+		p.LoginFailed()
+		return packet.NotAuthorized, d.Reason
+	}
+	for _, rule := range p.binding.ObservedSettings() {
+		p.Deny(packet.CONNECT, rule, actionLog, "If enforced, this rule would set the client's limits or how it is held.")
+	}
+	return packet.Success, ""
+}
+
+// MayPublish judges a client's message, and audits a refusal.
+func (p *Peer) MayPublish(m rules.Message) Outcome {
+	d := p.Binding().Publish(m)
+	if d.Allowed && d.Observed == "" {
+		return Allow
+	}
+	outcome, action := Refuse, ActionDrop
+	if p.client.Version == packet.V5 {
+		action = ActionDeny
+	} else if p.settings.closeDenied {
+		outcome, action = Close, ActionClose
+	}
+	p.recordDecision(&d, validate.FromClient, packet.PUBLISH, m.Topic, action)
+	if d.Allowed {
+		return Allow
+	}
+	return outcome
+}
+
+// MayLeave judges a will again when it falls due, since the rules may have changed after the
+// CONNECT, and audits a refusal.
+func (p *Peer) MayLeave(will rules.Message) bool {
+	d := p.Binding().Publish(will)
+	d.Observed = "" // recorded at the CONNECT
+	p.recordDecision(&d, validate.FromClient, packet.CONNECT, will.Topic, ActionDrop)
+	return d.Allowed
+}
+
+// MaySubscribe judges one filter, and audits a refusal.
+func (p *Peer) MaySubscribe(s packet.Subscription) bool {
+	d := p.Binding().Subscribe(s.Filter, s.QoS)
+	p.recordDecision(&d, validate.FromClient, packet.SUBSCRIBE, s.Filter, ActionDeny)
+	return d.Allowed
+}
+
+// RefuseSubscription audits a filter that would take the client past Limits().MaxSubscriptions.
+func (p *Peer) RefuseSubscription(filter []byte) {
+	d := rules.Decision{Rule: guard.SubscriptionsRule, Reason: "The client has as many subscriptions as it may."}
+	p.recordDecision(&d, validate.FromClient, packet.SUBSCRIBE, filter, ActionDeny)
+}
+
+// MayReceive judges a delivery, and audits a refusal.
+func (p *Peer) MayReceive(m rules.Message) bool {
+	d := p.Binding().Receive(m)
+	if !d.Allowed || d.Observed != "" {
+		p.recordDecision(&d, validate.FromBroker, packet.PUBLISH, m.Topic, ActionDrop)
+	}
+	return d.Allowed
+}
+
+// recordDecision audits a refusal, and what a rule in observe would have done instead.
+func (p *Peer) recordDecision(d *rules.Decision, from validate.Direction, t packet.Type, topic []byte, refusal string) {
+	if d.Allowed && d.Observed == "" {
+		return
+	}
+	r := audit.Record{Event: audit.Denied, From: from.String(), Packet: t.String(), Topic: string(topic), Detail: d.Reason}
+	wouldBe := refusal
+	if !d.Allowed {
+		r.Rule, r.Action, wouldBe = d.Rule, refusal, actionAllow
+		p.Record(r)
+	}
+	if d.Observed != "" {
+		r.Rule, r.Action, r.WouldBe = d.Observed, actionLog, wouldBe
+		p.Record(r)
+	}
+}
+
+// Throttle charges a client's frame to its rates, and audits an excess. Unless code is Success,
+// the frame must not pass and the connection ends with that reason. Otherwise the client is to be
+// left unread for wait after this frame, with its keep-alive suspended.
+func (p *Peer) Throttle(f *validate.Frame, now wire.Instant) (wait time.Duration, code packet.Code) {
+	if p.limits.MessagesPerSecond <= 0 && p.limits.BytesPerSecond <= 0 {
+		return 0, packet.Success
+	}
+	messages := 0
+	if f.Header.Type == packet.PUBLISH {
+		messages = 1
+	}
+	wait, rule := p.throttle.Take(p.limits, messages, f.Size, now.Time())
+	if wait <= 0 || f.Header.Type == packet.DISCONNECT {
+		return 0, packet.Success
+	}
+	const detail = "The client sends faster than it may."
+	if !p.settings.closeOverRate {
+		p.Deny(f.Header.Type, rule, ActionSlow, detail)
+		return wait, packet.Success
+	}
+	p.Deny(f.Header.Type, rule, ActionClose, detail)
+	if rule == guard.MessageRateRule {
+		return 0, packet.MessageRateTooHigh
+	}
+	return 0, packet.QuotaExceeded
+}
+
+// refuseOpaque overrules the validator where letting a faulty frame pass would be a way around a rule.
+func (p *Peer) refuseOpaque(f *validate.Frame) {
+	if !p.evadesRules(f) {
+		return
+	}
+	r := audit.Record{
+		Event: audit.Denied, Rule: UnreadableRule, Action: ActionClose,
+		From: f.From.String(), Packet: f.Header.Type.String(), Detail: opaqueReason,
+	}
+	if f.From == validate.FromBroker && f.Readable {
+		// Closing would loop for ever on a retained message.
+		f.Verdict, r.Action = validate.Drop, ActionDrop
+	} else {
+		f.Verdict, f.Code, f.Size = validate.Close, packet.MalformedPacket, 0
+		reason := f.Code
+		if f.From == validate.FromBroker {
+			reason = packet.ServerUnavailable
+		}
+		f.Reply = p.Protocol.AppendClose(nil, reason)
+	}
+	p.Record(r)
+}
+
+func (p *Peer) evadesRules(f *validate.Frame) bool {
+	opaque, policy := !f.Readable || f.Ambiguous, p.settings.policy
+	switch t := f.Header.Type; {
+	case f.From == validate.FromBroker:
+		return opaque && t == packet.PUBLISH && policy.Judges(rules.Receive)
+	case t == packet.PUBLISH:
+		return opaque && policy.Judges(rules.Publish)
+	case t == packet.SUBSCRIBE:
+		return opaque && (policy.Judges(rules.Subscribe) || p.limits.MaxSubscriptions > 0)
+	case t == packet.CONNECT:
+		// A lenient broker may take a second CONNECT as a login under another name.
+		return (opaque || p.Protocol.Connected()) &&
+			(policy.Judges(anyOperation) || p.client.Cert != nil || len(p.gate.Blocks.List()) > 0)
+	}
+	return false
+}

@@ -1,0 +1,185 @@
+package gate
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// Peer is one MQTT connection as the Gate sees it. It is not locked: its owner calls one method at
+// a time.
+type Peer struct {
+	// Protocol is the state of both directions. Judge frames with Peer.Next, not with its own Next.
+	Protocol validate.Conn
+
+	gate     *Gate
+	settings *settings // those that binding and limits derive from
+	binding  *rules.Binding
+	limits   rules.Limits
+	throttle guard.Throttle
+	serial   uint64
+	link     bool
+
+	// The owner writes these under the registry's lock, so that listings can read them.
+	client rules.Client
+	port   uint16
+	entry  entry
+}
+
+// NewPeer returns the Peer of a client's connection, of which only the origin is known so far.
+func (g *Gate) NewPeer(listener string, remote netip.AddrPort, cert *rules.Certificate) *Peer {
+	return &Peer{
+		gate: g, serial: g.serial.Add(1), port: remote.Port(),
+		client: rules.Client{Listener: listener, Addr: remote.Addr(), Cert: cert},
+	}
+}
+
+// NewLink returns the Peer of a connection that mqttwall opens on behalf of client. Its records
+// name that client. Next applies no rule to it, and nothing on it counts toward a ban.
+func (g *Gate) NewLink(client rules.Client) *Peer {
+	return &Peer{gate: g, serial: g.serial.Add(1), client: client, link: true}
+}
+
+// Client returns who the client is.
+func (p *Peer) Client() rules.Client { return p.client }
+
+// Remote returns the client's address.
+func (p *Peer) Remote() netip.AddrPort { return netip.AddrPortFrom(p.client.Addr, p.port) }
+
+// Identify replaces what is known of the client, and so the rules that apply to it.
+func (p *Peer) Identify(client rules.Client) {
+	p.gate.registry.mu.Lock()
+	defer p.gate.registry.mu.Unlock()
+	p.client, p.settings = client, nil
+}
+
+// Binding returns the rules in force as they apply to the client.
+func (p *Peer) Binding() *rules.Binding {
+	p.refresh()
+	return p.binding
+}
+
+// Limits returns the client's allowances.
+func (p *Peer) Limits() rules.Limits {
+	p.refresh()
+	return p.limits
+}
+
+// refresh follows a reload. Doing so on use spares the reload every connection's lock.
+func (p *Peer) refresh() {
+	if current := p.gate.settings.Load(); current != p.settings {
+		p.bind(current)
+	}
+}
+
+func (p *Peer) bind(current *settings) {
+	p.settings, p.binding = current, current.policy.For(p.client)
+	p.limits = p.binding.Limits()
+	p.Protocol.Configure(&current.validation, (*exceptions)(p))
+}
+
+// SetUpstreamLimit limits frames in both directions to what the broker can take. It returns size
+// if that is below the limit for all packets, and else 0.
+func (p *Peer) SetUpstreamLimit(size int) int {
+	p.refresh()
+	if size >= p.settings.validation.MaxPacketSize {
+		size = 0
+	}
+	p.Protocol.SetUpstreamLimit(size)
+	return size
+}
+
+// exceptions lets the validator ask the policy.
+type exceptions Peer
+
+func (e *exceptions) Action(check *validate.Check, from validate.Direction) (validate.Action, bool) {
+	exception, ok := e.binding.Exception(check.Name(), from == validate.FromBroker, time.Now())
+	if exception.Repair {
+		return validate.ActionRepair, ok
+	}
+	return validate.ActionLog, ok
+}
+
+// Next is validate.Conn.Next under the current settings. It audits the violations, counts the
+// frame, and counts a close for the client's fault toward a ban. A frame that a rule must judge
+// but cannot read is never given the verdict Forward.
+func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) validate.Verdict {
+	p.refresh()
+	if p.Protocol.Next(from, data, f) == validate.NeedMore {
+		return validate.NeedMore
+	}
+	p.count(from, f.Header.Type, f.Size)
+	for i := range f.Violations {
+		p.recordViolation(&f.Violations[i])
+	}
+	switch {
+	case f.Verdict == validate.Close && from == validate.FromClient:
+		p.offend(guard.Violation)
+	case f.Verdict == validate.Forward && (len(f.Violations) > 0 || !f.Readable) && !p.link:
+		p.refuseOpaque(f)
+	}
+	return f.Verdict
+}
+
+// Sent notes one whole frame that mqttwall made itself and sends in the name of from.
+func (p *Peer) Sent(from validate.Direction, frame []byte) {
+	p.refresh()
+	p.Protocol.Note(from, frame)
+}
+
+// Raise audits a violation that the validator cannot see, such as validate.KeepAliveTimeout, and
+// returns its sentence. An empty detail stands for the check's summary. It earns no ban.
+func (p *Peer) Raise(check *validate.Check, from validate.Direction, detail string) string {
+	p.refresh()
+	v := p.Protocol.Raise(check, from, detail)
+	p.recordViolation(&v)
+	return v.Detail
+}
+
+// WhyClosed returns a sentence on a frame whose verdict is Close, for Ended.
+func WhyClosed(f *validate.Frame) string {
+	for _, v := range f.Violations {
+		if v.Action == validate.ActionClose {
+			return "the " + f.From.String() + " broke " + v.Check.Name() + ": " + v.Detail
+		}
+	}
+	return opaqueReason
+}
+
+func (p *Peer) recordViolation(v *validate.Violation) {
+	r := audit.Record{
+		Event: audit.Violation, Check: v.Check.Name(), Spec: v.Spec, Action: v.Action.String(),
+		From: v.From.String(), Offset: v.Offset, Evidence: v.Evidence, Detail: v.Detail,
+	}
+	if v.Enforced != v.Action {
+		r.WouldBe = v.Enforced.String()
+	}
+	if v.Packet != 0 {
+		r.Packet = v.Packet.String()
+	}
+	p.Record(r)
+}
+
+// Record writes r to the audit log, with the client's identity filled in.
+func (p *Peer) Record(r audit.Record) { p.gate.record(&p.client, p.port, r) }
+
+func (g *Gate) record(c *rules.Client, port uint16, r audit.Record) {
+	r.ClientID, r.Username, r.Listener, r.Upstream = c.ID, c.Username, c.Listener, c.Upstream
+	r.Version = c.Version.String()
+	if port != 0 {
+		r.Remote = netip.AddrPortFrom(c.Addr, port)
+	}
+	g.audit.Write(r)
+}
+
+// Deny audits that a client's packet was refused by the named rule or limit.
+func (p *Peer) Deny(t packet.Type, rule, action, detail string) {
+	p.Record(audit.Record{
+		Event: audit.Denied, Rule: rule, Action: action, From: audit.FromClient, Packet: t.String(), Detail: detail,
+	})
+}

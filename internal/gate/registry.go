@@ -1,0 +1,194 @@
+package gate
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// Path is how a client is served.
+type Path uint8
+
+// The paths.
+const (
+	Relayed Path = iota + 1
+	Held
+)
+
+func (p Path) String() string { return [...]string{"", "relayed", "held"}[p] }
+
+// Party is who ended a connection.
+type Party string
+
+// The parties.
+const (
+	ByClient Party = "client"
+	ByBroker Party = "broker"
+	ByWall   Party = "mqttwall"
+)
+
+// KickFunc ends a connection, giving a 5.0 client the code. It is called on any goroutine with no
+// lock held, perhaps after the connection has ended.
+type KickFunc func(code packet.Code, why string)
+
+type entry struct {
+	kick  KickFunc
+	since wire.Instant
+	path  Path
+	ended bool
+}
+
+type registry struct {
+	mu     sync.Mutex
+	live   map[uint64]*Peer
+	counts map[Lane]*ConnectionCount
+}
+
+func (r *registry) init() {
+	r.live, r.counts = map[uint64]*Peer{}, map[Lane]*ConnectionCount{}
+}
+
+// Live describes a registered connection.
+type Live struct {
+	// Serial numbers connections in the order of their arrival, from 1.
+	Serial uint64
+	Client rules.Client
+	Remote netip.AddrPort
+	Path   Path
+	Since  time.Time
+
+	kick KickFunc
+}
+
+// Register lists a client's connection, once, until Ended. A reload, a block or a revocation
+// between MayConnect and now has missed it, so the caller follows up with Gate.RejudgeOne, with no
+// lock held.
+func (p *Peer) Register(path Path, kick KickFunc) {
+	r := &p.gate.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p.entry.ended || p.entry.kick != nil {
+		return
+	}
+	p.entry = entry{kick: kick, since: wire.Now(), path: path}
+	r.live[p.serial] = p
+	count := r.count(p)
+	count.Open++
+	count.Total++
+}
+
+// Connected logs that the client has been accepted.
+func (p *Peer) Connected() {
+	p.describe(p.gate.log.Info()).Msg("client connected")
+}
+
+// Ended takes the connection off the list, and logs who ended it and why. Only the first call counts.
+func (p *Peer) Ended(by Party, why string) {
+	if !p.unregister() {
+		return
+	}
+	message := "connection ended"
+	if p.link {
+		message = "link ended"
+	}
+	p.describe(p.gate.log.Info()).Str("by", string(by)).Str("reason", why).Msg(message)
+}
+
+func (p *Peer) unregister() (first bool) {
+	r := &p.gate.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p.entry.ended {
+		return false
+	}
+	if p.entry.kick != nil {
+		delete(r.live, p.serial)
+		r.count(p).Open--
+	}
+	p.entry.ended, p.entry.kick = true, nil
+	return true
+}
+
+// maxLogged bounds a stranger's text in one field of the log.
+const maxLogged = 256
+
+func (p *Peer) describe(e *zerolog.Event) *zerolog.Event {
+	c := &p.client
+	for _, field := range [...][2]string{
+		{"client_id", c.ID}, {"username", c.Username}, {"listener", c.Listener},
+		{"upstream", c.Upstream}, {"version", c.Version.String()}, {"path", p.entry.path.String()},
+	} {
+		if value := field[1]; value != "" {
+			e = e.Str(field[0], value[:min(len(value), maxLogged)])
+		}
+	}
+	if p.port != 0 && e.Enabled() {
+		e = e.Str("remote", p.Remote().String())
+	}
+	return e
+}
+
+func (p *Peer) live() Live {
+	return Live{p.serial, p.client, p.Remote(), p.entry.path, p.entry.since.Time(), p.entry.kick}
+}
+
+// Clients returns the live connections in the order of their arrival. To page through them, keep
+// the last Serial seen.
+func (g *Gate) Clients() []Live {
+	g.registry.mu.Lock()
+	all := make([]Live, 0, len(g.registry.live))
+	for _, p := range g.registry.live {
+		all = append(all, p.live())
+	}
+	g.registry.mu.Unlock()
+	slices.SortFunc(all, func(a, b Live) int { return cmp.Compare(a.Serial, b.Serial) })
+	return all
+}
+
+// Kick ends the connection, giving a 5.0 client the code.
+func (l *Live) Kick(code packet.Code, why string) { l.kick(code, why) }
+
+// Expel audits that the named rule no longer admits a live client, and kicks it.
+func (g *Gate) Expel(l *Live, event audit.Event, rule, why string) {
+	g.record(&l.Client, l.Remote.Port(), audit.Record{
+		Event: event, Rule: rule, Action: ActionClose, From: audit.FromClient, Detail: why,
+	})
+	l.kick(packet.NotAuthorized, why)
+}
+
+// Rejudge kicks the clients that the rules or the blocks no longer admit.
+func (g *Gate) Rejudge() {
+	for _, l := range g.Clients() {
+		g.rejudge(&l)
+	}
+}
+
+// RejudgeOne is Rejudge for one Peer. It returns the Peer's listing, if it still has one.
+func (g *Gate) RejudgeOne(p *Peer) (l Live, admitted bool) {
+	g.registry.mu.Lock()
+	l = p.live()
+	g.registry.mu.Unlock()
+	return l, l.kick != nil && g.rejudge(&l)
+}
+
+func (g *Gate) rejudge(l *Live) (admitted bool) {
+	if _, blocked := g.Blocks.Match(l.Client); blocked {
+		g.Expel(l, audit.Denied, guard.BlockRule, blockReason)
+		return false
+	}
+	d := g.Policy().For(l.Client).Connect()
+	if !d.Allowed {
+		g.Expel(l, audit.Denied, d.Rule, d.Reason)
+	}
+	return d.Allowed
+}
