@@ -40,7 +40,7 @@ func (p problems) bindField(v reflect.Value, tag reflect.StructTag, raw any) {
 	case empty && tag.Get("required") != "":
 		p.refuse("%s", missing(p.path, v.Type()))
 	case raw != nil:
-		p.given[p.path] = true
+		p.config.given[p.path] = true
 		p.bind(v, tag, raw)
 	case isTable(v.Type()):
 		p.bindTable(v, nil)

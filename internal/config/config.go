@@ -47,4 +47,6 @@ type Config struct {
 	File string `toml:"-"`
 	// Warnings are settings that are valid but probably not what was meant.
 	Warnings []Problem `toml:"-"`
+
+	given map[string]bool // the key paths that the file sets
 }

@@ -70,7 +70,7 @@ func parse(data []byte, file, dir string) (*Config, error) {
 
 // build turns a TOML document into a Config.
 func (r *reading) build(tree map[string]any) (*Config, error) {
-	r.config, r.given = new(Config), map[string]bool{}
+	r.config = &Config{given: map[string]bool{}}
 	root := problems{reading: r}
 	root.bindTable(reflect.ValueOf(r.config).Elem(), tree)
 	root.fillDataDir()

@@ -56,7 +56,6 @@ type reading struct {
 	file, dir  string
 	text       string
 	lines      map[string]int // by key path
-	given      map[string]bool
 	unreadable []string // key paths whose value was refused
 	found      []Problem
 }
@@ -84,7 +83,7 @@ func (p problems) item(i int) problems {
 func (p problems) root() problems { return problems{reading: p.reading} }
 
 // isSet reports whether the file gives the key.
-func (p problems) isSet(key string) bool { return p.given[p.in(key).path] }
+func (p problems) isSet(key string) bool { return p.config.given[p.in(key).path] }
 
 // errorf notes a mistake. Its message follows the key, and must quote no secret.
 func (p problems) errorf(key, format string, args ...any) {

@@ -8,7 +8,13 @@ import (
 // KeepRestartKeys prepares a newly read c for a reload. It names the keys that differ from
 // running but need a restart, and gives them their running values.
 func (c *Config) KeepRestartKeys(running *Config) []string {
-	return keepRestartKeys(reflect.ValueOf(c).Elem(), reflect.ValueOf(running).Elem(), "", false)
+	changed := keepRestartKeys(reflect.ValueOf(c).Elem(), reflect.ValueOf(running).Elem(), "", false)
+	// A default that merely follows another key, as the token file does data_dir, is not worth naming.
+	named := slices.DeleteFunc(slices.Clone(changed), func(key string) bool { return !c.given[key] && !running.given[key] })
+	if len(named) == 0 {
+		return changed
+	}
+	return named
 }
 
 // keepRestartKeys does so for one value; fixed says that all of it needs a restart.

@@ -2,7 +2,7 @@ package config
 
 // Validation says what happens to frames that break the specification.
 type Validation struct {
-	// Mode is `enforce` to apply each check's action, or `observe` to forward faulty frames
+	// Mode says whether to apply each check's action, or to forward faulty frames
 	// and audit what enforcing would have done.
 	Mode string `toml:"mode" default:"enforce" oneof:"enforce,observe"`
 }
