@@ -18,6 +18,9 @@ const (
 	sealedV1 = 1
 )
 
+// Overhead is what Seal adds to a value's size: a version, the salt and GCM's tag.
+const Overhead = 1 + saltSize + 16
+
 // ErrCannotOpen means that a value was sealed under another key or context, or was altered.
 var ErrCannotOpen = errors.New("the value was sealed under another key, or is damaged")
 
@@ -39,7 +42,7 @@ func keyOf(secret []byte) *Key {
 func (k *Key) Seal(plain, context []byte) []byte {
 	salt := random(saltSize)
 	aead := k.cipher(salt)
-	sealed := make([]byte, 0, 1+saltSize+len(plain)+aead.Overhead())
+	sealed := make([]byte, 0, len(plain)+Overhead)
 	sealed = append(append(sealed, sealedV1), salt...)
 	return aead.Seal(sealed, salt[:aead.NonceSize()], plain, context)
 }
