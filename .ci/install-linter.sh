@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
-# Puts the pinned golangci-lint into TOOLS/bin, unless it is on the PATH already.
+# Puts the pinned golangci-lint into TOOLS/bin.
 set -euo pipefail
 
 tools=$1
 version=2.12.2
 
-[[ $(golangci-lint version --short 2>/dev/null) == "$version" ]] && exit 0
+# conda-forge's build does not know its own version, so a file records it.
+installed=$tools/golangci-lint-$version.installed
+[[ -e $installed && -x $tools/bin/golangci-lint ]] && exit 0
 
 echo "Installing golangci-lint $version"
 mkdir -p "$tools/bin"
-rm -rf "$tools/conda" "$tools/bin/golangci-lint"
+rm -rf "$tools/conda" "$tools/bin/golangci-lint" "$tools"/golangci-lint-*.installed
 
 # conda-forge's build takes seconds, and compiling it minutes.
 if command -v micromamba >/dev/null &&
@@ -19,3 +21,4 @@ else
 	# The linter reads no code newer than the Go that built it, so use this module's.
 	GOTOOLCHAIN=$(go env GOVERSION) GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
 fi
+touch "$installed"

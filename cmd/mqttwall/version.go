@@ -12,8 +12,8 @@ var version string
 type versionCmd struct{}
 
 func (versionCmd) Run() error {
-	fmt.Println(versionLine())
-	return nil
+	_, err := fmt.Println(versionLine())
+	return err
 }
 
 func versionLine() string {

@@ -92,6 +92,9 @@ func Open(o Options) (*Log, error) {
 // Observe has f called with every record, before summing, on the goroutine that writes it.
 // Count is at least 1. f must be quick, and must copy Evidence to keep it.
 func (l *Log) Observe(f func(Record)) {
+	if l == nil {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	observers := []func(Record){f}

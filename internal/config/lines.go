@@ -121,7 +121,7 @@ func (f *lineFinder) value(path string) {
 		}
 	default:
 		// A float or a date is several tokens.
-		for len(f.tokens) > 0 && !strings.Contains(",]}\n", f.peek().text) {
+		for len(f.tokens) > 0 && !strings.ContainsAny(f.peek().text, ",]}\n") {
 			f.next()
 		}
 	}

@@ -56,7 +56,7 @@ type reading struct {
 	file, dir  string
 	text       string
 	lines      map[string]int // by key path
-	unreadable []string // key paths whose value was refused
+	unreadable []string       // key paths whose value was refused
 	found      []Problem
 }
 

@@ -40,7 +40,7 @@ func (s *Size) UnmarshalText(data []byte) error {
 		return fmt.Errorf(`%q is not a size such as 4096, "4KiB" or "1.5GiB"`, text)
 	}
 	if unit := nearest(m[2], sizeUnits); m[2] != "" && !strings.EqualFold(unit, m[2]) {
-		if prefix := strings.ToUpper(m[2][:1]); strings.Contains("KMGT", prefix) {
+		if prefix := strings.ToUpper(m[2][:1]); strings.ContainsAny(prefix, "KMGT") {
 			return fmt.Errorf("%q is not a size; did you mean %q?", text, m[1]+prefix+"iB")
 		}
 		return fmt.Errorf("%q is not a size; the units are %s", text, strings.Join(sizeUnits, ", "))

@@ -30,7 +30,7 @@ func (r *Report) WriteExceptions(out io.Writer, closed bool) error {
 	for _, f := range r.Findings {
 		outcome := cmp.Or(f.WouldBe, f.Action)
 		switch {
-		case f.Event == audit.Denied && f.WouldBe != "":
+		case f.Event == audit.Denied && f.WouldBe != "" && f.WouldBe != "allow":
 			notes = append(notes, fmt.Sprintf("The rule %q would refuse what it now observes. Exceptions are for checks; change the rule.", f.name()))
 		case f.Event != audit.Violation || outcome != "close" && outcome != "drop":
 		case f.WouldBe == "" && !closed && isExceptable(f.Check):
@@ -107,7 +107,9 @@ func (s scope) write(text *strings.Builder, devices []*Device) {
 		list("usernames", func(d *Device) []string { return []string{d.Username} })
 	}
 	list("listeners", func(d *Device) []string { return d.Listeners })
-	list("versions", func(d *Device) []string { return d.Versions })
+	if !slices.ContainsFunc(devices, func(d *Device) bool { return d.versionUnknown }) {
+		list("versions", func(d *Device) []string { return d.Versions })
+	}
 }
 
 // literal keeps a client's text from acting as a wildcard.

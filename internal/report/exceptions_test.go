@@ -98,6 +98,14 @@ func TestEveryCheckGetsAnExceptionThatLoadsOrAReasonWhyNot(t *testing.T) {
 	}
 }
 
+func TestVersionThatCannotBeNamedIsLeftOut(t *testing.T) {
+	r := observed("subscribe.flags", "a")
+	r.Version = "level 6"
+	if policy, text := policyWith(t, logOf(t, r, observed("subscribe.flags", "b"))); !excepts(policy, clientOf(r), r.Check, false) {
+		t.Errorf("got:%s", text)
+	}
+}
+
 func TestRecordsThatNameNoDeviceOpenNothing(t *testing.T) {
 	log := strings.Replace(logOf(t, observed("subscribe.flags", "")), `"count":1`, `"count":9,"folded":"client"`, 1)
 	if _, text := policyWith(t, log); strings.Contains(text, "[[exception]]") || !strings.Contains(text, "name no device") {

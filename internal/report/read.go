@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -81,12 +82,18 @@ func (r *Reader) readLine(text []byte) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return
 	}
-	// A record may stand behind a cut-off one, the zeros that a crash leaves, or a journal's prefix.
 	if r.readRecord(text) {
 		return
 	}
-	if start := bytes.LastIndex(text, recordStart); start <= 0 || !r.readRecord(text[start:]) {
+	// A record may stand behind another, the zeros that a crash leaves, or a journal's prefix.
+	pieces := bytes.Split(text, recordStart)[1:]
+	if len(pieces) == 0 {
 		r.skipped++
+	}
+	for _, piece := range pieces {
+		if !r.readRecord(slices.Concat(recordStart, piece)) {
+			r.skipped++
+		}
 	}
 }
 

@@ -102,7 +102,8 @@ type Device struct {
 	Listeners   []string   `json:"listeners,omitempty"`
 	Versions    []string   `json:"versions,omitempty"`
 
-	cutOff Tally // the part that enforcing would close a connection for
+	versionUnknown bool  // in some record, so that Versions would not match it
+	cutOff         Tally // the part that enforcing would close a connection for
 }
 
 // CutOff is a device that enforcing would cut off, with the checks and rules that would do it.
@@ -150,7 +151,8 @@ func (r *Reader) add(line *audit.Line) {
 	}
 	d.add(tally)
 	d.Listeners, d.Versions = including(d.Listeners, line.Listener), including(d.Versions, line.Version)
-	if line.WouldBe == "close" || line.WouldBe != "" && line.Event == audit.Denied && line.Packet == "CONNECT" {
+	d.versionUnknown = d.versionUnknown || !slices.Contains([]string{"3.1", "3.1.1", "5.0"}, line.Version)
+	if line.WouldBe == "close" || line.WouldBe == "deny" && line.Packet == "CONNECT" {
 		d.cutOff.add(tally)
 	}
 }

@@ -81,7 +81,8 @@ func TestLogsAsTheyAreFound(t *testing.T) {
 		"archive's header only": {archive[:5], 0, "log is cut off"},
 		"cut off mid-line":      {log[:len(log)-20], 1, "skipped 1 line"},
 		"starts mid-line":       {log[20:], 1, "skipped 1 line"},
-		"behind a cut-off line": {log[:50] + log, 2, ""},
+		"behind a cut-off line": {log[:50] + log, 2, "skipped 1 line"},
+		"lines run together":    {strings.ReplaceAll(log, "\n", "\r"), 2, ""},
 		"behind zeros":          {strings.Repeat("\x00", 3*maxLine-30) + log, 2, ""},
 		"with journal prefixes": {"Jan 31 12:00:00 host mqttwall[7]: " + log, 2, ""},
 		"with the other log":    {`{"level":"info","time":"2030-01-31T12:00:00.000Z","message":"listening"}` + "\n" + log, 2, "skipped 1 line"},
@@ -108,6 +109,21 @@ func TestRepeatsAddNoFinding(t *testing.T) {
 	}
 	if d := r.Findings[0].Devices[0]; d.Count != 150 || len(d.Listeners) != 1 || d.LastAddress.String() != "10.0.0.49" {
 		t.Errorf("got %+v", d)
+	}
+}
+
+func TestOnlyEndedConnectionsCountAsCutOff(t *testing.T) {
+	var records []audit.Record
+	for _, id := range []string{"CONNECT deny", "CONNECT allow", "CONNECT drop", "SUBSCRIBE deny", "PUBLISH close", "PUBLISH "} {
+		packet, wouldBe, _ := strings.Cut(id, " ")
+		records = append(records, audit.Record{Event: audit.Denied, Rule: "r", Action: "log", WouldBe: wouldBe, Packet: packet, ClientID: id})
+	}
+	var got []string
+	for _, c := range reportOf(t, logOf(t, records...)).CutOff {
+		got = append(got, c.ClientID)
+	}
+	if strings.Join(got, ", ") != "CONNECT deny, PUBLISH close" {
+		t.Errorf("got %q", got)
 	}
 }
 

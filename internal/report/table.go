@@ -31,7 +31,7 @@ func (r *Report) WriteTable(out io.Writer, top int) error {
 	fmt.Fprintf(w, "%s from %s to %s.\n\n", counted(r.Count, "record", "records"), stamp(r.First), stamp(r.Last))
 	fmt.Fprintln(w, "FINDING\tEVENT\tFROM\tACTION\tIF ENFORCED\tDEVICES\tCOUNT\tFIRST\tLAST")
 	for _, f := range r.Findings {
-		fmt.Fprintf(w, "%s\t%d\t%s\n", cells(f.name(), string(f.Event), f.From, f.Action, f.WouldBe), len(f.Devices), f.Tally.cells())
+		fmt.Fprintf(w, "%s\t%d\t%s\n", cells(f.name(), string(f.Event), f.From, f.Action, f.WouldBe), len(f.Devices), f.cells())
 	}
 	for _, f := range r.Findings {
 		fmt.Fprintf(w, "\n%s\n  DEVICE\tUSER\tLAST ADDRESS\tCOUNT\tFIRST\tLAST\n", f.heading())
