@@ -92,8 +92,11 @@ func firstObserved(hits ...hit) string {
 func (m *Message) meets(r *rule) (reason string, matches bool) {
 	size := len(m.Payload)
 	switch {
-	case r.qos&only(m.QoS) == 0,
-		r.Retain != nil && *r.Retain != m.Retain,
+	case r.qos&only(m.QoS) == 0:
+		return "", false
+	case r.anyMessage:
+		return "", true
+	case r.Retain != nil && *r.Retain != m.Retain,
 		size < r.MinPayloadSize,
 		r.MaxPayloadSize != nil && size > *r.MaxPayloadSize:
 		return "", false

@@ -1,18 +1,33 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// rule is a compiled Rule.
+// rule is a compiled Rule. What every decision reads comes first, to share a cache line.
 type rule struct {
+	others     selector // the clauses that being found under a term does not prove
+	position   int32
+	qos        qosSet
+	anyMessage bool // it has no condition on retain or the payload
 	Rule
-	position int
-	clients  selector
-	filedBy  []term
-	qos      qosSet
+
+	clients selector
+	filedBy []term
+}
+
+func newRule(r Rule, position int, v *vocabulary) *rule {
+	return &rule{
+		Rule: r, position: int32(position), clients: v.selector(r.Clients), qos: newQoSSet(r.QoS),
+		anyMessage: r.Retain == nil && !r.testsPayload(),
+	}
+}
+
+func (r *Rule) testsPayload() bool {
+	return r.MinPayloadSize > 0 || r.MaxPayloadSize != nil || r.UnlessPayload != nil
 }
 
 // qosSet has bit q set for each QoS q in it.
@@ -35,43 +50,55 @@ func newQoSSet(levels []packet.QoS) qosSet {
 // counts as the highest, so that it slips past no rule.
 func only(q packet.QoS) qosSet { return 1 << min(q, 2) }
 
-// shelf holds rules by the terms that they are filed under, each list in order.
+// shelf holds rules by the terms that they are filed under, each term's in order.
+// Most hold one rule, and a map would cost those several more cache misses.
 type shelf struct {
-	common []*rule // under everyone
-	byTerm map[term][]*rule
+	few  []filed
+	many map[term][]filed // takes over from few
 }
+
+type filed struct {
+	term term
+	*rule
+}
+
+const fewRules = 4
 
 func (s *shelf) add(r *rule) {
 	for _, t := range r.filedBy {
-		if t == everyone {
-			s.common = append(s.common, r)
-			continue
-		}
-		if s.byTerm == nil {
-			s.byTerm = map[term][]*rule{}
-		}
-		s.byTerm[t] = append(s.byTerm[t], r)
+		s.few = append(s.few, filed{t, r})
 	}
+	if s.many == nil && len(s.few) <= fewRules {
+		return
+	}
+	if s.many == nil {
+		s.many = map[term][]filed{}
+	}
+	for _, f := range s.few {
+		s.many[f.term] = append(s.many[f.term], f)
+	}
+	s.few = nil
 }
 
-func (s *shelf) under(t term) []*rule {
-	if t == everyone {
-		return s.common
+// near gives the rules filed under t, and maybe a few others.
+func (s *shelf) near(t term) []filed {
+	if s.many == nil {
+		return s.few
 	}
-	return s.byTerm[t]
+	return s.many[t]
 }
 
 // matching lists, in order, the rules whose client conditions terms satisfy.
 func (s *shelf) matching(terms []term) []*rule {
 	var found []*rule
 	for _, t := range terms {
-		for _, r := range s.under(t) {
-			if r.clients.matches(terms) {
-				found = append(found, r)
+		for _, f := range s.near(t) {
+			if f.clients.matches(terms) {
+				found = append(found, f.rule)
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b *rule) int { return a.position - b.position })
+	slices.SortFunc(found, func(a, b *rule) int { return cmp.Compare(a.position, b.position) })
 	return slices.Compact(found)
 }
 
@@ -123,19 +150,18 @@ type condition func(*rule) (reason string, matches bool)
 
 func (s *search) scan(sh *shelf, how stretch, matches condition) {
 	for _, t := range s.terms {
-		for _, r := range sh.under(t) {
-			if s.enforced.before(r) {
+		for _, f := range sh.near(t) {
+			if f.term != t {
+				continue
+			}
+			if s.enforced.before(f.rule) {
 				break
 			}
-			if how != 0 && r.Action == Allow {
+			if (how != 0 && f.Action == Allow) || !f.others.matches(s.terms) {
 				continue
 			}
-			// A rule with one clause is on this list only because that is satisfied.
-			if len(r.clients) > 1 && !r.clients.matches(s.terms) {
-				continue
-			}
-			if reason, ok := matches(r); ok {
-				s.note(hit{r, reason})
+			if reason, ok := matches(f.rule); ok {
+				s.note(hit{f.rule, reason})
 			}
 		}
 	}

@@ -62,9 +62,8 @@ func (g *Group) mistakes() findings {
 
 func (r *Rule) mistakes() findings {
 	f := r.Clients.mistakes()
-	sets := r.Hold != (Hold{}) || r.Limits != (Limits{})
 	decides := r.Action == Allow || r.Action == Deny
-	f.add(!decides && (r.Action != 0 || r.On != 0 || !sets), "it needs an action: allow or deny")
+	f.add(!decides && (r.Action != 0 || r.On != 0 || !r.hasSettings()), "it needs an action: allow or deny")
 	f.add(decides && r.On == 0, "it must say what it is on: connect, publish, subscribe or receive")
 	f.add(!slices.Contains([]HoldMode{"", HoldPersistent, HoldAll, HoldNone}, r.Hold.Mode), "%q is not a way to hold sessions", r.Hold.Mode)
 	f.add(r.Hold.MaxMessages < 0 || r.Hold.MaxBytes < 0 || r.Hold.MaxAge < 0 || r.Hold.Expiry < 0, "a session quota is negative")
@@ -101,7 +100,7 @@ func (r *Rule) misplacedConditions() findings {
 		{"QoS", r.QoS != nil, messages | Subscribe},
 		{"filters", r.Filters != nil, Subscribe},
 		{"retain", r.Retain != nil, messages},
-		{"the payload", r.MinPayloadSize > 0 || r.MaxPayloadSize != nil || r.UnlessPayload != nil, messages},
+		{"the payload", r.testsPayload(), messages},
 	} {
 		unused, tooWide := r.On&c.ops == 0, r.Action == Deny && r.On&^c.ops != 0
 		reportedAlready := r.On == 0 && r.Action != 0

@@ -30,7 +30,7 @@ func New(c Config) (*Policy, error) {
 	p := &Policy{config: c, vocabulary: newVocabulary()}
 	for i, r := range c.Rules {
 		r.Observe = r.Observe || c.Observe
-		p.rules = append(p.rules, &rule{Rule: r, position: i, clients: p.vocabulary.selector(r.Clients), qos: newQoSSet(r.QoS)})
+		p.rules = append(p.rules, newRule(r, i, p.vocabulary))
 	}
 	p.compileExceptions()
 
@@ -41,7 +41,7 @@ func New(c Config) (*Policy, error) {
 		}
 	}
 	for _, r := range p.rules {
-		r.filedBy = r.clients.rarest(uses)
+		r.filedBy, r.others = r.clients.split(uses)
 		p.file(r)
 	}
 	p.judged = p.refusable()
@@ -52,7 +52,7 @@ func New(c Config) (*Policy, error) {
 }
 
 func (p *Policy) file(r *rule) {
-	if r.Hold != (Hold{}) || r.Limits != (Limits{}) {
+	if r.hasSettings() {
 		p.settings.add(r)
 	}
 	if r.On&Connect != 0 {

@@ -119,7 +119,7 @@ type Limits struct {
 	MaxSubscriptions  int64
 }
 
-// Unlimited, in a rule's Limits, lifts a limit that would otherwise apply.
+// Unlimited in a rule's Limits lifts a limit that would otherwise apply.
 const Unlimited = -1
 
 // Exception softens protocol checks for a group of clients or their broker.

@@ -8,6 +8,8 @@ type settings struct {
 	limits Limits
 }
 
+func (r *Rule) hasSettings() bool { return r.Hold != (Hold{}) || r.Limits != (Limits{}) }
+
 // or fills the fields that s leaves unset from r.
 func (s settings) or(r *rule) settings {
 	return settings{

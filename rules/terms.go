@@ -212,18 +212,18 @@ func intersects(sorted, terms []term) bool {
 	return false
 }
 
-// rarest is the clause to file s under: the one whose terms the fewest other
+// split picks the clause to file s under: the one whose terms the fewest other
 // selectors use, which keeps the lists that a decision reads short.
-func (s selector) rarest(uses []int) []term {
-	best, fewest := []term{everyone}, -1
-	for _, clause := range s {
-		most := 0
+func (s selector) split(uses []int) (rarest []term, others selector) {
+	if len(s) == 0 {
+		return []term{everyone}, nil
+	}
+	crowd := func(clause []term) (most int) {
 		for _, t := range clause {
 			most = max(most, uses[t])
 		}
-		if fewest < 0 || most < fewest {
-			best, fewest = clause, most
-		}
+		return most
 	}
-	return best
+	sorted := slices.SortedStableFunc(slices.Values(s), func(a, b []term) int { return crowd(a) - crowd(b) })
+	return sorted[0], sorted[1:]
 }

@@ -8,11 +8,12 @@ import (
 
 // node is one level in a tree of topic patterns, with a T where a pattern ends.
 type node[T any] struct {
-	literal   map[string]*node[T]
-	templates []templateEdge[T]
-	plus      *node[T]
-	hash      *T // of the pattern that ends in # below this level
-	end       *T // of the pattern that ends at this level
+	hasHash, hasEnd bool
+	hash            T // of the pattern that ends in # below this level
+	end             T // of the pattern that ends at this level
+	plus            *node[T]
+	literal         map[string]*node[T]
+	templates       []templateEdge[T]
 }
 
 type templateEdge[T any] struct {
@@ -25,16 +26,21 @@ type templateEdge[T any] struct {
 func (n *node[T]) at(pattern string, p *placeholders) *T {
 	for level := range strings.SplitSeq(pattern, "/") {
 		if level == "#" {
-			return ensure(&n.hash)
+			n.hasHash = true
+			return &n.hash
 		}
 		n = n.child(level, p)
 	}
-	return ensure(&n.end)
+	n.hasEnd = true
+	return &n.end
 }
 
 func (n *node[T]) child(level string, p *placeholders) *node[T] {
 	if level == "+" {
-		return ensure(&n.plus)
+		if n.plus == nil {
+			n.plus = new(node[T])
+		}
+		return n.plus
 	}
 	if t := p.parse(level); len(t.vars) > 0 {
 		i := slices.IndexFunc(n.templates, func(e templateEdge[T]) bool { return e.level == level })
@@ -51,13 +57,6 @@ func (n *node[T]) child(level string, p *placeholders) *node[T] {
 		n.literal[level] = new(node[T])
 	}
 	return n.literal[level]
-}
-
-func ensure[T any](p **T) *T {
-	if *p == nil {
-		*p = new(T)
-	}
-	return *p
 }
 
 // stretch records the ways in which a pattern had to be read generously to
@@ -91,8 +90,8 @@ func (n *node[T]) descend(rest []byte, v *values, s stretch, dollar bool, visit 
 	if dollar {
 		wild |= wildcardOverDollar
 	}
-	if n.hash != nil {
-		visit(n.hash, wild)
+	if n.hasHash {
+		visit(&n.hash, wild)
 	}
 	if string(rest) == "#" {
 		return
@@ -130,10 +129,10 @@ func (n *node[T]) arrive(rest []byte, v *values, s stretch, visit func(*T, stret
 		n.descend(rest[1:], v, s, false, visit)
 		return
 	}
-	if n.end != nil {
-		visit(n.end, s)
+	if n.hasEnd {
+		visit(&n.end, s)
 	}
-	if n.hash != nil {
-		visit(n.hash, s) // "a/#" matches "a" (MQTT-4.7.1-2)
+	if n.hasHash {
+		visit(&n.hash, s) // "a/#" matches "a" (MQTT-4.7.1-2)
 	}
 }

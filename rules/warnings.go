@@ -21,7 +21,11 @@ func (p *Policy) Warnings() []Warning {
 	for _, r := range p.rules {
 		connectable = connectable || (r.Action == Allow && r.On&Connect != 0)
 		if names := p.hiddenBy(r); len(names) > 0 {
-			warnings = append(warnings, Warning{r.Name, fmt.Sprintf("%q can never match: %s always matches first", r.Name, strings.Join(names, " or "))})
+			what := "match"
+			if r.hasSettings() {
+				what = "allow or deny"
+			}
+			warnings = append(warnings, Warning{r.Name, fmt.Sprintf("%q can never %s: %s always matches first", r.Name, what, strings.Join(names, " or "))})
 		} else if earlier := p.settingsHiddenBy(r); earlier != nil {
 			warnings = append(warnings, Warning{r.Name, fmt.Sprintf("%q can never set anything: %q always sets the same keys first", r.Name, earlier.Name)})
 		}
@@ -146,7 +150,9 @@ func (r *rule) takesAllOf(later *rule, op Operation) bool {
 	case later.qos&^r.qos != 0:
 		return false
 	case op == Subscribe:
-		return true
+		// The later rule bears on deliveries too, and r must leave it none of those.
+		sameReach := r.On&Receive == 0 && (r.Action == Allow || later.Action == Deny)
+		return sameReach || (r.anyMessage && r.qos == everyQoS)
 	}
 	return r.UnlessPayload == nil &&
 		(r.Retain == nil || (later.Retain != nil && *later.Retain == *r.Retain)) &&

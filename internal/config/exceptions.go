@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate"
 )
 
 // Exception lets a group of devices, or an upstream, break named checks.
@@ -28,14 +29,34 @@ type Exception struct {
 }
 
 func (e *Exception) check(p problems) {
+	e.Name, e.From = cmp.Or(e.Name, p.path), cmp.Or(e.From, defaultSender(p))
 	e.checkNames(p)
+	for _, name := range e.Checks {
+		e.checkSoftens(p, name)
+	}
 	if !e.Until.IsZero() && !time.Now().Before(e.Until) {
 		p.warnf("until", "the exception has ended")
 	}
 }
 
-func (e *Exception) build(p problems) rules.Exception {
-	e.Name, e.From = cmp.Or(e.Name, p.path), cmp.Or(e.From, defaultSender(p))
+func (e *Exception) checkSoftens(p problems, name string) {
+	sender := validate.FromClient
+	if e.From == validate.FromBroker.String() {
+		sender = validate.FromBroker
+	}
+	switch check, ok := validate.Lookup(name); {
+	case !ok:
+		p.errorf("checks", "there is no check %q%s", name, didYouMean(name, convertList(validate.Checks(), (*validate.Check).Name)))
+	case check.Fixed():
+		p.errorf("checks", "%s allows no exception, as the connection cannot go on after it", name)
+	case check.Default(sender) == 0:
+		p.errorf("checks", "%s never applies to what the %s sends; set from = %q", name, sender, sender.Reverse())
+	case e.Action == "repair" && !check.Repairable():
+		p.errorf("checks", `%s has no repair; use action = "log"`, name)
+	}
+}
+
+func (e *Exception) build() rules.Exception {
 	return rules.Exception{
 		Name: e.Name, Checks: e.Checks, Clients: e.Group.build(),
 		FromBroker: e.From == "broker", Repair: e.Action == "repair", Until: e.Until,

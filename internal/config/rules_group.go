@@ -70,6 +70,10 @@ func convertList[From, To any](list []From, convert func(From) To) []To {
 func (g *Group) checkNames(p problems) {
 	checkKnown(p, "listeners", g.Listeners, convertList(p.config.Listeners, func(l Listener) string { return l.Name }))
 	checkKnown(p, "upstreams", g.Upstreams, convertList(p.config.Upstreams, func(u Upstream) string { return u.Name }))
+	asksForCerts := func(l Listener) bool { return l.TLS != nil && l.TLS.ClientCAFile != "" }
+	if (g.CertNames != nil || g.CertSubjects != nil) && !slices.ContainsFunc(p.config.Listeners, asksForCerts) {
+		p.warnf("", "it can never match, as no listener asks for client certificates")
+	}
 }
 
 func checkKnown(p problems, key string, names, known []string) {

@@ -1,9 +1,12 @@
 package payload
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -14,13 +17,16 @@ type Schema struct{ schema *jsonschema.Schema }
 
 // LoadSchema reads a schema file, and the local files that it refers to.
 func LoadSchema(path string) (*Schema, error) {
-	if _, err := os.Stat(path); err != nil {
+	path, err := filepath.Abs(path)
+	if err != nil {
 		return nil, err
 	}
+	// As a URL, so that a # or % in a folder's name stays part of it.
+	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(localFiles{})
 	compiler.AssertFormat()
-	schema, err := compiler.Compile(path)
+	schema, err := compiler.Compile(location.String())
 	if err != nil {
 		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
 	}
@@ -29,11 +35,19 @@ func LoadSchema(path string) (*Schema, error) {
 
 type localFiles struct{}
 
-func (localFiles) Load(url string) (any, error) {
-	if !strings.HasPrefix(url, "file:///") {
+func (localFiles) Load(location string) (any, error) {
+	if !strings.HasPrefix(location, "file:///") {
 		return nil, errors.New("a schema can only refer to local files")
 	}
-	return jsonschema.FileLoader{}.Load(url)
+	path, err := jsonschema.FileLoader{}.ToFile(location)
+	if err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return jsonschema.UnmarshalJSON(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
 }
 
 var errNoFit = errors.New("the payload does not fit the schema")
