@@ -172,7 +172,7 @@ func (a *acme) order(ctx context.Context) {
 	for domain, begun := range a.domains {
 		if begun == nil {
 			var domainCtx context.Context
-			domainCtx, a.domains[domain] = context.WithCancel(ctx) //nolint:gosec,fatcontext // setDomains or close ends it.
+			domainCtx, a.domains[domain] = context.WithCancel(ctx) // setDomains or close ends it.
 			a.working.Go(func() { a.obtain(domainCtx, domain) })
 		}
 	}

@@ -100,7 +100,7 @@ func (p dnsProvider) run(ctx context.Context, change recordChange, name, text st
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	args := slices.Concat(p.Command[1:], []string{string(change), name, text})
-	cmd := exec.CommandContext(ctx, p.Command[0], args...) //nolint:gosec // The operator's own command.
+	cmd := exec.CommandContext(ctx, p.Command[0], args...)
 	cmd.WaitDelay = time.Second
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s %s: %w: %.500q", p.Command[0], change, err, strings.TrimSpace(string(output)))

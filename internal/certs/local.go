@@ -40,7 +40,7 @@ func loadLocalCA(dir string) (ca *tls.Certificate, rootFile string, err error) {
 	if err := os.WriteFile(keyFile, key, 0o600); err != nil {
 		return nil, "", err
 	}
-	return ca, rootFile, os.WriteFile(rootFile, root, 0o644) //nolint:gosec // The root is public.
+	return ca, rootFile, os.WriteFile(rootFile, root, 0o644)
 }
 
 // localSource issues its own certificates and keeps them in memory.

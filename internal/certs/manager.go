@@ -42,7 +42,7 @@ type Manager struct {
 	opts Options
 
 	mu      sync.Mutex
-	ctx     context.Context //nolint:containedctx // Domains added by a reload are ordered under it.
+	ctx     context.Context // Domains added by a reload are ordered under it.
 	cancel  context.CancelFunc
 	polling sync.WaitGroup
 	servers []*Server
@@ -96,7 +96,7 @@ func (m *Manager) Configure(cfg *config.Config) ([]*Server, error) {
 // there is one: changes to its settings wait for a restart.
 func (m *Manager) acmeFor(cfg *config.Config) (*acme, error) {
 	if !slices.ContainsFunc(cfg.Listeners, func(l config.Listener) bool { return l.TLS.UsesACME() }) {
-		return nil, nil //nolint:nilnil // None is needed.
+		return nil, nil
 	}
 	if m.acme != nil {
 		return m.acme, nil

@@ -52,7 +52,7 @@ func (m *Manager) newServer(cfg *config.Config, l config.Listener, client *acme)
 }
 
 func (s *Server) buildConfigs() {
-	unnamed := &tls.Config{ //nolint:gosec // The operator sets the minimum; it defaults to 1.2.
+	unnamed := &tls.Config{
 		MinVersion:   s.settings.Version(),
 		CipherSuites: s.settings.Suites(),
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {

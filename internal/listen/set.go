@@ -52,7 +52,7 @@ type Set struct {
 	listeners atomic.Pointer[[]*listener]
 
 	mu      sync.Mutex
-	ctx     context.Context //nolint:containedctx // Listeners added by a reload run under it.
+	ctx     context.Context // Listeners added by a reload run under it.
 	cancel  context.CancelFunc
 	closed  bool
 	running sync.WaitGroup // accept loops and handshakes, but not Handle

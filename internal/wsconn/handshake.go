@@ -24,6 +24,8 @@ const maxRequest = 32 << 10
 // ErrNoRequest is returned by Accept when not one byte of a request came.
 var ErrNoRequest = errors.New("no HTTP request")
 
+var errNotHTTP = errors.New("the client did not send an HTTP request; it may be set to plain MQTT or TLS")
+
 // Policy says which upgrade requests to take. An empty list allows everything.
 type Policy struct {
 	// Paths and Origins hold patterns, Origins in lower case.
@@ -37,8 +39,13 @@ type Policy struct {
 func Accept(transport net.Conn, policy Policy) (net.Conn, error) {
 	limited := &io.LimitedReader{R: transport, N: maxRequest}
 	w := &response{transport: transport, reader: bufio.NewReaderSize(limited, 1024), header: http.Header{}}
-	if _, err := w.reader.Peek(1); err != nil {
+	first, err := w.reader.Peek(1)
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoRequest, err)
+	}
+	// The parser would wait for the end of a line, which MQTT and TLS may never send.
+	if first[0] < 'A' || first[0] > 'Z' {
+		return nil, errNotHTTP
 	}
 	req, err := http.ReadRequest(w.reader)
 	if err != nil {
@@ -66,7 +73,7 @@ func requestError(err error, tooLong bool) error {
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		return fmt.Errorf("no complete HTTP request: %w", network)
 	}
-	return errors.New("the client did not send an HTTP request; it may be set to plain MQTT or TLS")
+	return errNotHTTP
 }
 
 func (p Policy) judge(req *http.Request) (status int, err error) {
@@ -119,7 +126,7 @@ func (r *response) send() error {
 // target wants it. The caller closes transport on failure.
 func Dial(ctx context.Context, transport net.Conn, target *url.URL) (net.Conn, error) {
 	reuse := func(context.Context, string, string) (net.Conn, error) { return transport, nil }
-	ws, _, err := websocket.Dial(ctx, target.String(), &websocket.DialOptions{ //nolint:bodyclose // The library owns the body.
+	ws, _, err := websocket.Dial(ctx, target.String(), &websocket.DialOptions{
 		Subprotocols: subprotocols,
 		HTTPClient: &http.Client{
 			Transport:     &http.Transport{DialContext: reuse, DialTLSContext: reuse, MaxResponseHeaderBytes: maxRequest},
