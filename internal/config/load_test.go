@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -97,9 +98,24 @@ func TestEachMistakeGetsItsLineKeyAndRemedy(t *testing.T) {
 	} {
 		for _, ending := range []string{"\n", "\r\n"} {
 			_, err := Parse([]byte(strings.ReplaceAll(completed(text), "\n", ending)), ".")
+			if mistakes, ok := errors.AsType[*Error](err); ok {
+				mistakes.Problems = slices.DeleteFunc(mistakes.Problems, func(p Problem) bool { return p.Warning })
+			}
 			if err == nil || err.Error() != want {
 				t.Errorf("%q with %q:\n got %v\nwant %s", text, ending, err, want)
 			}
+		}
+	}
+}
+
+func TestDoubtfulSettingsLoadWithAWarning(t *testing.T) {
+	for text, want := range map[string]string{
+		"[audit]\npath = 'a'\nmax_size = 100": "line 3: warning: audit.max_size: is only 100 bytes",
+		"[audit]\nmax_files = 3":              "line 1: warning: audit.path: is not set",
+		"[admin]\nlisten = ':9883'":           "line 2: warning: admin.listen: other machines",
+	} {
+		if got := loadText(t, text).Warnings; len(got) != 1 || !strings.HasPrefix(got[0].String(), want) {
+			t.Errorf("%q: got %v, want %s", text, got, want)
 		}
 	}
 }

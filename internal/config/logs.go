@@ -10,6 +10,15 @@ type Audit struct {
 	MaxFiles int `toml:"max_files" default:"10" min:"1" max:"1000"`
 }
 
+func (a *Audit) check(p problems) {
+	switch {
+	case a.Path == "" && (p.isSet("max_size") || p.isSet("max_files")):
+		p.warnf("path", "is not set, so records go to standard output and nothing is rotated")
+	case a.MaxSize > 0 && a.MaxSize < 16<<10:
+		p.warnf("max_size", "is only %d bytes, so rotation will soon delete records; a size can have a unit, as in \"100MiB\"", a.MaxSize)
+	}
+}
+
 // Log shapes the operational log, which goes to standard error.
 type Log struct {
 	// Level is the least severe kind of message that is written.
