@@ -149,14 +149,23 @@ func TestDecisionsMatchTheReference(t *testing.T) {
 func TestCoveringMatchesTheReference(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		c := rules.Config{Rules: []rules.Rule{{
-			Name: "r", On: rules.Subscribe, Action: oneOf(rules.Allow, rules.Deny).Draw(t, "action"),
-			Topics: []string{anyPattern.Draw(t, "pattern")},
-		}}}
-		client, filter := drawClient(t, oddNames), anyFilter.Draw(t, "filter")
-		got, want := compile(t, c).For(client).Subscribe([]byte(filter), 0), reference{c, client}.subscribe(filter, 0)
-		if got.Rule != want.rule {
-			t.Fatalf("got %+v, want %+v", got, want)
+		pattern, user := anyPattern.Draw(t, "pattern"), oneOf(oddNames...).Draw(t, "user")
+		c := policyOf(oneOf(allow, deny).Draw(t, "action")("r", rules.Subscribe, pattern))
+		p := compile(t, c)
+		agree := func(client rules.Client, filter string) {
+			got, want := p.For(client).Subscribe([]byte(filter), 0), reference{c, client}.subscribe(filter, 0)
+			if got.Rule != want.rule {
+				t.Fatalf("%+v, %q: got %+v, want %+v", client, filter, got, want)
+			}
+		}
+		for _, id := range oddNames {
+			client := rules.Client{ID: id, Username: user}
+			agree(client, anyFilter.Draw(t, "filter"))
+			// Chance alone seldom finds the filter that a careless substitution would let through.
+			careless := strings.NewReplacer("{client_id}", id, "{username}", user).Replace(pattern)
+			if careless != "" && strings.Count(careless, "/") < 3 && !strings.Contains(careless, "#/") {
+				agree(client, careless)
+			}
 		}
 	})
 }

@@ -4,7 +4,9 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/mqttwall/mqttwall/internal/glob"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -48,7 +50,7 @@ type nameTerms struct {
 }
 
 type globTerm struct {
-	glob glob
+	glob glob.Pattern
 	term term
 }
 
@@ -71,8 +73,8 @@ func (v *vocabulary) name(a attribute, pattern string) term {
 	if t, ok := n.byPattern[pattern]; ok {
 		return t
 	}
-	g := parseGlob(pattern)
-	t := v.define(func() []term { return v.appendNames(nil, a, g.example()) })
+	g := glob.Parse(pattern)
+	t := v.define(func() []term { return v.appendNames(nil, a, example(g)) })
 	n.byPattern[pattern] = t
 	if len(g) == 1 {
 		n.exact[g[0]] = append(n.exact[g[0]], t)
@@ -82,6 +84,13 @@ func (v *vocabulary) name(a attribute, pattern string) term {
 	}
 	return t
 }
+
+// anything stands for unknown text. No MQTT string holds it (MQTT-1.5.4-2), so
+// only a wildcard can match it.
+const anything = "\x00"
+
+// example is a name that another pattern matches only if it matches all that g does.
+func example(g glob.Pattern) string { return strings.Join(g, anything) }
 
 func (v *vocabulary) network(p netip.Prefix) term {
 	const mappedBits = 96
@@ -116,7 +125,7 @@ func (v *vocabulary) appendNames(dst []term, a attribute, name string) []term {
 			break
 		}
 		for _, g := range n.globs[name[:length]] {
-			if g.glob.matches(name) {
+			if g.glob.Matches(name) {
 				dst = append(dst, g.term)
 			}
 		}
