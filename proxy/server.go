@@ -1,11 +1,29 @@
 // Package proxy is the mqttwall server, for programs that embed it.
+//
+// Load a [Config], pass it to [New], and call [Server.Run]. The server admits each connection, and
+// then relays it to a broker or attaches it to a session that it holds.
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/netip"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/listen"
+	"github.com/mqttwall/mqttwall/internal/logging"
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/upstream"
 )
 
 // Options say where a Server writes. The zero value is ready to use.
@@ -23,23 +41,144 @@ type Address struct {
 	AddrPort netip.AddrPort
 }
 
-// Server is one proxy.
-type Server struct{}
+// String returns the address as a URL.
+func (a Address) String() string { return a.Scheme + "://" + a.AddrPort.String() }
+
+// Server is one proxy. Its methods are safe for concurrent use.
+type Server struct {
+	config    atomic.Pointer[config.Config]
+	log       zerolog.Logger
+	audit     *audit.Log
+	gate      *gate.Gate
+	driver    *wire.Driver
+	router    *upstream.Router
+	listeners *listen.Set
+	slots     slots
+	arrivals  arrivals
+	held      held
+
+	// release undoes New, last step first.
+	release []func()
+
+	mu    sync.Mutex // one reload, start or stop at a time
+	phase atomic.Int32
+}
+
+// The values of Server.phase.
+const (
+	created = iota
+	running
+	stopped
+)
 
 // New opens the logs and the store, and binds the listeners. Run must follow, and releases them.
-func New(*Config, Options) (*Server, error) { return nil, errors.ErrUnsupported }
+func New(cfg *Config, o Options) (*Server, error) {
+	s := &Server{}
+	s.config.Store(cfg.settings)
+	if err := s.open(cfg.settings, o); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
 
-// Run serves until ctx ends, and then stops within a bounded time.
-func (s *Server) Run(context.Context) error { return errors.ErrUnsupported }
+func (s *Server) open(cfg *config.Config, o Options) (err error) {
+	if err := s.openLogs(cfg, o); err != nil {
+		return err
+	}
+	s.gate = gate.New(cfg, s.audit, s.log)
+	s.slots.setLimit(cfg.Limits.MaxConnections)
+	s.arrivals.init()
 
-// Reload applies cfg, and returns the changed keys that need a restart.
-func (s *Server) Reload(*Config) (needRestart []string, err error) { return nil, errors.ErrUnsupported }
+	if err := s.openStore(cfg); err != nil {
+		return err
+	}
+	s.driver, err = wire.NewDriver(wire.Options{WriteLimit: cfg.Limits.WriteTimeout.Std(), OnPanic: s.logPanic})
+	if err != nil {
+		return err
+	}
+	s.onClose(func() { s.driver.Stop(context.Background()) })
 
-// ReloadFile reopens the audit file and reloads the config file, logging the outcome.
-func (s *Server) ReloadFile() (needRestart []string, err error) { return nil, errors.ErrUnsupported }
+	s.router = upstream.NewRouter(cfg.Routing(), upstream.Hooks{WrapTCP: wire.Wrap, HealthChanged: s.logHealth})
+	s.onClose(s.router.Close)
 
-// Addresses returns where the listeners are bound.
-func (s *Server) Addresses() []Address { return nil }
+	s.listeners, err = listen.Open(cfg, listen.Options{
+		Handle: s.admit, Acquire: s.acquireSlot, Admit: s.gate.AdmitAddress,
+		WrapTCP: wire.Wrap, Revoked: s.revoke, Audit: s.audit.Write, Log: s.log, CertStorage: s.held.store.Certificates,
+	})
+	if err != nil {
+		return err
+	}
+	s.onClose(s.listeners.Close)
+	return s.startHeld(cfg)
+}
 
-// Ready returns why the server cannot serve clients at present, or nil.
-func (s *Server) Ready() error { return errors.ErrUnsupported }
+func (s *Server) openLogs(cfg *config.Config, o Options) (err error) {
+	var stopLog func()
+	s.log, stopLog = logging.New(cmp.Or[io.Writer](o.Log, os.Stderr), logging.Options{Level: cfg.Log.Level, Format: cfg.Log.Format})
+	s.onClose(stopLog)
+	s.logWarnings(cfg)
+
+	s.audit, err = audit.Open(audit.Options{
+		Path: string(cfg.Audit.Path), Output: o.Audit, MaxSize: int64(cfg.Audit.MaxSize), MaxFiles: cfg.Audit.MaxFiles, Logger: s.log,
+	})
+	if err != nil {
+		return err
+	}
+	s.onClose(func() {
+		if err := s.audit.Close(); err != nil {
+			s.log.Error().Err(err).Msg("the audit log is incomplete")
+		}
+	})
+	return nil
+}
+
+func (s *Server) onClose(undo func()) { s.release = append(s.release, undo) }
+
+func (s *Server) close() {
+	for i := len(s.release) - 1; i >= 0; i-- {
+		s.release[i]()
+	}
+}
+
+// Addresses returns where the listeners are bound, in the order of the config.
+func (s *Server) Addresses() []Address {
+	var all []Address
+	for _, a := range s.listeners.Addresses() {
+		all = append(all, Address{a.Name, a.Scheme, a.Addr})
+	}
+	return all
+}
+
+// Ready returns why the server cannot serve clients at present, or nil. A broker that is down is
+// no such reason: held clients are served without it.
+func (s *Server) Ready() error {
+	if s.phase.Load() != running {
+		return errNotRunning
+	}
+	var auditErr error
+	if err := s.audit.Err(); err != nil {
+		auditErr = fmt.Errorf("the audit log cannot be written: %w", err)
+	}
+	return errors.Join(s.listeners.Ready(), auditErr, s.heldReady())
+}
+
+var errNotRunning = errors.New("the server is not running")
+
+func (s *Server) logWarnings(cfg *config.Config) {
+	for _, warning := range cfg.Warnings {
+		s.log.Warn().Stringer("warning", warning).Msg("the config may not say what was meant")
+	}
+}
+
+func (s *Server) logPanic(p *wire.PanicError) {
+	s.log.Error().Str("panic", p.Value).Bytes("stack", p.Stack).Msg("internal error; closing the connection")
+}
+
+func (s *Server) logHealth(name string, h upstream.Health) {
+	if h.Up {
+		s.log.Info().Str("upstream", name).Str("url", h.URL).Msg("broker is up")
+	} else {
+		s.log.Warn().Str("upstream", name).Str("url", h.URL).Err(h.Err).Msg("broker is down")
+	}
+}

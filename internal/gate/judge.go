@@ -209,9 +209,7 @@ func (p *Peer) evadesRules(f *validate.Frame) bool {
 	case t == packet.SUBSCRIBE:
 		return opaque && (policy.Judges(rules.Subscribe) || p.limits.MaxSubscriptions > 0)
 	case t == packet.CONNECT:
-		// A lenient broker may take a second CONNECT as a login under another name.
-		return (opaque || p.Protocol.Connected()) &&
-			(policy.Judges(anyOperation) || p.client.Cert != nil || len(p.gate.Blocks.List()) > 0)
+		return opaque && (policy.Judges(anyOperation) || p.client.Cert != nil || len(p.gate.Blocks.List()) > 0)
 	}
 	return false
 }

@@ -141,16 +141,6 @@ func (p *Peer) Raise(check *validate.Check, from validate.Direction, detail stri
 	return v.Detail
 }
 
-// WhyClosed returns a sentence on a frame whose verdict is Close, for Ended.
-func WhyClosed(f *validate.Frame) string {
-	for _, v := range f.Violations {
-		if v.Action == validate.ActionClose {
-			return "the " + f.From.String() + " broke " + v.Check.Name() + ": " + v.Detail
-		}
-	}
-	return opaqueReason
-}
-
 func (p *Peer) recordViolation(v *validate.Violation) {
 	r := audit.Record{
 		Event: audit.Violation, Check: v.Check.Name(), Spec: v.Spec, Action: v.Action.String(),

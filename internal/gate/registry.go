@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/mqttwall/mqttwall/internal/audit"
 	"github.com/mqttwall/mqttwall/internal/guard"
 	"github.com/mqttwall/mqttwall/internal/wire"
@@ -26,16 +24,6 @@ const (
 )
 
 func (p Path) String() string { return [...]string{"", "relayed", "held"}[p] }
-
-// Party is who ended a connection.
-type Party string
-
-// The parties.
-const (
-	ByClient Party = "client"
-	ByBroker Party = "broker"
-	ByWall   Party = "mqttwall"
-)
 
 // KickFunc ends a connection, giving a 5.0 client the code. It is called on any goroutine with no
 // lock held, perhaps after the connection has ended.
@@ -87,23 +75,6 @@ func (p *Peer) Register(path Path, kick KickFunc) {
 	count.Total++
 }
 
-// Connected logs that the client has been accepted.
-func (p *Peer) Connected() {
-	p.describe(p.gate.log.Info()).Msg("client connected")
-}
-
-// Ended takes the connection off the list, and logs who ended it and why. Only the first call counts.
-func (p *Peer) Ended(by Party, why string) {
-	if !p.unregister() {
-		return
-	}
-	message := "connection ended"
-	if p.link {
-		message = "link ended"
-	}
-	p.describe(p.gate.log.Info()).Str("by", string(by)).Str("reason", why).Msg(message)
-}
-
 func (p *Peer) unregister() (first bool) {
 	r := &p.gate.registry
 	r.mu.Lock()
@@ -117,25 +88,6 @@ func (p *Peer) unregister() (first bool) {
 	}
 	p.entry.ended, p.entry.kick = true, nil
 	return true
-}
-
-// maxLogged bounds a stranger's text in one field of the log.
-const maxLogged = 256
-
-func (p *Peer) describe(e *zerolog.Event) *zerolog.Event {
-	c := &p.client
-	for _, field := range [...][2]string{
-		{"client_id", c.ID}, {"username", c.Username}, {"listener", c.Listener},
-		{"upstream", c.Upstream}, {"version", c.Version.String()}, {"path", p.entry.path.String()},
-	} {
-		if value := field[1]; value != "" {
-			e = e.Str(field[0], value[:min(len(value), maxLogged)])
-		}
-	}
-	if p.port != 0 && e.Enabled() {
-		e = e.Str("remote", p.Remote().String())
-	}
-	return e
 }
 
 func (p *Peer) live() Live {

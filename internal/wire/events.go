@@ -109,13 +109,20 @@ func (c *Conn) tellClosed() {
 
 // contain, deferred, turns a panic into the end of this connection.
 func (c *Conn) contain() {
-	value := recover()
-	if value == nil {
+	err := Recovered(recover())
+	if err == nil {
 		return
 	}
-	err := &PanicError{Value: fmt.Sprint(value), Stack: debug.Stack()}
 	if c.driver.onPanic != nil {
 		c.driver.onPanic(err)
 	}
 	c.closeFor(err)
+}
+
+// Recovered describes the result of recover, and returns nil if there was no panic.
+func Recovered(value any) *PanicError {
+	if value == nil {
+		return nil
+	}
+	return &PanicError{Value: fmt.Sprint(value), Stack: debug.Stack()}
 }

@@ -1,0 +1,88 @@
+package gate
+
+import (
+	"errors"
+	"io"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/validate"
+)
+
+// Party is who ended a connection.
+type Party string
+
+// The parties.
+const (
+	ByClient Party = "client"
+	ByBroker Party = "broker"
+	ByWall   Party = "mqttwall"
+)
+
+// Connected logs that the client has been accepted.
+func (p *Peer) Connected() {
+	p.describe(p.gate.log.Info()).Msg("client connected")
+}
+
+// Ended takes the connection off the list, and logs who ended it and why. Only the first call counts.
+func (p *Peer) Ended(by Party, why string) {
+	if !p.unregister() {
+		return
+	}
+	message := "connection ended"
+	if p.link {
+		message = "link ended"
+	}
+	p.describe(p.gate.log.Info()).Str("by", string(by)).Str("reason", why).Msg(message)
+}
+
+// maxLogged bounds a stranger's text in one field of the log.
+const maxLogged = 256
+
+func (p *Peer) describe(e *zerolog.Event) *zerolog.Event {
+	c := &p.client
+	for _, field := range [...][2]string{
+		{"client_id", c.ID}, {"username", c.Username}, {"listener", c.Listener},
+		{"upstream", c.Upstream}, {"version", c.Version.String()}, {"path", p.entry.path.String()},
+	} {
+		if value := field[1]; value != "" {
+			e = e.Str(field[0], value[:min(len(value), maxLogged)])
+		}
+	}
+	if p.port != 0 && e.Enabled() {
+		e = e.Str("remote", p.Remote().String())
+	}
+	return e
+}
+
+// WhyClosed returns a sentence on a frame whose verdict is Close, for Ended.
+func WhyClosed(f *validate.Frame) string {
+	for _, v := range f.Violations {
+		if v.Action == validate.ActionClose {
+			return "the " + f.From.String() + " broke " + v.Check.Name() + ": " + v.Detail
+		}
+	}
+	return opaqueReason
+}
+
+// WhyLost words the cause of a closed connection for Ended.
+func WhyLost(side validate.Direction, cause error) (Party, string) {
+	by := ByClient
+	if side == validate.FromBroker {
+		by = ByBroker
+	}
+	_, panicked := errors.AsType[*wire.PanicError](cause)
+	switch {
+	case cause == nil:
+		return ByWall, "closed"
+	case errors.Is(cause, io.EOF):
+		return by, "the " + side.String() + " closed the connection"
+	case errors.Is(cause, wire.ErrWriteBlocked):
+		return ByWall, "the " + side.String() + " stopped reading"
+	case panicked, errors.Is(cause, wire.ErrStopped):
+		return ByWall, cause.Error()
+	default:
+		return by, "the connection to the " + side.String() + " failed: " + cause.Error()
+	}
+}

@@ -1,0 +1,65 @@
+package relay
+
+import (
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// Deadline returns when Tick is next needed, or zero. Tick may be called earlier.
+func (r *Relay) Deadline() (first wire.Instant) {
+	for _, at := range [...]wire.Instant{r.answerDue, r.slowUntil, r.silenceLimit(), r.pingDue()} {
+		if at != 0 && (first == 0 || at < first) {
+			first = at
+		}
+	}
+	return first
+}
+
+// Tick lets time pass.
+func (r *Relay) Tick(now wire.Instant, out *Output) {
+	out.now = now
+	wasReading := r.ReadsClient()
+	passed := func(at wire.Instant) bool { return at != 0 && at <= now }
+	switch {
+	case r.ended:
+	case passed(r.answerDue):
+		asked := packet.CONNECT
+		if r.request != nil {
+			asked = r.request.kind
+		}
+		r.Close(packet.ServerUnavailable, gate.ByWall, "the "+asked.String()+" was not answered in time", out)
+	case passed(r.silenceLimit()):
+		r.Close(packet.KeepAliveTimeout, gate.ByWall, r.peer.Raise(validate.KeepAliveTimeout, client, ""), out)
+	default:
+		if passed(r.pingDue()) {
+			to := out.to(broker)
+			to.set(packet.AppendPingreq(to.buffer()))
+			r.ownPings++
+		}
+		if passed(r.slowUntil) {
+			r.slowUntil = 0
+		}
+	}
+	r.finishStep(wasReading, out)
+}
+
+// silenceLimit is one and a half keep-alives after the client was last heard (MQTT-3.1.2-24).
+func (r *Relay) silenceLimit() wire.Instant {
+	keepAlive := r.peer.Protocol.KeepAlive()
+	if keepAlive == 0 || !r.peer.Protocol.Connected() || !r.ReadsClient() {
+		return 0
+	}
+	return r.heard.Add(keepAlive * 3 / 2)
+}
+
+// pingDue is when the broker must hear of a client that is alive, but whose frames were refused,
+// are incomplete or are being held.
+func (r *Relay) pingDue() wire.Instant {
+	keepAlive := r.peer.Protocol.KeepAlive()
+	if keepAlive == 0 || !r.peer.Protocol.Connected() || r.heard <= r.toldBroker && r.ReadsClient() {
+		return 0
+	}
+	return r.toldBroker.Add(keepAlive)
+}

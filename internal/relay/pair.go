@@ -1,0 +1,150 @@
+package relay
+
+import (
+	"net"
+	"sync"
+
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// maxBacklog is how much may wait for one side before whoever causes it is no longer read.
+const maxBacklog = 64 << 10
+
+var outputs = sync.Pool{New: func() any { return new(Output) }}
+
+// Sockets are the two connections of a relay.
+type Sockets struct {
+	Client, Broker net.Conn
+	// Pending is what the client sent behind its CONNECT.
+	Pending []byte
+	// Closed is called once both connections are closed.
+	Closed func()
+}
+
+// pair runs a Relay between two connections. Its arrays are indexed by side.
+type pair struct {
+	mu     sync.Mutex
+	relay  Relay
+	conns  [2]*wire.Conn
+	alarm  wire.Alarm
+	closed func()
+	// waits[a][b] says that a is not read until the backlog toward b has drained.
+	waits   [2][2]bool
+	reading [2]bool
+	open    uint8
+}
+
+// Start takes over both connections, registers the Peer, and returns at once.
+func Start(driver *wire.Driver, sockets Sockets, o Opening) {
+	p := &pair{closed: sockets.Closed, open: 2}
+	p.alarm.Ring = p.ring
+	p.step(client, func(now wire.Instant, out *Output) {
+		p.conns[client] = driver.Attach(sockets.Client, sockets.Pending, p)
+		p.conns[broker] = driver.AttachBeside(p.conns[client], sockets.Broker, nil, p)
+		o.Peer.Register(gate.Relayed, p.kick)
+		p.relay.Open(o, now, out)
+	})
+}
+
+// step runs one step of the relay and carries out its Output. Any backlog is put down to cause.
+func (p *pair) step(cause validate.Direction, run func(now wire.Instant, out *Output)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.relay.ended {
+		return
+	}
+	out, _ := outputs.Get().(*Output)
+	now := wire.Now()
+	run(now, out)
+	for _, side := range [...]validate.Direction{broker, client} {
+		if b := out.Bytes(side); len(b) > 0 && p.conns[side].Write(b) > maxBacklog {
+			p.waits[cause][side] = true
+		}
+	}
+	out.Reset()
+	outputs.Put(out)
+	if p.relay.ended {
+		p.alarm.Clear()
+		p.conns[broker].Close()
+		p.conns[client].Close()
+		return
+	}
+	p.relay.SetCongested(p.waits[client] != [2]bool{}, now)
+	p.setReading(client, p.relay.ReadsClient())
+	p.setReading(broker, p.waits[broker] == [2]bool{})
+	p.alarm.Set(p.relay.Deadline())
+}
+
+func (p *pair) setReading(side validate.Direction, on bool) {
+	switch {
+	case p.reading[side] == on:
+	case on:
+		p.conns[side].Resume()
+	default:
+		p.conns[side].Pause()
+	}
+	p.reading[side] = on
+}
+
+// sideOf needs no lock in Received and Drained, which cannot come before Start has resumed.
+func (p *pair) sideOf(c *wire.Conn) validate.Direction {
+	if c == p.conns[client] {
+		return client
+	}
+	return broker
+}
+
+func (p *pair) Received(c *wire.Conn, data []byte) (consumed int) {
+	from := p.sideOf(c)
+	p.step(from, func(now wire.Instant, out *Output) { consumed = p.relay.Receive(from, data, now, out) })
+	return consumed
+}
+
+func (p *pair) Drained(c *wire.Conn) {
+	side := p.sideOf(c)
+	p.step(side, func(wire.Instant, *Output) { p.waits[client][side], p.waits[broker][side] = false, false })
+}
+
+func (p *pair) Closed(c *wire.Conn, cause error) {
+	defer p.countClosed()
+	p.step(client, func(_ wire.Instant, out *Output) {
+		side := p.sideOf(c)
+		by, why := gate.WhyLost(side, cause)
+		p.relay.Lost(side, by, why, out)
+	})
+}
+
+// countClosed closes the other connection too, in case the step has panicked.
+func (p *pair) countClosed() {
+	p.mu.Lock()
+	p.conns[broker].Close()
+	p.conns[client].Close()
+	p.open--
+	last := p.open == 0
+	p.mu.Unlock()
+	if last {
+		p.closed()
+	}
+}
+
+func (p *pair) ring() {
+	defer p.contain()
+	p.step(client, func(now wire.Instant, out *Output) {
+		p.alarm.Clear()
+		p.relay.Tick(now, out)
+	})
+}
+
+// contain does for the alarm's goroutine what the driver does for its own.
+func (p *pair) contain() {
+	if cause := wire.Recovered(recover()); cause != nil {
+		p.kick(packet.UnspecifiedError, cause.Error())
+	}
+}
+
+func (p *pair) kick(code packet.Code, why string) {
+	p.step(client, func(_ wire.Instant, out *Output) { p.relay.Close(code, gate.ByWall, why, out) })
+}

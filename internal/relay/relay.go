@@ -1,0 +1,216 @@
+// Package relay carries one client's frames to a broker connection of its own, and back.
+//
+// Relay is a step from bytes in to bytes out, which knows no socket and is told the time. Start
+// runs one between two connections.
+package relay
+
+import (
+	"bytes"
+
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/upstream"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+const (
+	client = validate.FromClient
+	broker = validate.FromBroker
+)
+
+// Upstream says what the broker can take at present.
+type Upstream interface {
+	Limits() upstream.Limits
+}
+
+// Opening is a client whose CONNECT its Peer has checked and permitted.
+type Opening struct {
+	Peer     *gate.Peer
+	Upstream Upstream
+	// Frame is the CONNECT to send to the broker, and Connect its decoded form.
+	Frame   []byte
+	Connect *packet.Connect
+	// Deadline is when the broker's CONNACK is overdue.
+	Deadline wire.Instant
+}
+
+// Relay is the state of one relayed connection. It is not locked.
+type Relay struct {
+	peer     *gate.Peer
+	upstream Upstream
+	will     *rules.Message // nil once the broker has none to publish
+
+	acks          [2]ackQueue // by who sent the messages
+	request       *request    // the client is held until it is answered
+	subscriptions guard.Subscriptions
+
+	heard      wire.Instant // last bytes from the client
+	toldBroker wire.Instant // last bytes to the broker
+	answerDue  wire.Instant // of the CONNACK, or of the request's answer
+	slowUntil  wire.Instant // the client is held for its rate
+	ownPings   uint32       // PINGRESPs that are not for the client
+
+	enhancedAuth bool
+	early        bool // a frame waits for the CONNACK
+	congested    bool
+	ended        bool
+}
+
+// Open begins with the CONNECT.
+func (r *Relay) Open(o Opening, now wire.Instant, out *Output) {
+	*r = Relay{peer: o.Peer, upstream: o.Upstream, heard: now, toldBroker: now, answerDue: o.Deadline}
+	_, r.enhancedAuth = o.Connect.Properties.Bytes(packet.AuthenticationMethod)
+	if o.Connect.Will != nil {
+		will := gate.WillOf(o.Connect.Will)
+		will.Topic, will.Payload = bytes.Clone(will.Topic), bytes.Clone(will.Payload)
+		r.will = &will
+	}
+	out.to(broker).add(o.Frame)
+}
+
+// Receive takes the unconsumed bytes from one side, and returns how many it has consumed. The
+// Output may point into data.
+func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, out *Output) (consumed int) {
+	// The limits are read for each step, so that a reload binds live connections.
+	out.limits = r.upstream.Limits()
+	out.limits.MaxPacketSize = r.peer.SetUpstreamLimit(out.limits.MaxPacketSize)
+	out.now = now
+	if from == client {
+		// Part of a frame counts: a large one may take longer than the keep-alive to arrive.
+		r.heard = now
+	}
+	wasReading := r.ReadsClient()
+	for consumed < len(data) && !r.ended {
+		rest := data[consumed:]
+		if from == client && r.holds(packet.Type(rest[0]>>4)) {
+			break
+		}
+		if r.peer.Next(from, rest, &out.frame) == validate.NeedMore {
+			break
+		}
+		r.act(&out.frame, rest, out)
+		consumed += out.frame.Size
+	}
+	r.finishStep(wasReading, out)
+	return consumed
+}
+
+// finishStep keeps the two clocks that keep-alive runs on.
+func (r *Relay) finishStep(wasReading bool, out *Output) {
+	if len(out.Bytes(broker)) > 0 {
+		r.toldBroker = out.now
+	}
+	if !wasReading && r.ReadsClient() {
+		r.heard = out.now
+	}
+}
+
+// ReadsClient reports whether the client's bytes are wanted. When that turns true, those left
+// unconsumed must be offered again. While it is false, the client's keep-alive is suspended.
+func (r *Relay) ReadsClient() bool {
+	return !r.early && !r.congested && r.request == nil && r.slowUntil == 0
+}
+
+// SetCongested says whether what the client has caused to be written is piling up.
+func (r *Relay) SetCongested(congested bool, now wire.Instant) {
+	if r.congested && !congested {
+		r.heard = now
+	}
+	r.congested = congested
+}
+
+// holds reports whether the client's next frame has to wait.
+func (r *Relay) holds(next packet.Type) bool {
+	if r.peer.Protocol.Connected() {
+		return r.request != nil || r.slowUntil != 0
+	}
+	r.early = next != packet.AUTH && (!r.enhancedAuth || next != packet.DISCONNECT && !r.closesOnEarlyFrame())
+	return r.early || r.slowUntil != 0
+}
+
+var authPending, _ = validate.Lookup("auth.pending")
+
+// closesOnEarlyFrame reports whether the validator ends a client that does not wait for its
+// authentication to finish. If it does not, the frame waits like any other.
+func (r *Relay) closesOnEarlyFrame() bool {
+	return r.peer.Protocol.Raise(authPending, client, "").Action == validate.ActionClose
+}
+
+// act carries out the verdict on f, which is the first frame of input.
+func (r *Relay) act(f *validate.Frame, input []byte, out *Output) {
+	switch {
+	case f.Verdict == validate.Close:
+		out.to(client).add(f.Reply)
+		r.end(gate.ByWall, gate.WhyClosed(f), out)
+	case f.From == client && !r.withinRate(f, out):
+	case f.Verdict == validate.Drop:
+		r.withhold(f, packet.Success, out)
+	case f.Header.Type == packet.PUBLISH:
+		r.publish(f, input, out)
+	case f.Header.Type == packet.PUBACK, f.Header.Type == packet.PUBREC:
+		r.acknowledge(f, input, out)
+	case f.From == client:
+		r.controlFromClient(f, input, out)
+	default:
+		r.controlFromBroker(f, input, out)
+	}
+}
+
+func (r *Relay) withinRate(f *validate.Frame, out *Output) bool {
+	wait, code := r.peer.Throttle(f, out.now)
+	if code != packet.Success {
+		r.Close(code, gate.ByWall, "the client sends faster than it may", out)
+		return false
+	}
+	if wait > 0 {
+		r.slowUntil = out.now.Add(wait)
+	}
+	return true
+}
+
+// Close ends the relay, and tells the client the 5.0 reason in whatever way its version allows.
+func (r *Relay) Close(reason packet.Code, by gate.Party, why string, out *Output) {
+	if !r.ended {
+		to := out.to(client)
+		to.set(r.peer.Protocol.AppendClose(to.buffer(), reason))
+		r.end(by, why, out)
+	}
+}
+
+// Lost says that the connection to one side is gone.
+func (r *Relay) Lost(side validate.Direction, by gate.Party, why string, out *Output) {
+	switch {
+	case r.ended:
+	case side == broker && !r.peer.Protocol.Connected():
+		r.Close(packet.ServerUnavailable, by, why+", before its CONNACK", out)
+	default:
+		r.end(by, why, out)
+	}
+}
+
+// end sends the broker no DISCONNECT, so that the will fires, unless a reload has denied the will.
+func (r *Relay) end(by gate.Party, why string, out *Output) {
+	if by != gate.ByBroker && r.peer.Protocol.Connected() && r.willDenied() {
+		r.send(broker, new(packet.Disconnect), out)
+	}
+	r.ended, out.Ended = true, true
+	r.peer.Ended(by, why)
+}
+
+func (r *Relay) willDenied() bool { return r.will != nil && !r.peer.MayLeave(*r.will) }
+
+type appender interface {
+	Append(dst []byte, v packet.Version) []byte
+}
+
+// send adds a packet of mqttwall's own making, and has the validator note it.
+func (r *Relay) send(side validate.Direction, p appender, out *Output) {
+	to := out.to(side)
+	before := to.buffer()
+	after := p.Append(before, r.peer.Protocol.Version())
+	to.set(after)
+	r.peer.Sent(side.Reverse(), after[len(before):])
+}

@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"errors"
+
+	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/gate"
+)
+
+// Reload applies cfg, which must not have been used before. It ends only the connections of
+// clients that cfg no longer admits; its rules and limits bind the others from their next packet
+// on. Keys that need a restart keep their running values, and are named in needRestart if they
+// differ. On an error nothing changes. The outcome is logged too.
+func (s *Server) Reload(cfg *Config) (needRestart []string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.phase.Load() == stopped {
+		return nil, errNotRunning
+	}
+	next := cfg.settings
+	needRestart = next.KeepRestartKeys(s.config.Load())
+	// The listeners are all that can fail, so they come first.
+	if err := s.listeners.Reload(next); err != nil {
+		return nil, s.reloadFailed(err)
+	}
+	s.config.Store(next)
+	s.router.Update(next.Routing())
+	s.gate.Configure(next)
+	s.slots.setLimit(next.Limits.MaxConnections)
+	s.driver.SetWriteLimit(next.Limits.WriteTimeout.Std())
+	s.reloadHeld(next)
+
+	s.logWarnings(next)
+	s.audit.Write(audit.Record{Event: audit.Admin, Action: "reload", Detail: "The config was reloaded."})
+	if len(needRestart) > 0 {
+		s.log.Warn().Strs("need_restart", needRestart).Msg("config reloaded, but for keys that need a restart")
+	} else {
+		s.log.Info().Msg("config reloaded")
+	}
+	return needRestart, nil
+}
+
+// ReloadFile is what SIGHUP asks for: it reopens the audit file, for logrotate, and then reloads
+// the file that the running config was loaded from.
+func (s *Server) ReloadFile() (needRestart []string, err error) {
+	if s.phase.Load() == stopped {
+		return nil, errNotRunning
+	}
+	if err := s.audit.Reopen(); err != nil {
+		s.log.Error().Err(err).Msg("cannot reopen the audit file")
+	}
+	file := s.config.Load().File
+	if file == "" {
+		return nil, s.reloadFailed(errors.New("the config did not come from a file"))
+	}
+	cfg, err := LoadConfig(file)
+	if err != nil {
+		return nil, s.reloadFailed(err)
+	}
+	return s.Reload(cfg)
+}
+
+func (s *Server) reloadFailed(err error) error {
+	s.log.Error().Err(err).Msg("reload failed; the old config stays")
+	return err
+}
+
+// revoke ends the connections and links of clients whose certificates are revoked.
+func (s *Server) revoke() {
+	if s.phase.Load() != running {
+		return // start calls it again
+	}
+	for _, live := range s.gate.Clients() {
+		s.expelIfRevoked(&live)
+	}
+	s.revokeHeld(s.listeners.IsRevoked)
+}
+
+func (s *Server) expelIfRevoked(live *gate.Live) {
+	if s.listeners.IsRevoked(live.Client) {
+		s.gate.Expel(live, audit.Denied, "revoked", "The client's certificate has been revoked.")
+	}
+}
