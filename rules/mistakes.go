@@ -20,13 +20,15 @@ func (f *findings) add(when bool, format string, args ...any) {
 	}
 }
 
+var errNameTaken = errors.New("the name is taken")
+
 func (c *Config) mistakes() []error {
 	var all findings
 	taken := map[string]bool{DefaultRule: true, ACLRule: true, TopicLimitRule: true}
 	for i := range c.Rules {
 		r := &c.Rules[i]
 		all.add(r.Name == "", "rule %d has no name", i+1)
-		all.add(r.Name != "" && taken[r.Name], "rule %q: the name is taken", r.Name)
+		all.add(r.Name != "" && taken[r.Name], "rule %q: %w", r.Name, errNameTaken)
 		taken[r.Name] = true
 		for _, err := range r.mistakes() {
 			all = append(all, fmt.Errorf("rule %q: %w", r.Name, err))

@@ -29,7 +29,6 @@ type Exception struct {
 }
 
 func (e *Exception) check(p problems) {
-	e.Name, e.From = cmp.Or(e.Name, p.path), cmp.Or(e.From, defaultSender(p))
 	e.checkNames(p)
 	for _, name := range e.Checks {
 		e.checkSoftens(p, name)
@@ -40,10 +39,7 @@ func (e *Exception) check(p problems) {
 }
 
 func (e *Exception) checkSoftens(p problems, name string) {
-	sender := validate.FromClient
-	if e.From == validate.FromBroker.String() {
-		sender = validate.FromBroker
-	}
+	sender := e.sender(p)
 	switch check, ok := validate.Lookup(name); {
 	case !ok:
 		p.errorf("checks", "there is no check %q%s", name, didYouMean(name, convertList(validate.Checks(), (*validate.Check).Name)))
@@ -56,17 +52,17 @@ func (e *Exception) checkSoftens(p problems, name string) {
 	}
 }
 
-func (e *Exception) build() rules.Exception {
+func (e *Exception) build(p problems) rules.Exception {
 	return rules.Exception{
-		Name: e.Name, Checks: e.Checks, Clients: e.Group.build(),
-		FromBroker: e.From == "broker", Repair: e.Action == "repair", Until: e.Until,
+		Name: cmp.Or(e.Name, p.path), Checks: e.Checks, Clients: e.Group.build(),
+		FromBroker: e.sender(p) == validate.FromBroker, Repair: e.Action == "repair", Until: e.Until,
 	}
 }
 
-func defaultSender(p problems) string {
+func (e *Exception) sender(p problems) validate.Direction {
 	selecting := slices.DeleteFunc(keysOf(reflect.TypeFor[Group]()), func(key string) bool { return !p.isSet(key) })
-	if slices.Equal(selecting, []string{"upstreams"}) {
-		return "broker"
+	if e.From == "broker" || (e.From == "" && slices.Equal(selecting, []string{"upstreams"})) {
+		return validate.FromBroker
 	}
-	return "client"
+	return validate.FromClient
 }

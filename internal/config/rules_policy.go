@@ -88,7 +88,7 @@ func (s *Policy) check(p problems) {
 	}
 	for i := range p.config.Exceptions {
 		at := p.root().in("exception").item(i)
-		if e := p.config.Exceptions[i].build(); at.compiles(rules.Config{Exceptions: []rules.Exception{e}}) {
+		if e := p.config.Exceptions[i].build(at); at.compiles(rules.Config{Exceptions: []rules.Exception{e}}) {
 			c.Exceptions = append(c.Exceptions, e)
 		}
 	}
