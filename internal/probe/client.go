@@ -33,7 +33,7 @@ type Packet interface {
 	Append(dst []byte, v packet.Version) []byte
 }
 
-// Client is one connection. Send, SendRaw and Close may be called beside a
+// Client is one connection. Send, SendRaw, HalfClose and Close may be called beside a
 // reader; nothing else is safe for concurrent use.
 type Client struct {
 	Conn    net.Conn
@@ -165,11 +165,17 @@ func (c *Client) AwaitClose() ([]*Frame, error) {
 // Drop ends the connection without DISCONNECT. It half-closes and waits for the
 // other side's close, because a plain close kills some brokers.
 func (c *Client) Drop() {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+	if c.HalfClose() {
 		_ = c.Conn.SetReadDeadline(time.Now().Add(c.Timeout))
 		_, _ = io.Copy(io.Discard, c.Conn)
 	}
 	c.Close()
+}
+
+// HalfClose ends the sending side, and reports whether it could.
+func (c *Client) HalfClose() bool {
+	half, ok := c.Conn.(interface{ CloseWrite() error })
+	return ok && half.CloseWrite() == nil
 }
 
 // Close closes the socket at once.

@@ -7,6 +7,9 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
+// Versions has the versions by name.
+var Versions = map[string]packet.Version{"3.1": packet.V31, "3.1.1": packet.V311, "5.0": packet.V5}
+
 // Clean returns a CONNECT for a session that ends with its connection.
 func Clean(v packet.Version, clientID string) packet.Connect {
 	return packet.Connect{Version: v, ClientID: []byte(clientID), CleanStart: true, KeepAlive: 300}
