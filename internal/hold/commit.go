@@ -1,0 +1,166 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/store"
+)
+
+const (
+	// lazyDelay is how long changes that nobody waits for wait for company.
+	lazyDelay = 10 * time.Millisecond
+	// A commit takes no further session once it has maxCommitBytes.
+	maxCommitBytes = 16 << 20
+	// storeTimeout bounds one call of the store, and storeRetry separates two attempts.
+	storeTimeout = 10 * time.Second
+	storeRetry   = 200 * time.Millisecond
+)
+
+// committer is the one group commit. While it waits for the disk, the sessions
+// gather their next changes.
+type committer struct {
+	m       *Manager
+	wake    chan struct{}
+	failure atomic.Pointer[error]
+	observe atomic.Pointer[func(time.Duration)]
+
+	mu    sync.Mutex
+	dirty []*actor
+	lazy  *time.Timer
+}
+
+// pending is one session's share of a commit.
+type pending struct {
+	actor   *actor
+	ready   session.Ready
+	waiters []chan<- struct{}
+}
+
+func (c *committer) init(m *Manager) {
+	c.m, c.wake = m, make(chan struct{}, 1)
+	c.lazy = time.AfterFunc(lazyDelay, c.hurry)
+}
+
+// add queues a session for the next commit, which starts within lazyDelay.
+func (c *committer) add(a *actor) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.dirty = append(c.dirty, a); len(c.dirty) == 1 {
+		c.lazy.Reset(lazyDelay)
+	}
+}
+
+// hurry starts the next commit as soon as the present one is done.
+func (c *committer) hurry() {
+	signal(c.wake)
+}
+
+func (c *committer) run() {
+	idle := time.NewTicker(time.Second)
+	defer idle.Stop()
+	defer c.lazy.Stop()
+	for {
+		select {
+		case <-c.m.ctx.Done():
+			return
+		case <-idle.C:
+		case <-c.wake:
+		}
+		c.m.checkSpace()
+		if batch := c.collect(); len(batch) > 0 {
+			c.commit(batch)
+		}
+	}
+}
+
+func (c *committer) collect() []pending {
+	c.mu.Lock()
+	dirty := c.dirty
+	c.dirty = nil
+	c.lazy.Stop()
+	c.mu.Unlock()
+
+	batch, size := make([]pending, 0, len(dirty)), 0
+	for i, a := range dirty {
+		if size >= maxCommitBytes {
+			c.mu.Lock()
+			c.dirty = append(dirty[i:len(dirty):len(dirty)], c.dirty...)
+			c.mu.Unlock()
+			c.hurry()
+			break
+		}
+		if p, ok := a.takeReady(); ok {
+			batch = append(batch, p)
+			for _, change := range p.ready.Changes {
+				size += len(change.Value)
+			}
+		}
+	}
+	return batch
+}
+
+// commit tries until the batch is stored or none of its sessions is this node's any more.
+func (c *committer) commit(batch []pending) {
+	for len(batch) > 0 {
+		fenced, err := c.write(batch)
+		if err == nil {
+			c.recovered()
+			for _, p := range batch {
+				p.actor.committed(p, slices.Contains(fenced, p.actor.claim.Session))
+			}
+			return
+		}
+		if c.m.ctx.Err() != nil {
+			return
+		}
+		c.failed(err)
+		if !c.m.pause(storeRetry) {
+			return
+		}
+		batch = slices.DeleteFunc(batch, func(p pending) bool { return p.actor.finished() })
+	}
+	c.failure.Store(nil)
+}
+
+func (c *committer) write(batch []pending) ([]store.SessionID, error) {
+	writes := make([]store.Write, len(batch))
+	for i, p := range batch {
+		writes[i] = store.Write{Claim: p.actor.claim, Changes: p.ready.Changes, Remove: p.ready.Remove}
+	}
+	ctx, cancel := context.WithTimeout(c.m.ctx, storeTimeout)
+	defer cancel()
+	start := time.Now()
+	fenced, err := c.m.opts.Store.Commit(ctx, writes)
+	if observe := c.observe.Load(); observe != nil && err == nil {
+		(*observe)(time.Since(start))
+	}
+	return fenced, err
+}
+
+func (c *committer) failed(err error) {
+	if c.failure.Swap(&err) == nil {
+		c.m.opts.Logger.Error().Err(err).Msg("the store takes no writes; held sessions acknowledge nothing until it does")
+	}
+	if errors.Is(err, store.ErrFull) {
+		c.m.setStoreFull(true)
+		// The sessions' own goodbyes wait behind this commit.
+		c.m.each(func(a *actor, _ time.Time) { a.cutLink("the store is full") })
+	}
+}
+
+func (c *committer) recovered() {
+	if c.failure.Swap(nil) != nil {
+		c.m.opts.Logger.Info().Msg("the store takes writes again")
+	}
+}
+
+// ObserveCommits has f told how long each commit took.
+func (m *Manager) ObserveCommits(f func(time.Duration)) {
+	m.committer.observe.Store(&f)
+}

@@ -1,0 +1,210 @@
+package hold
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+const (
+	// With congestedBacklog bytes unsent, a connection gets no further messages.
+	congestedBacklog = 256 << 10
+	// A peer that piles up maxAnswerBacklog beyond the largest message asks without reading.
+	maxAnswerBacklog = 16 << 20
+)
+
+var frames = sync.Pool{New: func() any { return new(validate.Frame) }}
+
+// endpoint is one of an actor's sockets. The actor's lock guards it.
+type endpoint struct {
+	a    *actor
+	id   session.ConnID
+	conn *wire.Conn
+	peer *gate.Peer
+	// from is the direction of what it receives.
+	from validate.Direction
+	// release runs when the socket is gone.
+	release func()
+	// dialing is set on a link until its CONNACK.
+	dialing *dialing
+
+	paused    bool
+	slowUntil wire.Instant
+	closed    bool
+	mentioned bool // its end is worth a line in the log
+}
+
+func (a *actor) endpoint(id session.ConnID) *endpoint {
+	for _, e := range a.endpoints {
+		if e.id == id {
+			return e
+		}
+	}
+	return nil
+}
+
+func (e *endpoint) party() gate.Party {
+	if e.from == validate.FromClient {
+		return gate.ByClient
+	}
+	return gate.ByBroker
+}
+
+// Received implements wire.Handler.
+func (e *endpoint) Received(_ *wire.Conn, data []byte) (consumed int) {
+	ran := e.a.do(func(now time.Time) {
+		f := frames.Get().(*validate.Frame)
+		defer frames.Put(f)
+		for consumed < len(data) && e.mayRead() {
+			if e.peer.Next(e.from, data[consumed:], f) == validate.NeedMore {
+				e.a.machine.Heard(e.id, now)
+				return
+			}
+			consumed += f.Size
+			e.take(now, f)
+		}
+		if !e.mayRead() {
+			e.paused = true
+			e.conn.Pause()
+		}
+	})
+	if !ran {
+		return len(data)
+	}
+	return consumed
+}
+
+func (e *endpoint) mayRead() bool {
+	return !e.closed && e.slowUntil == 0 && (e.dialing != nil || e.a.machine.Wants(e.id))
+}
+
+func (e *endpoint) resumeIfWanted(now wire.Instant) {
+	if e.slowUntil > now {
+		e.a.alarm.Set(e.slowUntil)
+		return
+	}
+	if e.slowUntil = 0; e.paused && e.mayRead() {
+		e.paused = false
+		e.conn.Resume()
+	}
+}
+
+// take gives a judged frame to the machine.
+func (e *endpoint) take(now time.Time, f *validate.Frame) {
+	machine := e.a.machine
+	switch {
+	case e.dialing != nil:
+		e.takeConnack(now, f)
+	case f.Verdict == validate.Close:
+		machine.Abort(now, e.id, f.Code, gate.WhyClosed(f))
+	case f.Verdict == validate.Drop && f.Header.Type == packet.PUBLISH:
+		machine.Discard(now, e.id, f.Publish.QoS, f.Publish.ID)
+	case !f.Readable:
+		const why = "A held session must act on this packet, but it cannot be read."
+		e.peer.Deny(f.Header.Type, gate.UnreadableRule, gate.ActionClose, why)
+		machine.Abort(now, e.id, packet.MalformedPacket, why)
+	case e.from == validate.FromBroker || e.withinRate(now, f):
+		machine.Receive(now, e.id, f.Bytes, f.Topic)
+		if e.slowUntil != 0 {
+			machine.Heard(e.id, e.slowUntil.Time())
+		}
+	}
+}
+
+func (e *endpoint) withinRate(now time.Time, f *validate.Frame) bool {
+	if limits := e.peer.Limits(); limits.MessagesPerSecond <= 0 && limits.BytesPerSecond <= 0 {
+		return true
+	}
+	instant := wire.Now()
+	wait, code := e.peer.Throttle(f, instant)
+	if code != packet.Success {
+		e.a.machine.Abort(now, e.id, code, "it sent faster than it may")
+		return false
+	}
+	if wait > 0 {
+		e.slowUntil = instant.Add(wait)
+	}
+	return true
+}
+
+// Drained implements wire.Handler.
+func (e *endpoint) Drained(*wire.Conn) {
+	e.a.do(func(time.Time) { e.a.machine.Congested(e.id, false) })
+}
+
+// Closed implements wire.Handler.
+func (e *endpoint) Closed(_ *wire.Conn, cause error) {
+	e.a.do(func(now time.Time) {
+		if e.closed {
+			return
+		}
+		by, why := gate.WhyLost(e.from, cause)
+		e.close(by, why)
+		switch {
+		case e.dialing != nil:
+			e.dialFailed(now, true)
+		case by == gate.ByWall:
+			e.a.machine.Abort(now, e.id, packet.UnspecifiedError, why)
+		default:
+			e.a.machine.Closed(now, e.id)
+		}
+	})
+	if e.release != nil {
+		e.release()
+	}
+}
+
+func (e *endpoint) send(out []byte) {
+	for rest := out; len(rest) > 0; {
+		header, _ := packet.ParseHeader(rest) // the machine sends whole frames
+		e.peer.Sent(e.from.Reverse(), rest[:header.Total()])
+		rest = rest[header.Total():]
+	}
+	switch backlog := e.conn.Write(out); {
+	case backlog > maxAnswerBacklog+2*e.a.m.config.Load().Limits.MaxPacketSize.Int():
+		e.cut("it does not read what it asks for")
+	case backlog >= congestedBacklog:
+		e.a.machine.Congested(e.id, true)
+	}
+}
+
+// close closes the socket; the machine knows, or is told by the caller.
+func (e *endpoint) close(by gate.Party, why string) {
+	e.closed = true
+	e.a.endpoints = slices.DeleteFunc(e.a.endpoints, func(other *endpoint) bool { return other == e })
+	if e.mentioned {
+		e.peer.Ended(by, why)
+	}
+	e.conn.Close()
+}
+
+// cut closes the socket at once, ahead of whatever waits for a commit.
+func (e *endpoint) cut(why string) {
+	e.close(gate.ByWall, why)
+	e.a.machine.Abort(time.Now(), e.id, packet.UnspecifiedError, why)
+}
+
+// abandon closes the socket of an actor that is finished.
+func (e *endpoint) abandon(why string) {
+	if e.from == validate.FromClient {
+		e.conn.Write(e.peer.Protocol.AppendClose(nil, packet.ServerUnavailable))
+	}
+	if e.dialing != nil {
+		e.dialing.end()
+	}
+	e.close(gate.ByWall, why)
+}
+
+func (a *actor) cutLink(why string) {
+	for _, e := range slices.Clone(a.endpoints) {
+		if e.from == validate.FromBroker && e.dialing == nil && a.committing {
+			e.cut(why)
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package hold
+
+import (
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// judge gives a session the policy that the relay applies too.
+type judge struct{ peer *gate.Peer }
+
+func (j judge) Publish(m rules.Message) session.Ruling {
+	switch j.peer.MayPublish(m) {
+	case gate.Allow:
+		return session.Permit
+	case gate.Refuse:
+		return session.Refuse
+	}
+	return session.Expel
+}
+
+func (j judge) Subscribe(sub packet.Subscription, others int) packet.Code {
+	if !j.peer.MaySubscribe(sub) {
+		return packet.NotAuthorized
+	}
+	if limit := j.peer.Limits().MaxSubscriptions; limit > 0 && int64(others) >= limit {
+		j.peer.RefuseSubscription(sub.Filter)
+		return packet.QuotaExceeded
+	}
+	return packet.Success
+}
+
+func (j judge) Receive(m rules.Message) bool {
+	return j.peer.MayReceive(m)
+}
