@@ -56,13 +56,25 @@ var codeStatements = [packet.AUTH + 1]string{
 func (s *step) checkCode(code packet.Code, offset int) bool {
 	t := s.f.Header.Type
 	if !code.ValidIn(t) {
-		s.flag(reasonCode, offset, "%v has no reason code %v.", t, code).cite("", codeStatements[t])
+		s.flagCode(code, offset)
 		return false
 	}
 	if !maySay(s.f.From, t, code) {
 		s.flag(reasonSender, offset, "Reason code %v in a %v is not the %v's to send.", code, t, s.f.From)
 	}
 	return true
+}
+
+// flagCode reports an undefined code. A broker's refusal of one message or filter
+// is kept as a refusal: mosquitto answers an oversized payload with PUBACK 0x95.
+func (s *step) flagCode(code packet.Code, offset int) {
+	t, check := s.f.Header.Type, reasonCode
+	refusable := t == packet.PUBACK || t == packet.PUBREC || t == packet.SUBACK || t == packet.UNSUBACK
+	if refusable && code.Failed() && s.f.From == FromBroker {
+		check = reasonFailure
+	}
+	s.flag(check, offset, "%v has no code %v in MQTT %v.", t, code, s.c.version).cite("3.9.3-2", codeStatements[t])
+	s.mend(check, patch{offset: offset, clear: 0xff, set: byte(packet.UnspecifiedError)})
 }
 
 // maySay follows the "sent by" remarks in the tables of reason codes.

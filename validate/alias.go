@@ -103,7 +103,8 @@ func (s *side) recordAlias(f *Frame) {
 	var kept []byte
 	switch {
 	case len(topic) <= cap(old):
-		kept = append(old[:0], topic...)
+		kept = old[:len(topic)]
+		copy(kept, topic)
 	case a.hasRoom(f.alias, topic):
 		kept = append(make([]byte, 0, len(topic)), topic...)
 	}

@@ -169,6 +169,11 @@ var (
 		v311:    "3.9.3-2",
 		v5:      "3.2.2-8 3.4.2-1 3.5.2-1 3.6.2-1 3.7.2-1 3.8.4-7 3.9.3-2 3.11.3-2 3.14.2-1 3.15.2-1",
 	})
+	reasonFailure = define(Check{
+		name: "reason.failure", actions: repairBroker, code: packet.ProtocolError, repairable: true,
+		summary: "A broker refuses a message or a filter with a code that the packet does not have. The repair is 0x80.",
+		v311:    "3.9.3-2", v5: "3.4.2-1 3.5.2-1 3.9.3-2 3.11.3-2",
+	})
 	reasonSender = define(Check{
 		name: "reason.sender", actions: logBoth, code: packet.ProtocolError,
 		summary: "A reason code is meant for the other side to send.",

@@ -90,7 +90,7 @@ func (s *step) checkAnswer(id packet.ID, codes []packet.Code, awaited stage) {
 			s.checkCode(code, first+i)
 		} else if code > packet.GrantedQoS2 && code != packet.UnspecifiedError {
 			// 3.1 has no failure code, but brokers give its clients that of 3.1.1.
-			s.flag(reasonCode, first+i, "SUBACK has no return code 0x%02X in MQTT %v.", uint8(code), v)
+			s.flagCode(code, first+i)
 		}
 	}
 	if !s.checkID(id, offset) {
