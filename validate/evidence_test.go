@@ -31,6 +31,7 @@ func TestEvidenceShowsWhatIsNoSecret(t *testing.T) {
 // Every cut and every changed byte is tried, but for changes that turn a secret
 // into a well-formed field of another kind: no reader could tell.
 func TestEvidenceHoldsNoSecret(t *testing.T) {
+	t.Parallel()
 	for _, c := range secretFrames {
 		original := frame(strings.ReplaceAll(c.frame, "S", secret))
 		variants := [][]byte{original}
@@ -44,14 +45,16 @@ func TestEvidenceHoldsNoSecret(t *testing.T) {
 				variants = append(variants, changed)
 			}
 		}
+		opened := newPlayer(t, "observe")
+		if c.opening != "" {
+			opened.play(c.opening)
+		}
 		for _, data := range variants {
-			p := newPlayer(t, "observe")
-			if c.opening != "" {
-				p.play(c.opening)
-			}
-			p.conn.Next(validate.FromClient, data, &p.frame)
-			for _, v := range p.frame.Violations {
-				if bytes.Contains(v.Evidence[:cap(v.Evidence)], []byte("ZZ")) && !disguised(&p.frame) {
+			var f validate.Frame
+			conn := opened.conn // nothing is in flight, so a copy shares nothing
+			conn.Next(validate.FromClient, data, &f)
+			for _, v := range f.Violations {
+				if bytes.Contains(v.Evidence[:cap(v.Evidence)], []byte("ZZ")) && !disguised(&f) {
 					t.Fatalf("%x: %v shows %s", data, v.Check, hex.EncodeToString(v.Evidence))
 				}
 			}

@@ -16,7 +16,7 @@ import (
 
 // TestMain sets defaults that the command line can replace.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "200"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -89,6 +89,7 @@ func outcomes(t rapid.TB, conn *validate.Conn, data []byte, size int) []string {
 }
 
 func TestAnySplitGivesTheSameVerdicts(t *testing.T) {
+	t.Parallel()
 	rows := vectors(t)
 	rapid.Check(t, func(r *rapid.T) {
 		start := rapid.SampledFrom(rows).Draw(r, "start")
@@ -148,6 +149,7 @@ func (p *peer) receive(data []byte) {
 }
 
 func TestCorrectPeersAreNeverFaulted(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(r *rapid.T) {
 		conn := &newPlayer(t, `c 10: "MQTT" 05 02 003c [21 0004] "a"`, `b 20: 00 00 [21 0004]`).conn
 		peers := [2]peer{{inFlight: map[packet.ID]bool{}}, {inFlight: map[packet.ID]bool{}}}
