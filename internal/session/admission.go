@@ -149,6 +149,10 @@ func (s *Session) beginAdmission(c *candidate) {
 }
 
 func (s *Session) beginTrial(c *candidate) {
+	if !s.mayTry(c) {
+		s.refuse(c, packet.NotAuthorized, causeOtherOwner)
+		return
+	}
 	c.step = stepTrial
 	if s.startsAnew(c) {
 		s.startDial(forWipe, c.login, c)
@@ -232,7 +236,9 @@ func (s *Session) trialAccepted(c *candidate, d *dial, connack *packet.Connack) 
 func (s *Session) resumeOffline(c *candidate) {
 	since := s.record.OutageSince
 	recent := s.settings.OfflineResume > 0 && !s.due(after(since, s.settings.OfflineResume))
-	if s.exists && recent && c.login.equal(s.login) && !s.startsAnew(c) {
+	// The broker has just refused these credentials on the side, and only a live link outweighs that.
+	doubted := c.sideRefusal != packet.Success && s.link == nil
+	if s.exists && recent && !doubted && c.login.equal(s.login) && !s.startsAnew(c) {
 		s.note(causeOfflineResume)
 		s.admit(c)
 		return
@@ -242,6 +248,11 @@ func (s *Session) resumeOffline(c *candidate) {
 
 // admit gives the session to a candidate whose right to it is proven.
 func (s *Session) admit(c *candidate) {
+	if !s.mayTry(c) {
+		// The owner has published while the broker was being asked.
+		s.refuse(c, packet.NotAuthorized, causeOtherOwner)
+		return
+	}
 	if !c.wiped && s.startsAnew(c) {
 		// The session ended while the broker was being asked.
 		if c.successor != nil {
@@ -290,6 +301,9 @@ func (s *Session) refuse(c *candidate, code packet.Code, cause *Cause) {
 	s.candidate = nil
 	if c.successor != nil {
 		s.dismiss(c.successor)
+	}
+	if c.step >= stepTrial && s.link != nil {
+		s.link.contestedUntil = s.now.Add(s.settings.Broker.AckTimeout)
 	}
 	v := c.Connect.Version
 	connack := packet.Connack{Code: packet.ConnackCode(v, code)}

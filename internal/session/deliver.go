@@ -210,7 +210,11 @@ func (s *Session) advanceQueues() {
 	if s.linkPublishes() {
 		s.pump(s.brokerRoute())
 	}
-	if s.device != nil && s.unpark() && s.linkPublishes() {
+	// Sending QoS 0 makes room at once, with no acknowledgement to come.
+	for s.device != nil && s.unpark() && s.linkPublishes() {
 		s.pump(s.brokerRoute())
+	}
+	if d := s.device; d != nil && d.unread {
+		d.unread = !s.Wants(d.conn)
 	}
 }

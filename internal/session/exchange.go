@@ -57,6 +57,12 @@ func (s *Session) syncNext() bool {
 		return true
 	}
 	subs.unsynced = subs.unsynced[len(run):]
+	if run[0].strikes > maxStrikes {
+		// This link does without it, and the next tries it again.
+		run[0].strikes = maxStrikes
+		s.notify(causeFilterRefused, run[0].Filter, 1)
+		return true
+	}
 	s.sendExchange(run, nil, func(i int) uint8 {
 		if run[i].ReplayOwed {
 			return replayAlways
@@ -78,6 +84,9 @@ func (s *Session) requestNext() bool {
 		r.codes[r.open[0].index] = packet.TopicFilterInvalid
 		r.open = r.open[1:]
 		return true
+	}
+	for _, w := range r.open[:len(run)] {
+		w.sent = true
 	}
 	s.sendExchange(run, r, func(i int) uint8 {
 		// Whether a subscription is new is for the session to say: the broker may have lost it.
@@ -101,7 +110,7 @@ func (s *Session) nextRun(n int, at func(int) *subscription) []*subscription {
 	for i := range tighter(n, s.settings.Broker.MaxFilters) {
 		sub := at(i)
 		size += perFilter + len(sub.Filter)
-		if sub.Leaving != first.Leaving || !slices.Equal(sub.Properties, first.Properties) || !s.link.fits(size) {
+		if i > 0 && sub.strikes > 0 || sub.Leaving != first.Leaving || !slices.Equal(sub.Properties, first.Properties) || !s.link.fits(size) {
 			break
 		}
 		run = append(run, sub)
@@ -162,6 +171,7 @@ func (s *Session) subscribed(x *exchange, codes []packet.Code) {
 	for i, code := range codes {
 		sub := x.subs[i]
 		granted := code <= packet.GrantedQoS2
+		sub.strikes = min(sub.strikes, 1) // it goes on travelling alone
 		switch {
 		case x.request != nil && granted:
 			w := x.request.open[i]
@@ -183,7 +193,7 @@ func (s *Session) subscribed(x *exchange, codes []packet.Code) {
 	}
 }
 
-// blameExchange keeps one filter that the broker hangs up on from blocking the link for ever.
+// blameExchange keeps one filter that the broker hangs up on, or ignores, from blocking the link for ever.
 func (s *Session) blameExchange() {
 	x := s.link.exchange
 	if x == nil || x.request != nil || !s.link.pinged {

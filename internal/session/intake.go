@@ -32,7 +32,7 @@ func (s *Session) devicePublished(p *packet.Publish) {
 		s.offer(offer{qos: p.QoS, id: p.ID, code: packet.NotAuthorized})
 	case Permit:
 		switch {
-		case p.QoS == 0 && s.link == nil:
+		case p.QoS == 0 && s.brokerAway():
 			s.notify(causeBrokerAway, p.Topic, 1)
 		case p.QoS == 0 && len(s.device.parked) == 0 && s.linkPublishes() && s.forward(s.brokerRoute(), p):
 		default:

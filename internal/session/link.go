@@ -37,7 +37,9 @@ type link struct {
 	deaf bool
 	// receiptsUntil is when the broker has had time to repeat what it left unreleased.
 	receiptsUntil time.Time
-	exchange      *exchange
+	// contestedUntil is until when a close may be the work of a refused candidate's CONNECT.
+	contestedUntil time.Time
+	exchange       *exchange
 }
 
 // LinkState returns the state of the link.
@@ -65,6 +67,12 @@ func (s *Session) wantsLink() bool {
 	}
 	// What is owed to the broker goes out even now, as that makes room.
 	return s.toBroker.count() > 0 || !s.storeFull && !s.ended()
+}
+
+// brokerAway reports whether there is no link, nor one on its way. After a clean
+// start the device has its CONNACK a moment before the link is up.
+func (s *Session) brokerAway() bool {
+	return s.link == nil && (s.LinkState() == LinkOff || s.retry.backoff > 0 || !s.record.OutageSince.IsZero())
 }
 
 func (s *Session) linkPublishes() bool {
@@ -152,6 +160,7 @@ func (s *Session) superviseLink() {
 	if s.due(s.ackDeadline()) {
 		s.ackTimedOut()
 	} else if s.due(s.answerDeadline()) {
+		s.blameExchange() // some brokers ignore a SUBSCRIBE with too many filters
 		s.breakLink("the broker did not answer in time")
 	}
 	if s.link != nil && s.due(l.pingDeadline()) {
@@ -209,6 +218,9 @@ func (s *Session) linkDeadline() time.Time {
 	l := s.link
 	if l == nil {
 		return s.redialDeadline()
+	}
+	if !s.wantsLink() && !s.stopping() {
+		return s.now // its last message has just gone out
 	}
 	next := earlier(earlier(s.ackDeadline(), s.answerDeadline()), earlier(l.pingDeadline(), l.receiptsUntil))
 	return earlier(next, s.replay.settles)

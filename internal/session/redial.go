@@ -121,7 +121,7 @@ func (s *Session) linkLost(blame, evicted bool) {
 	l := s.link
 	s.backOff(l)
 	// A candidate's CONNECT under the real id evicts the link by design.
-	if s.candidate == nil {
+	if s.candidate == nil && !s.now.Before(l.contestedUntil) {
 		if blame {
 			s.blameFlights()
 			s.blameExchange()

@@ -29,6 +29,7 @@ type wish struct {
 	*subscription
 	index          int
 	retainHandling uint8
+	sent           bool // the broker may have acted on it
 }
 
 func (s *Session) newRequest(kind packet.Type, id packet.ID, filters int) *request {
@@ -135,16 +136,22 @@ func (s *Session) leave(r *request) {
 	for _, w := range r.open {
 		if s.subscriptions.active(w.Filter) == nil {
 			r.codes[w.index] = packet.NoSubscriptionExisted
-			if s.subscriptions.get(w.Filter) != nil || !s.roomFor(w.size(), 0) {
-				continue
-			}
 		}
-		s.subscriptions.put(&s.outbox, w.subscription)
-		if s.link != nil {
-			s.subscriptions.unsynced = append(s.subscriptions.unsynced, w.subscription)
-		}
+		s.oweUnsubscribe(w.Filter)
 	}
 	r.open = nil
+}
+
+func (s *Session) oweUnsubscribe(filter []byte) {
+	subs := &s.subscriptions
+	if old := subs.get(filter); old != nil && old.Leaving || old == nil && !s.roomFor(len(filter), 0) {
+		return
+	}
+	sub := &subscription{Filter: filter, Leaving: true}
+	subs.put(&s.outbox, sub)
+	if s.link != nil {
+		subs.unsynced = append(subs.unsynced, sub)
+	}
 }
 
 // answerAlone grants again what the broker has granted before. A new filter
@@ -163,6 +170,9 @@ func (s *Session) answerAlone(r *request) {
 		} else if s.due(r.deadline) {
 			r.codes[w.index] = packet.UnspecifiedError
 			s.notify(causeSubscribeWait, w.Filter, 1)
+			if w.sent {
+				s.oweUnsubscribe(w.Filter)
+			}
 		} else {
 			open = append(open, w)
 		}

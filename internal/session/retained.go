@@ -43,8 +43,9 @@ func (s *Session) unaskedReplay(p *packet.Publish) bool {
 	if !p.Retain && s.replay.settles.IsZero() {
 		return false
 	}
-	known, owed := false, false
-	asked := s.login.Bridge || s.replayRequested(p.Topic) // a bridge gets RETAIN as published
+	requested := s.replayRequested(p.Topic)
+	known, owed := s.beingSubscribed(p.Topic), false
+	asked := s.login.Bridge || requested // a bridge gets RETAIN as published
 	for _, sub := range s.subscriptions.byFilter {
 		if !sub.Leaving && matches(sub.Filter, p.Topic) {
 			known = true
@@ -52,18 +53,15 @@ func (s *Session) unaskedReplay(p *packet.Publish) bool {
 			asked = asked || sub.asked || sub.RetainAsPublished
 		}
 	}
-	news := false
-	if owed || s.beingSubscribed(p.Topic) {
-		news = s.see(p)
-	}
+	news := (owed || requested) && s.see(p)
 	return p.Retain && known && !asked && !news
 }
 
-// replayRequested reports whether a filter that the broker is at work on asks for a replay of topic.
+// replayRequested reports whether a filter that the broker is at work on lets RETAIN 1 through on topic.
 func (s *Session) replayRequested(topic []byte) bool {
 	if x := s.link.exchange; x != nil && x.request != nil {
 		for _, w := range x.request.open[:len(x.subs)] {
-			if s.asksReplay(w) && matches(w.Filter, topic) {
+			if (s.asksReplay(w) || w.RetainAsPublished) && matches(w.Filter, topic) {
 				return true
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -14,6 +15,9 @@ import (
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
+
+// maxSeq is beyond any number that a session reaches, and well below the store's limit on keys.
+const maxSeq = 1 << 62
 
 // record is the part of a session that changes seldom. Its JSON keys are part of the stored format.
 type record struct {
@@ -95,6 +99,23 @@ func (q *queue) readProgress(r *rowReader) {
 	q.disconnect()
 }
 
+// sound reports whether a queue that was read could have been written.
+func (q *queue) sound() bool {
+	if q.head == 0 || q.tail < q.head || q.tail > maxSeq || q.tail-q.head > math.MaxInt32 || q.bytes < 0 || len(q.flights) > maxWindow {
+		return false
+	}
+	var last uint64
+	ids := make(map[packet.ID]bool, len(q.flights))
+	for _, f := range q.flights {
+		staged := f.stage == published || f.qos == 2 && f.id != 0 && (f.stage == released || f.stage == doubtful && q.table == store.ToBroker)
+		if f.seq <= last || f.seq >= q.head || f.qos == 0 || f.qos > 2 || !staged || f.size < 0 || f.id != 0 && ids[f.id] {
+			return false
+		}
+		last, ids[f.id] = f.seq, true
+	}
+	return true
+}
+
 // Decode reads a stored session. The result can be looked at; to run it, call
 // Configure and then Restart. Without a sealer it has no credentials.
 func Decode(clientID string, state []store.Entry, sealer Sealer, seed uint64) (*Session, error) {
@@ -125,6 +146,9 @@ func (s *Session) readRow(row store.Entry) error {
 		s.deadLetters = r.uvarint()
 		s.toDevice.readProgress(&r)
 		s.toBroker.readProgress(&r)
+		if !r.failed && (!s.toDevice.sound() || !s.toBroker.sound() || s.deadLetters > maxSeq) {
+			return errors.New("impossible queue")
+		}
 	case rowReplay:
 		for len(r.rest) > 0 && !r.failed {
 			s.replay.remember(r.uint64())

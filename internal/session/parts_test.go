@@ -1,0 +1,159 @@
+package session_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/probe"
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/upstream"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+const (
+	clientID = "dev"
+	sideID   = "side"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func defaultSettings() session.Settings {
+	return session.Settings{
+		MaxMessages: 1000, MaxBytes: 1 << 20, MaxInflight: 16, Expiry: 24 * time.Hour, OfflineResume: time.Hour,
+		SubscribeWait: 10 * time.Second, MaxSubscriptions: 100, MaxDeadLetters: 100, Broker: upstream.DefaultLimits(),
+	}
+}
+
+func candidateFor(connect *packet.Connect) session.Candidate {
+	return session.Candidate{
+		Connect: connect, Hold: true, SideID: sideID, Judge: judge{},
+		Client: rules.Client{ID: clientID, Username: string(connect.Username), Version: connect.Version},
+	}
+}
+
+// judge decides by the words in a topic.
+type judge struct{}
+
+func (judge) Publish(m rules.Message) session.Ruling {
+	switch string(m.Topic) {
+	case "denied":
+		return session.Refuse
+	case "forbidden":
+		return session.Expel
+	}
+	return session.Permit
+}
+
+func (judge) Subscribe(sub packet.Subscription, _ int) packet.Code {
+	if string(sub.Filter) == "denied" {
+		return packet.NotAuthorized
+	}
+	return packet.Success
+}
+
+func (judge) Receive(m rules.Message) bool { return !bytes.HasSuffix(m.Topic, []byte("denied")) }
+
+// keyring stands in for a key file: each value is another key.
+type keyring byte
+
+func (k keyring) Seal(plain, context []byte) []byte {
+	return slices.Concat([]byte{byte(k)}, context, plain)
+}
+
+func (k keyring) Open(sealed, context []byte) ([]byte, error) {
+	if plain, ok := bytes.CutPrefix(sealed, k.Seal(nil, context)); ok {
+		return plain, nil
+	}
+	return nil, errors.New("sealed under another key")
+}
+
+// disk keeps one client id's session.
+type disk interface {
+	commit(ready session.Ready)
+	read(rows store.Range) []store.Entry
+	// powerCut loses what was not synced, and returns the State table.
+	powerCut() []store.Entry
+}
+
+func wholeTable(table store.Table) store.Range {
+	return store.Range{Table: table, MaxEntries: 1 << 20, MaxBytes: 1 << 30}
+}
+
+type memoryDisk map[store.Table]map[uint64][]byte
+
+func (d memoryDisk) commit(ready session.Ready) {
+	for _, c := range ready.Changes {
+		if d[c.Table] == nil {
+			d[c.Table] = map[uint64][]byte{}
+		}
+		if c.Value == nil {
+			delete(d[c.Table], c.Key)
+		} else {
+			d[c.Table][c.Key] = bytes.Clone(c.Value)
+		}
+	}
+	if ready.Remove {
+		maps.DeleteFunc(d, func(table store.Table, _ map[uint64][]byte) bool { return table != store.DeadLetters })
+	}
+}
+
+func (d memoryDisk) read(rows store.Range) (entries []store.Entry) {
+	size := 0
+	for _, key := range slices.Sorted(maps.Keys(d[rows.Table])) {
+		if key >= rows.From && len(entries) < rows.MaxEntries && size < rows.MaxBytes {
+			entries = append(entries, store.Entry{Key: key, Value: bytes.Clone(d[rows.Table][key])})
+			size += len(d[rows.Table][key])
+		}
+	}
+	return entries
+}
+
+func (d memoryDisk) powerCut() []store.Entry { return d.read(wholeTable(store.State)) }
+
+// tap watches one of the machine's connections with the validator.
+type tap struct {
+	conn    validate.Conn
+	version packet.Version
+	// ours is the side that the machine plays.
+	ours validate.Direction
+}
+
+func newTap(ours validate.Direction, v packet.Version) *tap { return &tap{ours: ours, version: v} }
+
+// sent returns the machine's frames, and fails if one breaks the protocol.
+func (t *tap) sent(data []byte) ([]*probe.Frame, error) {
+	frames := split(data, t.version)
+	var judged validate.Frame
+	for _, f := range frames {
+		if t.conn.Next(t.ours, f.Raw, &judged); len(judged.Violations) > 0 {
+			return nil, fmt.Errorf("the machine's %s breaks %s: %s", describe(f), judged.Violations[0].Check, judged.Violations[0].Detail)
+		}
+	}
+	return frames, nil
+}
+
+// received notes the other side's frame, and returns its topic with any alias resolved.
+func (t *tap) received(frame []byte) (topic []byte, verdict validate.Verdict) {
+	var judged validate.Frame
+	verdict = t.conn.Next(t.ours.Reverse(), frame, &judged)
+	return judged.Topic, verdict
+}
+
+func split(data []byte, v packet.Version) (frames []*probe.Frame) {
+	var stream probe.Stream
+	for stream.Feed(data); stream.Pending() > 0; {
+		f := must(stream.Next(v))
+		if f == nil {
+			panic("a frame is cut off")
+		}
+		frames = append(frames, f)
+	}
+	return frames
+}

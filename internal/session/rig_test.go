@@ -1,0 +1,193 @@
+package session_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// rig drives a machine for a transcript. Unless told otherwise it answers the
+// link's pings and lets a waiting link proceed, and says nothing of either.
+type rig struct {
+	t        testing.TB
+	machine  *session.Session
+	settings session.Settings
+	key      keyring
+	disk     disk
+	now      time.Time
+
+	taps                          map[session.ConnID]*tap
+	candidate, device, dial, link session.ConnID
+	// lastConnect is repeated by "resume", and lastRequest answered by "grant".
+	lastConnect words
+	lastRequest packet.Subscribe
+	manual      words
+	pings       []session.ConnID
+	stamp       string
+	said        []string
+}
+
+func newRig(t testing.TB, d disk) *rig {
+	return &rig{t: t, settings: defaultSettings(), disk: d, now: epoch, taps: map[session.ConnID]*tap{}}
+}
+
+// play runs commands that are joined by "; " as one batch of events, and returns what came of them.
+func (r *rig) play(text string) []string {
+	r.said = nil
+	for _, command := range strings.Split(text, "; ") {
+		r.run(strings.Fields(command))
+	}
+	r.settle()
+	return r.said
+}
+
+func (r *rig) say(format string, args ...any) {
+	if r.stamp != "" {
+		r.said, r.stamp = append(r.said, r.stamp), ""
+	}
+	r.said = append(r.said, "    "+fmt.Sprintf(format, args...))
+}
+
+func (r *rig) settle() {
+	for r.machine != nil {
+		if !r.manual.has("proceed") {
+			r.machine.Proceed()
+		}
+		r.machine.Advance(r.now)
+		if r.machine.Work() == session.NoWork && (r.machine.LinkState() != session.LinkWaiting || r.manual.has("proceed")) {
+			return
+		}
+		r.carryOut(r.machine.Ready())
+		for _, conn := range r.pings {
+			r.feed(conn, words{"PINGRESP"})
+		}
+		r.pings = nil
+	}
+}
+
+func (r *rig) carryOut(ready session.Ready) {
+	r.disk.commit(ready)
+	tables := map[store.Table]string{store.ToDevice: "to_device", store.ToBroker: "to_broker", store.DeadLetters: "dead_letter"}
+	var changes line
+	for _, c := range ready.Changes {
+		changes.flag(fmt.Sprintf("+%s:%d", tables[c.Table], c.Key), c.Table != store.State && c.Value != nil)
+		changes.flag(fmt.Sprintf("-%s:%d", tables[c.Table], c.Key), c.Table != store.State && c.Value == nil)
+	}
+	if changes.flag("-session", ready.Remove); len(changes) > 0 {
+		r.say("store %s", strings.Join(changes, " "))
+	}
+	for _, action := range ready.Actions {
+		r.act(action)
+	}
+	for _, notice := range ready.Notices {
+		l := line{notice.Name}
+		l.flag(fmt.Sprintf("x%d", notice.Count), notice.Count > 1)
+		r.say("audit %s", strings.Join(l, " "))
+	}
+	if ready.Remove {
+		r.machine = nil
+	}
+}
+
+func (r *rig) name(conn session.ConnID) string {
+	switch conn {
+	case r.device:
+		return "device"
+	case r.candidate:
+		return "candidate"
+	case r.link:
+		return "link"
+	}
+	return "dial"
+}
+
+func (r *rig) act(action session.Action) {
+	switch a := action.(type) {
+	case session.Send:
+		r.send(a.Conn, a.Frames)
+	case session.Close:
+		r.say("close %s", r.name(a.Conn))
+	case session.Dial:
+		r.dial, r.taps[a.Conn] = a.Conn, newTap(validate.FromClient, a.Connect.Version)
+		r.send(a.Conn, a.Connect.Append(nil))
+	case session.Accept:
+		r.device = a.Conn
+	case session.Relay:
+		r.say("relay candidate")
+	case session.Refusal:
+		r.send(a.Conn, a.Connack)
+		if a.Cause != nil {
+			r.say("audit %s", a.Cause.Name)
+		}
+	case session.Load:
+		r.machine.Loaded(a.Rows.Table, r.disk.read(a.Rows))
+	}
+}
+
+func (r *rig) send(conn session.ConnID, data []byte) {
+	frames, err := r.taps[conn].sent(data)
+	if err != nil {
+		r.t.Error(err)
+	}
+	for _, f := range frames {
+		switch f.Type {
+		case packet.PINGREQ:
+			r.link = conn // a link starts with a ping
+			if !r.manual.has("pings") {
+				r.pings = append(r.pings, conn)
+				continue
+			}
+		case packet.SUBSCRIBE:
+			r.lastRequest = f.Subscribe
+		}
+		r.say("%s <- %s", r.name(conn), describe(f))
+	}
+}
+
+func (r *rig) feed(conn session.ConnID, w words) {
+	if conn == 0 {
+		r.t.Fatalf("there is no connection for %v", w)
+	}
+	frame := w.frame(r.taps[conn].version)
+	topic, verdict := r.taps[conn].received(frame)
+	if verdict != validate.Forward {
+		r.t.Errorf("the validator would not pass %v", w)
+	}
+	if r.machine == nil {
+		return
+	}
+	if !r.machine.Wants(conn) && w[0] != "PINGRESP" {
+		r.say("not read")
+		return
+	}
+	r.machine.Receive(r.now, conn, frame, topic)
+	// The driver reuses its buffer.
+	copy(frame, slices.Repeat([]byte{0xff}, len(frame)))
+}
+
+// wait lets time pass, and marks what happens with the time since the wait began.
+func (r *rig) wait(d time.Duration) {
+	r.settle()
+	start, end := r.now, r.now.Add(d)
+	for rounds := 0; r.machine != nil; rounds++ {
+		next := r.machine.Deadline()
+		if next.IsZero() || next.After(end) {
+			break
+		}
+		if next.After(r.now) {
+			r.now, rounds = next, 0
+		} else if rounds > 3 {
+			r.t.Fatal("the deadline stays in the past")
+		}
+		r.stamp = fmt.Sprintf("  after %v:", r.now.Sub(start).Round(100*time.Millisecond))
+		r.settle()
+	}
+	r.now, r.stamp = end, ""
+}
