@@ -23,3 +23,4 @@ tools:
 # Writes the reference pages that are made from the code.
 generate:
 	go test ./internal/config -run Reference -update
+	go test ./internal/explain -update

@@ -41,7 +41,7 @@ func keepRestartKeys(next, running reflect.Value, path string, fixed bool) []str
 		return keepRestartKeys(next.Elem(), running.Elem(), path, fixed)
 	case kind == reflect.Slice:
 		// A changed list is kept whole. Were its tables reordered, keeping single keys
-		// would give one listener's port the certificate settings of another.
+		// would give one table's values to another.
 		for i := range next.Len() {
 			changed = append(changed, keepRestartKeys(next.Index(i), running.Index(i), itemPath(path, i), fixed)...)
 		}
