@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/postgres/pgrig"
 	"github.com/mqttwall/mqttwall/internal/store/postgres/pgtest"
@@ -25,13 +27,57 @@ func join(t testing.TB, options Options) (storetest.Driver, *Store) {
 	return storetest.Driver{T: t, Store: s}, s
 }
 
-func TestContract(t *testing.T) {
+func connect(t testing.TB, options Options) *pgx.Conn {
+	t.Helper()
+	conn, err := pgx.Connect(t.Context(), options.URL)
+	testbed.Must(t, err)
+	return conn
+}
+
+func exec(t testing.TB, options Options, sql string) {
+	t.Helper()
+	conn := connect(t, options)
+	defer hangUp(conn)
+	testbed.Must(t, errOf(conn.Exec(t.Context(), sql)))
+}
+
+func ask[T any](t testing.TB, options Options, sql string) (answer T) {
+	t.Helper()
+	conn := connect(t, options)
+	defer hangUp(conn)
+	testbed.Must(t, conn.QueryRow(t.Context(), sql).Scan(&answer))
+	return answer
+}
+
+// TestStore shares one server among all tests that leave it running.
+func TestStore(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t, "fsync=off")
 	storetest.Run(t, func(t *testing.T) func() (store.Store, error) {
 		options := newCluster(t, server)
 		return func() (store.Store, error) { return Open(t.Context(), options) }
 	})
+	for name, test := range map[string]func(*testing.T, Options){
+		"hand-over":            handOver,
+		"waiter gives up":      waiterGivesUp,
+		"lease runs out":       leaseRunsOut,
+		"renewal":              renewalMovesTheLeasesEnd,
+		"one owner at a time":  oneOwnerAtATime,
+		"frozen in mid-commit": frozenInMidCommit,
+		"late commit":          lateCommitChangesNothing,
+		"unheard claim":        unheardClaimIsGivenUp,
+		"black hole":           blackHole,
+		"first nodes race":     firstNodesRace,
+		"refusals":             refusals,
+		"churn":                churnReusesSpace,
+		"certificates":         certificatesActLikeFiles,
+		"certificate locks":    certificateLocks,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newCluster(t, server))
+		})
+	}
 }
 
 func BenchmarkStore(b *testing.B) {
@@ -40,4 +86,23 @@ func BenchmarkStore(b *testing.B) {
 		_, s := join(b, newCluster(b, server))
 		return s
 	})
+}
+
+// BenchmarkChurn passes a million messages through short queues, at most 10,000 a second, and logs the
+// tables' size. Autovacuum may start twelve times as often as by default, to keep the run short.
+func BenchmarkChurn(b *testing.B) {
+	d, s := join(b, newCluster(b, pgtest.Start(b, "autovacuum_naptime=5s")))
+	queues := storetest.NewQueues(d, 100, 100)
+	pace := time.NewTicker(100 * time.Millisecond)
+	defer pace.Stop()
+	for b.Loop() {
+		var sizes []int64
+		for step := 1; step <= 1000; step++ {
+			<-pace.C
+			if testbed.Must(b, queues.Step(10, queues.Len())); step%100 == 0 {
+				sizes = append(sizes, s.Space().Used>>20)
+			}
+		}
+		b.Logf("MiB after each 100,000 messages: %v", sizes)
+	}
 }
