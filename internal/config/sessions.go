@@ -40,8 +40,9 @@ type Sessions struct {
 	// MaxDeadLetters is how many messages that the broker refused are kept per session. Beyond it
 	// the oldest is dropped.
 	MaxDeadLetters int `toml:"max_dead_letters" default:"10000" min:"1"`
-	// MaxDisk is the most disk space that the store takes before it counts as full. 0 sets no limit.
-	MaxDisk Size `toml:"max_disk" default:"0B"`
+	// MaxTotalBytes is how many bytes of messages all the queues of this node hold before the store
+	// counts as full. 0 sets no limit.
+	MaxTotalBytes Size `toml:"max_total_bytes" default:"0B"`
 	// DiskReserve is the free space below which the embedded store counts as full. Deletions and
 	// wills may still use it.
 	DiskReserve Size `toml:"disk_reserve" default:"256MiB"`

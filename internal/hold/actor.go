@@ -25,12 +25,13 @@ type actor struct {
 	// done is closed once the actor is finished and no longer registered.
 	done chan struct{}
 
-	mu        sync.Mutex
-	machine   *session.Session
-	endpoints []*endpoint
-	admission *admission
-	alarm     wire.Alarm
-	linkState session.LinkState
+	mu          sync.Mutex
+	machine     *session.Session
+	endpoints   []*endpoint
+	admission   *admission
+	alarm       wire.Alarm
+	linkState   session.LinkState
+	queuedBytes int64
 	// waiters wait for all that the machine has asked for so far to be stored.
 	waiters []chan<- struct{}
 
@@ -133,6 +134,7 @@ func (a *actor) takeReady() (p pending, ok bool) {
 	ok = a.do(func(time.Time) {
 		p = pending{actor: a, ready: a.machine.Ready(), waiters: a.waiters}
 		a.queued, a.committing, a.waiters = false, true, nil
+		a.recountBytes()
 	})
 	return p, ok
 }
@@ -168,6 +170,7 @@ func (a *actor) finish(why string) bool {
 	}
 	a.over = true
 	a.alarm.Clear()
+	a.countBytes(0)
 	a.group.report(a, session.LinkOff, false)
 	for len(a.endpoints) > 0 {
 		a.endpoints[0].abandon(why)

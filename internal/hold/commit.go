@@ -29,6 +29,8 @@ type committer struct {
 	wake    chan struct{}
 	failure atomic.Pointer[error]
 	observe atomic.Pointer[func(time.Duration)]
+	// refused are the shares that the disk had no room for. They wait apart, so that others can drain.
+	refused []pending
 
 	mu    sync.Mutex
 	dirty []*actor
@@ -70,12 +72,13 @@ func (c *committer) run() {
 		case <-c.m.ctx.Done():
 			return
 		case <-idle.C:
+			again := c.refused
+			c.refused = nil
+			c.commit(again)
 		case <-c.wake:
 		}
 		c.m.checkSpace()
-		if batch := c.collect(); len(batch) > 0 {
-			c.commit(batch)
-		}
+		c.commit(c.collect())
 	}
 }
 
@@ -119,7 +122,13 @@ func (c *committer) commit(batch []pending) {
 		if c.m.ctx.Err() != nil {
 			return
 		}
-		c.failed(err)
+		if errors.Is(err, store.ErrFull) {
+			c.commitApart(batch)
+			return
+		}
+		if c.failure.Swap(&err) == nil {
+			c.m.opts.Logger.Error().Err(err).Msg("the store takes no writes; held sessions acknowledge nothing until it does")
+		}
 		if !c.m.pause(storeRetry) {
 			return
 		}
@@ -143,14 +152,17 @@ func (c *committer) write(batch []pending) ([]store.SessionID, error) {
 	return fenced, err
 }
 
-func (c *committer) failed(err error) {
-	if c.failure.Swap(&err) == nil {
-		c.m.opts.Logger.Error().Err(err).Msg("the store takes no writes; held sessions acknowledge nothing until it does")
+// commitApart finds the shares of a batch that do not fit, and commits the others.
+func (c *committer) commitApart(batch []pending) {
+	if half := len(batch) / 2; half > 0 {
+		c.commit(batch[:half])
+		c.commit(batch[half:])
+		return
 	}
-	if errors.Is(err, store.ErrFull) {
+	// The session's own goodbye to the broker waits behind its share.
+	if a := batch[0].actor; a.do(func(time.Time) { a.cutLink("the store is full") }) {
+		c.refused = append(c.refused, batch[0])
 		c.m.setStoreFull(true)
-		// The sessions' own goodbyes wait behind this commit.
-		c.m.each(func(a *actor, _ time.Time) { a.cutLink("the store is full") })
 	}
 }
 

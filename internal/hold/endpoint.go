@@ -203,7 +203,7 @@ func (e *endpoint) abandon(why string) {
 
 func (a *actor) cutLink(why string) {
 	for _, e := range slices.Clone(a.endpoints) {
-		if e.from == validate.FromBroker && e.dialing == nil && a.committing {
+		if e.from == validate.FromBroker && e.dialing == nil {
 			e.cut(why)
 		}
 	}

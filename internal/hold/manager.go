@@ -53,6 +53,8 @@ type Manager struct {
 	unowned   chan struct{} // asks for a look at the sessions without an owner
 	storeFull atomic.Bool
 	resent    atomic.Uint64
+	// queuedBytes is counted here, as a store gives its room back late.
+	queuedBytes atomic.Int64
 
 	// ctx ends when Stop has given the sessions their time.
 	ctx     context.Context

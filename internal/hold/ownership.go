@@ -115,6 +115,7 @@ func (m *Manager) restore(stored store.Session, term uint64, newcomer rules.Clie
 	machine.Configure(m.settingsFor(owner))
 	machine.Restart(time.Now())
 	a.recheckOwner()
+	a.recountBytes()
 	a.reportLink()
 	return a, nil
 }
