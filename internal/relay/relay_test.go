@@ -1,0 +1,75 @@
+package relay
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// roundTrip returns a step in which a QoS 1 message and its PUBACK pass in each direction.
+func roundTrip(t testing.TB, version string) func() {
+	s := newScene(t, 1<<20)
+	s.play("config DENY\nopen " + version)
+	properties := map[string]string{"5": "[03 'text/plain' 26 'k' 'v']"}[version]
+	publish := encode(t, "32 ['fleet/dev/temperature' 0001 "+properties+` "21.5"]`)
+	puback := encode(t, "40 [0001]")
+	return func() {
+		for _, step := range [...]struct {
+			fromBroker bool
+			frame      []byte
+		}{{false, publish}, {true, puback}, {true, publish}, {false, puback}} {
+			from := client
+			if step.fromBroker {
+				from = broker
+			}
+			s.relay.Receive(from, step.frame, s.now, &s.out)
+			if !bytes.Equal(s.out.Bytes(from.Reverse()), step.frame) {
+				t.Fatal("the frame did not pass")
+			}
+			s.out.Reset()
+		}
+	}
+}
+
+func TestARelayedPublishAllocatesNothing(t *testing.T) {
+	for _, version := range []string{"4", "5"} {
+		if n := testing.AllocsPerRun(100, roundTrip(t, version)); n != 0 {
+			t.Errorf("protocol level %s: %v allocations", version, n)
+		}
+	}
+}
+
+func BenchmarkRoundTrip(b *testing.B) {
+	step := roundTrip(b, "5")
+	b.ReportAllocs()
+	for b.Loop() {
+		step()
+	}
+}
+
+func TestFramesThatPassUnchangedAreNotCopied(t *testing.T) {
+	s := newScene(t, 1<<20)
+	s.play("open 4")
+	data := encode(t, `30 ['a' "x"] 30 ['b' "y"] c000 30 09`)
+	consumed := s.relay.Receive(client, data, s.now, &s.out)
+	if out := s.out.Bytes(broker); consumed != len(data)-2 || len(out) != consumed || &out[0] != &data[0] {
+		t.Fatalf("consumed %d bytes, and sends % x from elsewhere", consumed, out)
+	}
+}
+
+func TestAckQueueIsBoundedAndGivesItsRoomBack(t *testing.T) {
+	var q ackQueue
+	for range 3 * maxOwed {
+		q.expect(&packet.Publish{QoS: 1, ID: 1})
+	}
+	if len(q.pending()) != maxOwed || cap(q.list) > 3*maxOwed {
+		t.Fatalf("%d entries in room for %d", len(q.pending()), cap(q.list))
+	}
+	for range maxOwed {
+		q.settle(1)
+	}
+	if q.list != nil {
+		t.Fatalf("keeps room for %d", cap(q.list))
+	}
+}
