@@ -57,7 +57,7 @@ func play(ctx context.Context, addr netip.AddrPort) ([]doctor.Finding, error) {
 // write prints the rows side by side, and returns an error if one was not mended.
 func (c comparison) write(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tTHE BROKER ALONE\tTHROUGH MQTTWALL\t")
+	fmt.Fprintln(table, "\tTHE BROKER ALONE\tTHROUGH MQTTWALL\tRESULT")
 	var unmended []string
 	for _, r := range c {
 		verdict := "mended"

@@ -1,0 +1,113 @@
+package soak
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Traits are what the checker must know of the broker.
+type Traits struct {
+	Queueless     bool // it neither queues nor resends for a client that is away
+	QoS2AtPublish bool // its PUBREC means that it has passed the message on
+}
+
+// Tally counts the messages of one direction.
+type Tally struct {
+	Acknowledged int // to their publisher
+	Delivered    int // of those
+	// Duplicates are further deliveries: QoS 1, or QoS 2 across a break of the link.
+	Duplicates int
+	// LostByBroker were acknowledged by a broker that then restarted.
+	LostByBroker int
+	// NoLink went to a broker that had no subscribed link to pass them to, or,
+	// if it is queueless, were on their way when the link broke.
+	NoLink int
+}
+
+// Verdict is the outcome of checking a run.
+type Verdict struct {
+	Up, Down   Tally
+	Violations []string
+}
+
+// check holds a run against the promises. The tap on the links lets it judge
+// mqttwall by what went in and came out, whatever the broker did.
+func check(events []event, devices int, traits Traits) Verdict {
+	var verdict Verdict
+	for device := range devices {
+		h := history{
+			Traits: traits, verdict: &verdict, device: device, epochs: []bool{false}, linkEpoch: map[int]int{}, closed: map[int]bool{},
+			covered: noSpan, up: newUpward(), down: newDownward(),
+		}
+		for _, e := range events {
+			if e.device == device || e.kind == brokerRestarted {
+				h.note(e)
+			}
+		}
+		h.judgeUp()
+		h.judgeDown()
+	}
+	return verdict
+}
+
+const noSpan = -1
+
+// history is one device's part of a run. An epoch is one life of the broker.
+type history struct {
+	Traits
+	verdict *Verdict
+	device  int
+
+	epochs    []bool // whether each began from a stale snapshot
+	linkEpoch map[int]int
+	closed    map[int]bool // links
+	covered   int          // the span in which the broker now has the link's subscription
+
+	up   upward
+	down downward
+}
+
+func (h *history) violation(format string, args ...any) {
+	h.verdict.Violations = append(h.verdict.Violations, fmt.Sprintf("device %d: ", h.device)+fmt.Sprintf(format, args...))
+}
+
+func (h *history) epoch() int { return len(h.epochs) - 1 }
+
+// span names how long a link's subscription protects messages: for the life of
+// the broker, or on a queueless one only for that of the link.
+func (h *history) span(link int) int {
+	if h.Queueless {
+		return link
+	}
+	return h.linkEpoch[link]
+}
+
+func (h *history) note(e event) {
+	switch e.kind {
+	case brokerRestarted:
+		h.epochs, h.covered = append(h.epochs, e.stale), noSpan
+	case linkOpened:
+		h.linkEpoch[e.link] = h.epoch()
+	case linkSubscribed:
+		h.covered = h.span(e.link)
+	case linkClosed:
+		h.closed[e.link] = true
+		if h.Queueless && h.covered == e.link {
+			h.covered = noSpan
+		}
+	case anomaly:
+		h.violation("%s", e.text)
+	case upAcked, upForwarded, upAccepted, upReceived:
+		h.noteUp(e)
+	default:
+		h.noteDown(e)
+	}
+}
+
+// lane holds the messages that a broker keeps in order: one QoS, in one span.
+type lane struct{ span, qos int }
+
+func laneOf(span, number int) lane { return lane{span, int(qosOf(number))} }
+
+func sortedKeys[V any](m map[int]V) []int { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,98 @@
+package soak
+
+import (
+	"errors"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/testbed/rig"
+)
+
+// mosquittoConfig saves at SIGTERM only, so a kill brings back a stale snapshot.
+const mosquittoConfig = "allow_anonymous true\npersistence true\nmax_queued_messages 0"
+
+func (r *run) prepareBroker(port *rig.Port) (*rig.Process, error) {
+	if len(r.Broker) == 0 {
+		return rig.Mosquitto(r.Dir, port, mosquittoConfig)
+	}
+	broker := &rig.Process{LogPath: filepath.Join(r.Dir, "broker.log"), Listens: []string{port.Addr()}}
+	if !strings.Contains(strings.Join(r.Broker, " "), "{port}") {
+		return nil, errors.New("the broker's command needs {port}, where it is told to listen")
+	}
+	for _, word := range r.Broker {
+		broker.Command = append(broker.Command, strings.ReplaceAll(word, "{port}", strconv.Itoa(port.Number)))
+	}
+	return broker, nil
+}
+
+func (r *run) faults() []Fault {
+	faults := []Fault{
+		{"SIGKILL the broker", func(linger func()) error {
+			r.broker.Kill()
+			linger()
+			return r.reviveBroker(true)
+		}},
+		{"SIGTERM the broker", func(linger func()) error {
+			clean := r.broker.Stop() == nil
+			r.broker.Kill()
+			linger()
+			return r.reviveBroker(!clean)
+		}},
+	}
+	faults = append(faults, networkFaults("links", r.links)...)
+	faults = append(faults, networkFaults("devices", r.front)...)
+	return append(faults, r.deployment.Faults()...)
+}
+
+func networkFaults(name string, network *rig.Forwarder) []Fault {
+	disturb := func(begin func()) func(func()) error {
+		return func(linger func()) error {
+			begin()
+			linger()
+			network.Cut()
+			network.Restore()
+			return nil
+		}
+	}
+	return []Fault{
+		{"cut off the " + name, disturb(network.Refuse)},
+		// What is sent into a frozen network is in flight when the cut comes.
+		{"freeze and cut the " + name, disturb(network.Freeze)},
+	}
+}
+
+// reviveBroker starts the broker again. The links wait until the services have
+// subscribed, so that whatever the broker accepts it also has to deliver.
+func (r *run) reviveBroker(killed bool) error {
+	r.links.Refuse()
+	defer r.links.Restore()
+	if !rig.Poll(r.ctx, func() bool { return r.openTaps.Load() == 0 }) {
+		return errors.New("the links did not close")
+	}
+	before := make([]int64, len(r.services))
+	for i, service := range r.services {
+		before[i] = service.subscriptions.Load()
+	}
+	r.journal.add(event{kind: brokerRestarted, stale: killed && !r.Queueless})
+	if err := r.broker.Start(); err != nil {
+		return err
+	}
+	for i, service := range r.services {
+		if !rig.Poll(r.ctx, func() bool { return service.subscriptions.Load() > before[i] }) {
+			return errors.New("a service could not subscribe after the broker's restart")
+		}
+	}
+	return nil
+}
+
+// tend revives a broker that has died unasked, as some do of a cut socket.
+func (r *run) tend() error {
+	if !r.broker.Running() {
+		r.result.BrokerDeaths++
+		if err := r.reviveBroker(true); err != nil {
+			return err
+		}
+	}
+	return r.deployment.Err()
+}
