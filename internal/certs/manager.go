@@ -101,6 +101,10 @@ func (m *Manager) acmeFor(cfg *config.Config) (*acme, error) {
 	if m.acme != nil {
 		return m.acme, nil
 	}
+	if m.ctx != nil {
+		// A reload keeps the [acme] of the start, so it could order from a CA that was never meant.
+		return nil, errors.New("switching automatic certificates on needs a restart")
+	}
 	opts := m.opts
 	if opts.Storage == nil {
 		opts.Storage = &certmagic.FileStorage{Path: filepath.Join(string(cfg.DataDir), "acme")}

@@ -54,8 +54,8 @@ func (f fileSource) refresh() (changed bool, err error) {
 
 var errNoCertificate = errors.New("the listener has no certificate yet")
 
-// choose picks by what the client can use, then by the name that it sent, then by
-// expiry. Without a name, or with an unknown one, it gets the first that it can use.
+// choose picks by what the client can use, then by the name that it sent, then
+// by expiry. Without a name, or with an unknown one, it gets the first that it can use.
 func choose(all []*tls.Certificate, hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if len(all) == 0 {
 		return nil, errNoCertificate

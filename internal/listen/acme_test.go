@@ -230,6 +230,15 @@ func TestReloadAddsAndRemovesDomains(t *testing.T) {
 	}
 }
 
+func TestReloadDoesNotSwitchACMEOn(t *testing.T) {
+	t.Parallel()
+	e, ca := start(t, plainListener), testca.StartACME(t, testca.ACMEOptions{})
+	if err := e.Reload(e.parse(overHTTP(ca, "late.example.test"))); err == nil || !strings.Contains(err.Error(), "needs a restart") {
+		t.Errorf("got %v", err)
+	}
+	testbed.Must(t, ping(dial(t, e.addr())))
+}
+
 func TestNodesThatShareStorageOrderOnce(t *testing.T) {
 	t.Parallel()
 	const domain = "cluster.example.test"

@@ -3,6 +3,7 @@ package testca
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"net/http"
@@ -31,6 +32,8 @@ type loopbackGuard struct {
 // process or a child, or by any dial under Context.
 func Main(m *testing.M) {
 	configurePebble()
+	// Such tests mostly wait for a CA. The command line still wins.
+	_ = flag.Set("test.parallel", "8")
 	guard = &loopbackGuard{allows: isLoopback}
 	net.DefaultResolver = guard.resolver()
 	// Go sends every request to the proxy, but those for loopback.

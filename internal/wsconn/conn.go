@@ -48,7 +48,7 @@ func (c *conn) Read(p []byte) (int, error) {
 			}
 		}
 		n, err := c.message.Read(p)
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a message cut short, not its end.
+		if err == io.EOF { // A wrapped EOF is a message cut short, not its end.
 			c.message, err = nil, nil
 		}
 		if n > 0 || err != nil {
