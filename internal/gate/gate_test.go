@@ -1,0 +1,123 @@
+package gate
+
+import (
+	"bytes"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/probe"
+	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+var remote = netip.MustParseAddrPort("192.0.2.1:4000")
+
+func parse(t *testing.T, extra string) *config.Config {
+	t.Helper()
+	cfg, err := config.Parse([]byte("data_dir='d'\n[[listener]]\nurl='mqtt://127.0.0.1:1'\n[[upstream]]\nurl='mqtt://127.0.0.1:2'\n"+extra), ".")
+	testbed.Must(t, err)
+	return cfg
+}
+
+// connected returns a Peer that has seen its CONNECT and CONNACK.
+func connected(g *Gate, id string) *Peer {
+	p := g.NewPeer("edge", remote, nil)
+	client := p.Client()
+	client.ID, client.Version = id, packet.V311
+	p.Identify(client)
+	connect := probe.Clean(packet.V311, id)
+	p.Sent(validate.FromClient, connect.Append(nil))
+	p.Sent(validate.FromBroker, new(packet.Connack).Append(nil, packet.V311))
+	return p
+}
+
+func TestOnlyAClientsOwnClosingFaultsEarnABan(t *testing.T) {
+	g := New(parse(t, "[bans]\nviolations=2"), nil, zerolog.Nop())
+	admitted := func() bool {
+		_, ok := g.AdmitAddress("edge", remote)
+		return ok
+	}
+	var f validate.Frame
+	for range 3 {
+		connected(g, "a").Next(validate.FromBroker, testbed.Hex(t, "00"), &f)
+		connected(g, "a").Next(validate.FromClient, testbed.Hex(t, "30 03 0001 09"), &f) // only logged
+		connected(g, "a").Raise(validate.KeepAliveTimeout, validate.FromClient, "")
+		g.NewLink(connected(g, "a").Client()).Next(validate.FromClient, testbed.Hex(t, "00"), &f)
+	}
+	connected(g, "a").Next(validate.FromClient, testbed.Hex(t, "00"), &f)
+	if !admitted() {
+		t.Fatal("banned after one fault of its own")
+	}
+	connected(g, "a").Next(validate.FromClient, testbed.Hex(t, "00"), &f)
+	if admitted() {
+		t.Fatal("not banned after two")
+	}
+}
+
+func TestRegistryListsCountsAndKicks(t *testing.T) {
+	g := New(parse(t, ""), nil, zerolog.Nop())
+	var kicked []string
+	for _, id := range []string{"kept", "stolen", "ruled-out"} {
+		p := connected(g, id)
+		p.Register(Relayed, func(_ packet.Code, why string) {
+			kicked = append(kicked, id)
+			p.Ended(ByWall, why)
+			p.Ended(ByWall, why)
+		})
+	}
+	if all := g.Clients(); len(all) != 3 || all[0].Client.ID != "kept" || all[2].Remote != remote {
+		t.Fatalf("listed %+v", all)
+	}
+	testbed.Must(t, g.Blocks.Add(guard.Block{Kind: guard.BlockClientID, Value: "stolen"}))
+	g.Configure(parse(t, "[[rule]]\nname='r'\naction='deny'\non=['connect']\nclient_ids=['ruled-*']"))
+	if got := strings.Join(kicked, " "); got != "stolen ruled-out" {
+		t.Errorf("kicked %q", got)
+	}
+	if got := g.Connections()[Lane{"edge", Relayed}]; got != (ConnectionCount{Open: 1, Total: 3}) {
+		t.Errorf("counted %+v", got)
+	}
+	if code, _ := connected(g, "stolen").MayConnect(new(packet.Connect)); code != packet.Banned {
+		t.Errorf("a blocked client gets %v", code)
+	}
+}
+
+func TestAClientAdmittedDuringAReloadIsJudgedAgain(t *testing.T) {
+	g := New(parse(t, ""), nil, zerolog.Nop())
+	p, kicked := connected(g, "late"), false
+	g.Configure(parse(t, "[[rule]]\nname='r'\naction='deny'\non=['connect']"))
+	p.Register(Held, func(packet.Code, string) { kicked = true })
+	if _, admitted := g.RejudgeOne(p); admitted || !kicked {
+		t.Fatal("it slipped through")
+	}
+}
+
+func TestTrafficCountsWholeFramesOnce(t *testing.T) {
+	g := New(parse(t, ""), nil, zerolog.Nop())
+	frame := testbed.Hex(t, "30 04 0001 74 78")
+	var f validate.Frame
+	for range 2 {
+		p := connected(g, "a")
+		p.Next(validate.FromClient, frame[:4], &f)
+		p.Next(validate.FromClient, frame, &f)
+	}
+	var want Traffic
+	want[validate.FromClient][packet.PUBLISH] = Volume{Frames: 2, Bytes: 12}
+	if got := g.Traffic(); got != want {
+		t.Fatalf("counted %v", got)
+	}
+}
+
+func TestTheLogBoundsAStrangersText(t *testing.T) {
+	var log bytes.Buffer
+	g := New(parse(t, ""), nil, zerolog.New(&log))
+	connected(g, strings.Repeat("x", 60_000)).Ended(ByClient, "gone")
+	if log.Len() > 2*maxLogged || !strings.Contains(log.String(), `"by":"client","reason":"gone"`) {
+		t.Fatalf("logged %.600s", &log)
+	}
+}
