@@ -16,6 +16,7 @@ import (
 )
 
 // TestMain seeds the properties. The command line, read later, can override it.
+// They do not run in parallel, as a rapid generator cannot be shared.
 func TestMain(m *testing.M) {
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
@@ -127,7 +128,6 @@ func (q question) verdicts(c rules.Config) [4]verdict {
 }
 
 func TestDecisionsMatchTheReference(t *testing.T) {
-	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c := drawConfig(t)
 		p := compile(t, c)
@@ -147,7 +147,6 @@ func TestDecisionsMatchTheReference(t *testing.T) {
 }
 
 func TestCoveringMatchesTheReference(t *testing.T) {
-	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		pattern, user := anyPattern.Draw(t, "pattern"), oneOf(oddNames...).Draw(t, "user")
 		c := policyOf(oneOf(allow, deny).Draw(t, "action")("r", rules.Subscribe, pattern))
@@ -172,7 +171,6 @@ func TestCoveringMatchesTheReference(t *testing.T) {
 
 // A rule in observe changes no decision, and is reported exactly when enforcing would.
 func TestObserveOnlyReports(t *testing.T) {
-	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		enforcing := drawConfig(t)
 		observing, without := enforcing, rules.Config{DefaultDeny: enforcing.DefaultDeny}
@@ -204,7 +202,6 @@ func TestObserveOnlyReports(t *testing.T) {
 
 // Warnings overlook that a deny rule also stretches over $ topics and odd names.
 func TestARuleThatIsWarnedOfNeverDecides(t *testing.T) {
-	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		p := compile(t, drawConfig(t))
 		warnings := slices.DeleteFunc(p.Warnings(), func(w rules.Warning) bool { return w.Rule == rules.DefaultRule })

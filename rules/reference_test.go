@@ -48,6 +48,16 @@ func mqttMatch(filter, topic []string) bool {
 	return !hidden && levelsMatch(filter, topic)
 }
 
+var knownTopics = map[string][][]string{}
+
+func topicsOf(filter string) [][]string {
+	if knownTopics[filter] == nil {
+		levels := strings.Split(filter, "/")
+		knownTopics[filter] = slices.DeleteFunc(slices.Clone(universe), func(topic []string) bool { return !mqttMatch(levels, topic) })
+	}
+	return knownTopics[filter]
+}
+
 // fill puts the client's values into a pattern, unless they would widen it.
 func fill(pattern string, c rules.Client, action rules.Action) ([]string, bool) {
 	filled := pattern
@@ -129,8 +139,7 @@ func (ref reference) publish(m rules.Message) verdict {
 
 func (ref reference) subscribe(filter string, q packet.QoS) verdict {
 	filter = strings.TrimPrefix(filter, "$share/g/")
-	levels := strings.Split(filter, "/")
-	topics := slices.DeleteFunc(slices.Clone(universe), func(topic []string) bool { return !mqttMatch(levels, topic) })
+	topics := topicsOf(filter)
 	return ref.first(rules.Subscribe, func(r rules.Rule) bool {
 		return takesQoS(r, q) && (r.Filters == nil || slices.Contains(r.Filters, filter)) && takesTopics(r, ref.client, topics)
 	})

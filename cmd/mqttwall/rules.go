@@ -12,6 +12,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -28,7 +29,7 @@ type rulesTestCmd struct {
 	Username    string         `group:"The client" placeholder:"NAME" help:"Its user name."`
 	Address     netip.Addr     `group:"The client" placeholder:"IP" help:"Its address."`
 	Listener    string         `group:"The client" placeholder:"NAME" help:"The listener that it uses (default: the first)."`
-	Upstream    string         `group:"The client" placeholder:"NAME" help:"The upstream that it is routed to (default: the first)."`
+	SNI         string         `group:"The client" name:"sni" placeholder:"NAME" help:"The TLS server name that it asks for, if routes depend on it."`
 	Protocol    config.Version `group:"The client" default:"3.1.1" help:"Its MQTT version: 3.1, 3.1.1 or 5.0."`
 	CertCN      string         `group:"The client" name:"cert-cn" placeholder:"NAME" help:"The common name in its certificate."`
 	CertSAN     []string       `group:"The client" name:"cert-san" placeholder:"NAME" help:"The SANs in its certificate."`
@@ -96,8 +97,8 @@ func (c *rulesTestCmd) message() (m rules.Message, err error) {
 
 func (c *rulesTestCmd) client(cfg *config.Config) (rules.Client, error) {
 	client := rules.Client{
-		Listener: cmp.Or(c.Listener, cfg.Listeners[0].Name), Upstream: cmp.Or(c.Upstream, cfg.Upstreams[0].Name),
-		ID: c.ClientID, Username: c.Username, Addr: c.Address, Version: packet.Version(c.Protocol),
+		Listener: cmp.Or(c.Listener, cfg.Listeners[0].Name),
+		ID:       c.ClientID, Username: c.Username, Addr: c.Address, Version: packet.Version(c.Protocol),
 	}
 	if c.CertCN != "" || c.CertSubject != "" || c.CertSAN != nil {
 		client.Cert = &rules.Certificate{CommonName: c.CertCN, Subject: cmp.Or(c.CertSubject, "CN="+c.CertCN), SANs: c.CertSAN}
@@ -105,10 +106,18 @@ func (c *rulesTestCmd) client(cfg *config.Config) (rules.Client, error) {
 	if !slices.ContainsFunc(cfg.Listeners, func(l config.Listener) bool { return l.Name == client.Listener }) {
 		return client, fmt.Errorf("%s has no listener named %q", c.Config, client.Listener)
 	}
-	if !slices.ContainsFunc(cfg.Upstreams, func(u config.Upstream) bool { return u.Name == client.Upstream }) {
-		return client, fmt.Errorf("%s has no upstream named %q", c.Config, client.Upstream)
-	}
+	client.Upstream = routeOffline(cfg.Routing(), upstream.Request{Listener: client.Listener, SNI: c.SNI, ClientID: c.ClientID, Username: c.Username})
 	return client, nil
+}
+
+// routeOffline leaves the upstreams nothing but their names, so that no health check dials.
+func routeOffline(routing upstream.Routing, request upstream.Request) string {
+	for i, u := range routing.Upstreams {
+		routing.Upstreams[i] = upstream.Config{Name: u.Name}
+	}
+	router := upstream.NewRouter(routing, upstream.Hooks{})
+	defer router.Close()
+	return router.Route(request).Name()
 }
 
 func printDecision(question string, d rules.Decision) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/mqttwall/mqttwall/internal/lenient"
 	"github.com/mqttwall/mqttwall/internal/probe"
 	"github.com/mqttwall/mqttwall/internal/testbed"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -83,6 +84,23 @@ func TestRefusalsKeepTheirPlaceAmongAcknowledgements(t *testing.T) {
 			watcher.Receive("open", "open")
 		}
 	})
+}
+
+// A client that publishes sends no pings, so the broker would take it for dead.
+func TestTheBrokerHearsOfAClientWhoseEveryPublishIsDenied(t *testing.T) {
+	t.Parallel()
+	broker := testbed.StartLenient(t, lenient.Options{})
+	hello, m := probe.Clean(packet.V311, "device"), probe.Message("admin/x", 0, "denied")
+	hello.KeepAlive = 4
+	device := testbed.Connect(t, testbed.StartWall(t, broker.Addr(), noAdmin).Addr, hello)
+	testbed.Eventually(t, "a ping at the broker", func() bool {
+		device.Send(&m)
+		return len(broker.Received(packet.PINGREQ)) > 0
+	})
+	device.Publish("open", 1, "allowed")
+	if unasked := device.Raw.Aside(); len(unasked) > 0 {
+		t.Errorf("the device was sent %v", unasked)
+	}
 }
 
 func TestDeniedPublishClosesOnlyClientsThatCannotBeTold(t *testing.T) {
