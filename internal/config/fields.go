@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"reflect"
 	"slices"
+	"sync"
 )
 
 // field is a struct field that stands for a key.
@@ -12,8 +13,26 @@ type field struct {
 	key string
 }
 
-// fieldsOf lists the keys of a table, those of embedded structs included.
+// knownFields spares a file of 10,000 rules as many walks of one type.
+var knownFields struct {
+	sync.Mutex
+	byTable map[reflect.Type][]field
+}
+
+// fieldsOf lists the keys of a table, those of embedded structs included. The list is shared.
 func fieldsOf(table reflect.Type) []field {
+	knownFields.Lock()
+	defer knownFields.Unlock()
+	if knownFields.byTable == nil {
+		knownFields.byTable = map[reflect.Type][]field{}
+	}
+	if knownFields.byTable[table] == nil {
+		knownFields.byTable[table] = listFields(table)
+	}
+	return knownFields.byTable[table]
+}
+
+func listFields(table reflect.Type) []field {
 	var fields []field
 	for _, f := range reflect.VisibleFields(table) {
 		if key := f.Tag.Get("toml"); f.IsExported() && key != "" && key != "-" {
