@@ -3,10 +3,10 @@ package edge_test
 import (
 	"crypto/tls"
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/mqttwall/mqttwall/internal/store/postgres/pgtest"
 	"github.com/mqttwall/mqttwall/internal/testbed"
 	"github.com/mqttwall/mqttwall/internal/testca"
 )
@@ -20,20 +20,20 @@ func waitForCertificate(t *testing.T, addr string, cfg *tls.Config) {
 }
 
 // Only the second node wants an RSA certificate, and the CA can reach only the
-// first. They are processes apart, so the challenge has to pass through storage.
+// first. They are processes apart, so the challenge has to pass through the database.
 func TestOneNodeOrdersAndAnotherAnswersTheChallenge(t *testing.T) {
 	t.Parallel()
 	const domain = "mqtt.example.test"
+	database := pgtest.Start(t)
 	for _, challenge := range []string{"http-01", "tls-alpn-01"} {
 		t.Run(challenge, func(t *testing.T) {
 			t.Parallel()
-			ca, broker, shared := testca.StartACME(t, testca.ACMEOptions{}), openBroker(t), t.TempDir()
+			ca, broker := testca.StartACME(t, testca.ACMEOptions{}), openBroker(t)
+			store := fmt.Sprintf("[store]\nurl = %q\nkey_file = %q\n", pgtest.Database(t, database), filepath.Join(t.TempDir(), "store.key"))
 			node := func(addr, httpAddr, keyType string) {
 				w := testbed.NewWall(t)
 				w.Listens = []string{addr}
-				testbed.Must(t, os.Mkdir(filepath.Join(w.Dir, "data"), 0o700))
-				testbed.Must(t, os.Symlink(shared, filepath.Join(w.Dir, "data", "acme")))
-				run(w, listener("mqtts", addr)+"[listener.tls]\ndomains = [\""+domain+"\"]\n"+upstream("main", broker.Addr)+ca.TOML()+
+				run(w, listener("mqtts", addr)+"[listener.tls]\ndomains = [\""+domain+"\"]\n"+upstream("main", broker.Addr)+store+ca.TOML()+
 					fmt.Sprintf("challenge = %q\nhttp_listen = %q\ntls_alpn_port = %d\nkey_types = [%q]\n", challenge, httpAddr, testca.Port(addr), keyType))
 			}
 			watcher, modern, hidden := watch(t, broker.Addr), ca.ClientTLS(domain), testbed.Addr(t)
