@@ -78,10 +78,21 @@ func (s *Session) drained() bool {
 	if s.device != nil && len(s.device.parked) > 0 || s.device == nil && s.record.Will != nil {
 		return false
 	}
-	return s.toDevice.count() == 0 && s.toBroker.count() == 0 && len(s.fromDevice.byID) == 0 && len(s.requests) == 0 &&
+	return s.toDevice.count() == 0 && s.toBroker.count() == 0 && !s.awaitsRelease() && len(s.requests) == 0 &&
 		(s.subscriptions.leaving == 0 || !s.wantsLink()) && s.candidate == nil && s.dial == nil &&
 		// A link that is down may have messages coming to it, and subscriptions to restore.
 		(s.LinkState() == LinkUp || s.LinkState() == LinkOff && !s.storeFull)
+}
+
+// awaitsRelease reports whether the device may yet repeat a QoS 2 that the broker
+// would take for new. One that has lost its state never sends the PUBREL.
+func (s *Session) awaitsRelease() bool {
+	for _, known := range s.fromDevice.byID {
+		if !known.earlier || s.device == nil || !s.device.receiptsUntil.IsZero() {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Session) letGo() {

@@ -43,6 +43,8 @@ type device struct {
 	keepAlive time.Duration
 	// drains says that it came while the session was being let go.
 	drains bool
+	// receiptsUntil is when it has had time to repeat what it left unreleased.
+	receiptsUntil time.Time
 
 	parked      []offer
 	parkedBytes int
@@ -62,6 +64,9 @@ func (s *Session) attach(c *candidate, resumed bool) {
 	}
 	d.window = min(d.window, maxWindow)
 	d.limitBy(c.Connect.Properties)
+	if s.fromDevice.age(); len(s.fromDevice.byID) > 0 {
+		d.receiptsUntil = s.now.Add(s.settings.Broker.AckTimeout)
+	}
 	s.device = d
 	s.retry.deviceReturned()
 
@@ -213,6 +218,9 @@ func (s *Session) advanceDevice() {
 		d.heard = s.now // its silence was ours
 	}
 	d.unread = !s.Wants(d.conn)
+	if s.due(d.receiptsUntil) {
+		d.receiptsUntil = time.Time{}
+	}
 	switch {
 	case s.due(d.silenceDeadline()):
 		s.closeDevice(packet.KeepAliveTimeout, "it was silent for one and a half times its keep-alive")
@@ -241,7 +249,7 @@ func (s *Session) deviceDeadline() time.Time {
 	if s.device == nil {
 		return time.Time{}
 	}
-	return earlier(s.device.silenceDeadline(), s.resendDeadline())
+	return earlier(earlier(s.device.silenceDeadline(), s.resendDeadline()), s.device.receiptsUntil)
 }
 
 // after adds d to a time that is set.

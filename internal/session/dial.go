@@ -41,6 +41,9 @@ type dial struct {
 
 func (s *Session) startDial(purpose purpose, l *login, by *candidate) {
 	s.dial = &dial{conn: s.nextConn(), purpose: purpose, login: l, by: by}
+	if purpose == forWipe && s.exists {
+		s.record.MaybeWiped, s.outbox.recordChanged = true, true
+	}
 	action := Dial{
 		Conn: s.dial.conn, Connect: l.connect(s.clientID, purpose, &s.settings), Client: s.record.Client, Background: by == nil,
 		Origin: upstream.Origin{Remote: s.record.Remote, Local: s.record.Local, CertName: s.record.CertName},

@@ -99,9 +99,12 @@ func (s *Session) unpark() bool {
 // memory: one window of publishes, or a run of requests.
 func (s *Session) deviceBacklogged() bool {
 	d := s.device
-	window := s.settings.MaxInflight
-	if d.version == packet.V5 {
-		window = deviceReceiveMaximum
+	return len(d.parked) > s.parkingWindow() || d.parkedBytes >= maxParkedBytes || len(s.requests) >= maxRequests
+}
+
+func (s *Session) parkingWindow() int {
+	if s.device.version == packet.V5 {
+		return deviceReceiveMaximum
 	}
-	return len(d.parked) > window || d.parkedBytes >= maxParkedBytes || len(s.requests) >= maxRequests
+	return s.settings.MaxInflight
 }

@@ -111,13 +111,22 @@ func (s *Session) openLink(conn ConnID, connack *packet.Connack, first bool) {
 	} else {
 		s.fromLink.clear(&s.outbox)
 	}
-	// A restarted broker answers PUBCOMP for what it never delivered.
-	if !limits.QoS2AtPublish && (!limits.KeepsState || !connack.SessionPresent) {
-		for _, f := range s.toBroker.flights {
-			if f.stage == released {
-				f.stage = doubtful
-				s.outbox.progressChanged = true
-			}
+	// The CONNACK that said 0 after a wipe may have been lost.
+	kept := limits.KeepsState && connack.SessionPresent && !s.record.MaybeWiped
+	if !limits.QoS2AtPublish && !kept {
+		s.doubtReleases()
+	}
+	if s.record.MaybeWiped {
+		s.record.MaybeWiped, s.outbox.recordChanged = false, true
+	}
+}
+
+// doubtReleases is for a broker that has lost the session: it answers PUBCOMP for what it never delivered.
+func (s *Session) doubtReleases() {
+	for _, f := range s.toBroker.flights {
+		if f.stage == released {
+			f.stage = doubtful
+			s.outbox.progressChanged = true
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/probe"
@@ -123,6 +124,9 @@ type tap struct {
 	version packet.Version
 	// ours is the side that the machine plays.
 	ours validate.Direction
+	// crossed says that an id may be in use twice: a timed resend can cross its
+	// own answer, and some brokers reuse ids in flight.
+	crossed bool
 }
 
 func newTap(ours validate.Direction, v packet.Version) *tap { return &tap{ours: ours, version: v} }
@@ -132,8 +136,11 @@ func (t *tap) sent(data []byte) ([]*probe.Frame, error) {
 	frames := split(data, t.version)
 	var judged validate.Frame
 	for _, f := range frames {
-		if t.conn.Next(t.ours, f.Raw, &judged); len(judged.Violations) > 0 {
-			return nil, fmt.Errorf("the machine's %s breaks %s: %s", describe(f), judged.Violations[0].Check, judged.Violations[0].Detail)
+		t.conn.Next(t.ours, f.Raw, &judged)
+		for _, v := range judged.Violations {
+			if !t.crossed || !strings.HasPrefix(v.Check.Name(), "ack.") {
+				return nil, fmt.Errorf("the machine's %s breaks %s: %s", describe(f), v.Check, v.Detail)
+			}
 		}
 	}
 	return frames, nil

@@ -61,7 +61,7 @@ type Session struct {
 }
 
 // New returns the machine for a client id that has no session yet. The first
-// event must be Arrive. seed varies the link's back-off.
+// event must be Arrive. seed varies the link's back-off and its first packet id.
 func New(clientID string, settings Settings, sealer Sealer, seed uint64) *Session {
 	s := &Session{
 		clientID:   clientID,
@@ -73,6 +73,9 @@ func New(clientID string, settings Settings, sealer Sealer, seed uint64) *Sessio
 		fromLink:   receipts{kind: rowLinkReceipt},
 	}
 	s.jitter.Seed(seed, seed)
+	// An adopted session may hold unreleased ids, most likely low ones, and the
+	// broker would take a new QoS 2 under one of them for a duplicate.
+	s.toBroker.lastID = packet.ID(seed >> 48)
 	return s
 }
 

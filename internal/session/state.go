@@ -38,6 +38,8 @@ type record struct {
 	SkipScreening    bool              `json:"skip_screening,omitempty"`
 	Evicted          bool              `json:"evicted,omitempty"`
 	Releasing        bool              `json:"releasing,omitempty"`
+	// MaybeWiped says that a clean CONNECT may have reached the broker since the last link came up.
+	MaybeWiped bool `json:"maybe_wiped,omitempty"`
 }
 
 func encodeJSON[T record | login | subscription | DeadLetter](v *T) []byte {

@@ -1,0 +1,143 @@
+package session_test
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// flood drives a rig's machine with more messages than a transcript could show.
+type flood struct {
+	*rig
+	// ids are those of the PUBLISH that the machine has sent and that have not been looked at.
+	ids  []packet.ID
+	peak int
+}
+
+func newFlood(t *testing.T, commands ...string) *flood {
+	f := &flood{rig: newRig(t, memoryDisk{})}
+	for _, command := range commands {
+		f.play(command)
+	}
+	return f
+}
+
+func (f *flood) publish(from session.ConnID, n int) {
+	frame := (&packet.Publish{QoS: 1, ID: 1, Topic: []byte("t/a"), Payload: []byte("x")}).Append(nil, packet.V311)
+	for range n {
+		f.machine.Receive(f.now, from, frame, []byte("t/a"))
+	}
+	f.drive()
+}
+
+func (f *flood) acknowledge(from session.ConnID, ids []packet.ID) {
+	for _, id := range ids {
+		f.machine.Receive(f.now, from, (&packet.Ack{Type: packet.PUBACK, ID: id}).Append(nil, packet.V311), nil)
+	}
+	f.drive()
+}
+
+func (f *flood) drive() {
+	for f.machine.Advance(f.now); f.machine.Work() != session.NoWork; f.machine.Advance(f.now) {
+		f.peak = max(f.peak, f.machine.InMemory())
+		ready := f.machine.Ready()
+		f.disk.commit(ready)
+		for _, action := range ready.Actions {
+			switch a := action.(type) {
+			case session.Load:
+				f.machine.Loaded(a.Rows.Table, f.disk.read(a.Rows))
+			case session.Send:
+				f.collect(a.Frames)
+			}
+		}
+	}
+}
+
+func (f *flood) collect(frames []byte) {
+	var p packet.Publish
+	for len(frames) > 0 {
+		header := must(packet.ParseHeader(frames))
+		if header.Type == packet.PUBLISH && p.Parse(frames[:header.Total()], packet.V311) == nil {
+			f.ids = append(f.ids, p.ID)
+		}
+		frames = frames[header.Total():]
+	}
+}
+
+func (f *flood) takeIDs() (ids []packet.ID) {
+	ids, f.ids = f.ids, nil
+	return ids
+}
+
+// MQTT-2.3.1-1, MQTT-2.3.1-4: neither 0 nor an id in flight, on either side.
+func TestIDsWrapAroundThoseInFlight(t *testing.T) {
+	t.Parallel()
+	for _, ends := range [][2]string{{"link", "device"}, {"device", "link"}} {
+		f := newFlood(t, "set max_inflight=100 broker.max_inflight=100", "online")
+		from, to := f.conn(ends[0]), f.conn(ends[1])
+		f.publish(from, 3)
+		first := f.takeIDs()
+		f.acknowledge(to, first[1:2])
+		stuck := map[packet.ID]bool{0: true, first[0]: true, first[2]: true}
+		if ends[1] == "link" {
+			f.play("device SUBSCRIBE unanswered id=2")
+			stuck[f.lastRequest.ID] = true
+		}
+		seen := map[packet.ID]bool{}
+		for sent := 0; sent < math.MaxUint16; sent += 90 {
+			f.publish(from, 90)
+			ids := f.takeIDs()
+			for _, id := range ids {
+				if seen[id] = true; stuck[id] {
+					t.Fatalf("toward the %s, id %d is used while in flight", ends[1], id)
+				}
+			}
+			f.acknowledge(to, ids)
+		}
+		if want := math.MaxUint16 + 1 - len(stuck); len(seen) != want {
+			t.Errorf("toward the %s, %d ids were used, want %d", ends[1], len(seen), want)
+		}
+	}
+}
+
+func TestMemoryFollowsTheWindowAndNotTheQueue(t *testing.T) {
+	t.Parallel()
+	const backlog = 3000
+	f := newFlood(t, fmt.Sprint("set max_messages=", backlog), "online", "cut device")
+	f.publish(f.link, backlog)
+	if f.peak != 0 {
+		t.Errorf("%d messages are in memory while the device is away", f.peak)
+	}
+	f.publish(f.link, 100) // overflow reads only what it drops
+	got := strings.Count(strings.Join(f.play("resume"), "\n"), "PUBLISH")
+	for id := range got {
+		f.ids = append(f.ids, packet.ID(id+1))
+	}
+	for len(f.ids) > 0 {
+		f.acknowledge(f.device, f.takeIDs())
+		got += len(f.ids)
+	}
+	if left := len(f.disk.read(wholeTable(store.ToDevice))); got != backlog || left != 0 || f.peak > 200 {
+		t.Errorf("%d of %d messages arrived and %d are left, with up to %d in memory", got, backlog, left, f.peak)
+	}
+}
+
+func TestASessionStopsReadingWhileTheStoreLags(t *testing.T) {
+	t.Parallel()
+	f := newFlood(t, "online")
+	frame := words{"PUBLISH", "t/a", "x*100000", "qos=1", "id=1"}.frame(packet.V311)
+	for taken := 0; f.machine.Wants(f.link); taken++ {
+		if taken > 20 {
+			t.Fatal("it has taken 2 MB with no commit, and wants more")
+		}
+		f.machine.Receive(f.now, f.link, frame, []byte("t/a"))
+	}
+	if f.drive(); !f.machine.Wants(f.link) {
+		t.Error("it does not read on after the commit")
+	}
+}

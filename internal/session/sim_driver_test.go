@@ -1,0 +1,258 @@
+package session_test
+
+import (
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// driver keeps to the machine's contract, and takes every liberty that it leaves.
+type driver struct {
+	machine  *session.Session
+	settings session.Settings
+	key      keyring
+	disk     memoryDisk
+	full     bool
+
+	// committing is the Ready that is on its way to the disk, and stored the one that has reached it.
+	committing, stored *session.Ready
+	loads              []*load
+
+	pipes  []*pipe
+	conns  map[session.ConnID]*pipe
+	moves  []move
+	judged validate.Frame
+}
+
+// load is read at one moment and answered at a later one.
+type load struct {
+	store.Range
+	read bool
+	rows []store.Entry
+}
+
+func (w *world) start() {
+	w.conns, w.loads = map[session.ConnID]*pipe{}, nil
+	machine, err := session.Decode(clientID, w.disk.powerCut(), w.key, w.rng.Uint64())
+	if err != nil {
+		w.fail("%v", err)
+	}
+	w.machine = machine
+	machine.Configure(w.settings)
+	machine.SetStoreFull(w.full)
+	machine.Restart(w.now)
+}
+
+// arrive returns nil if the client has to try again later.
+func (w *world) arrive(c *packet.Connect, hold bool) *pipe {
+	if w.machine == nil {
+		w.start()
+	}
+	candidate := candidateFor(c)
+	candidate.Hold = hold && !w.settings.LetGo
+	conn, ok := w.machine.Arrive(w.now, candidate)
+	if !ok {
+		return nil
+	}
+	p := w.open(conn, c, validate.FromBroker)
+	p.tap.crossed = w.settings.ResendAfter > 0 && c.Version != packet.V5
+	frame := c.Append(nil)
+	p.tap.received(frame)
+	if w.tracing {
+		w.log("%v -> %s level=%d", p, describe(split(frame, c.Version)[0]), c.Version)
+	}
+	if string(c.Username) == "ann" && string(c.Password) != "guess" && (c.CleanStart || !candidate.Persistent()) {
+		w.endedAt = w.step
+	}
+	w.advance()
+	return p
+}
+
+func (w *world) advance() {
+	if w.machine == nil {
+		return
+	}
+	for rounds := 0; ; rounds++ {
+		w.machine.Advance(w.now)
+		if next := w.machine.Deadline(); next.IsZero() || next.After(w.now) {
+			break
+		} else if rounds == 2 {
+			w.fail("liveness: the deadline stays at %v", next.Sub(epoch))
+		}
+	}
+	if err := w.machine.CheckMemory(); err != nil {
+		w.fail("memory: %v", err)
+	}
+}
+
+func (w *world) driverMoves(moves []move) []move {
+	switch {
+	case w.machine == nil:
+		return moves
+	case w.committing != nil:
+		moves = append(moves, move{do: (*world).sync})
+	case w.stored != nil:
+		moves = append(moves, move{do: (*world).carryOut})
+	case w.machine.Work() != session.NoWork:
+		moves = append(moves, move{do: (*world).takeReady})
+	case w.machine.Stopped():
+		moves = append(moves, move{do: func(w *world, _ *pipe) { w.restart() }})
+	}
+	if len(w.loads) > 0 {
+		moves = append(moves, move{do: (*world).load})
+	}
+	if w.machine.LinkState() == session.LinkWaiting {
+		moves = append(moves, move{do: (*world).proceed})
+	}
+	return moves
+}
+
+func (w *world) takeReady(*pipe) {
+	work := w.machine.Work()
+	ready := w.machine.Ready()
+	if w.committing = &ready; work == session.SendOnly {
+		ready.Changes = nil
+		w.sync(nil)
+		w.carryOut(nil)
+	}
+	w.advance()
+}
+
+func (w *world) sync(*pipe) {
+	w.stored, w.committing = w.committing, nil
+	w.account(w.stored)
+}
+
+func (w *world) carryOut(*pipe) {
+	ready := w.stored
+	w.stored = nil
+	for _, action := range ready.Actions {
+		switch a := action.(type) {
+		case session.Send:
+			w.send(w.conns[a.Conn], a.Frames)
+		case session.Close:
+			w.log("close %v: %s", w.conns[a.Conn], a.Why)
+			w.lose(w.conns[a.Conn])
+		case session.Refusal:
+			w.send(w.conns[a.Conn], a.Connack)
+			w.lose(w.conns[a.Conn])
+		case session.Relay:
+			w.log("relay %v", w.conns[a.Conn])
+			w.lose(w.conns[a.Conn])
+		case session.Dial:
+			w.dial(a)
+		case session.Load:
+			w.loads = append(w.loads, &load{Range: a.Rows})
+		}
+	}
+	if ready.Remove {
+		for _, p := range w.pipes {
+			if !p.machineGone {
+				w.fail("the session is removed, and %v left open", p)
+			}
+		}
+		w.machine = nil
+	}
+	w.advance()
+}
+
+func (w *world) send(p *pipe, data []byte) {
+	if p.machineGone || p.tap == nil {
+		return
+	}
+	frames, err := p.tap.sent(data)
+	if err != nil {
+		w.fail("toward %v %v", p, err)
+	}
+	for _, f := range frames {
+		if w.tracing {
+			w.log("%v <- %s", p, describe(f))
+		}
+		if limit := w.settings.Broker.MaxPacketSize; p.toBroker && limit > 0 && len(f.Raw) > limit {
+			w.fail("%s is too large for the broker", describe(f))
+		}
+	}
+	if !p.outboundEnds {
+		p.outbound = append(p.outbound, frames...)
+	}
+}
+
+func (w *world) dial(a session.Dial) {
+	p := w.open(a.Conn, &a.Connect, validate.FromClient)
+	p.dialling, p.tap.crossed = true, w.broker.WrapIDsAt == 3 || w.broker.ResendAfter > 0
+	w.send(p, a.Connect.Append(nil))
+	if w.brokerDown {
+		p.inboundEnds, p.farGone = true, true
+	} else {
+		p.brokerConn = w.broker.Open()
+	}
+}
+
+func (w *world) load(*pipe) {
+	l := w.loads[0]
+	if !l.read {
+		// A short read is what large rows would cause.
+		l.MaxEntries = pick(w, 1, 2, l.MaxEntries, l.MaxEntries)
+		l.read, l.rows = true, w.disk.read(l.Range)
+		return
+	}
+	w.loads = w.loads[1:]
+	w.machine.Loaded(l.Table, l.rows)
+	w.advance()
+}
+
+func (w *world) proceed(*pipe) {
+	w.machine.Proceed()
+	w.advance()
+}
+
+// crash loses the machine. A commit that is under way may or may not have reached the disk.
+func (w *world) crash() {
+	if w.machine == nil {
+		return
+	}
+	if w.committing != nil && w.oneIn(2) {
+		w.sync(nil)
+	}
+	w.log("crash")
+	for _, p := range w.pipes {
+		w.cut(p)
+	}
+	w.restart()
+}
+
+func (w *world) restart() {
+	w.log("restart")
+	for _, p := range w.pipes {
+		w.lose(p)
+	}
+	w.committing, w.stored = nil, nil
+	w.start()
+	w.advance()
+}
+
+func (w *world) stop() {
+	if w.machine != nil {
+		w.log("stop")
+		pick(w, w.machine.Stop, w.machine.Stop, w.machine.Yield)(w.now)
+		w.advance()
+	}
+}
+
+func (w *world) setFull(full bool) {
+	w.log("store full: %v", full)
+	if w.full = full; w.machine != nil {
+		w.machine.Configure(w.settings)
+		w.machine.SetStoreFull(full)
+		w.advance()
+	}
+}
+
+func (w *world) congest(p *pipe, congested bool) {
+	if !p.machineGone {
+		w.log("%v congested: %v", p, congested)
+		w.machine.Congested(p.conn, congested)
+		w.advance()
+	}
+}
