@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"context"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ const maxLoads = 16
 
 // carryOut acts on a Ready whose changes are stored.
 func (a *actor) carryOut(ready session.Ready) {
-	if !a.mayAct() {
+	if !a.term.valid() {
 		// The lease ran out unseen, as after a freeze: another node may have the session.
 		a.drop(store.ErrLeaseLost.Error())
 		return
@@ -53,10 +52,6 @@ func (a *actor) carryOut(ready session.Ready) {
 	}
 }
 
-func (a *actor) mayAct() bool {
-	return a.m.lease.valid() && a.term == a.m.lease.term.Load()
-}
-
 func (a *actor) closeAsAsked(action session.Close) {
 	e := a.endpoint(action.Conn)
 	if e == nil {
@@ -80,7 +75,7 @@ func (a *actor) load(rows store.Range) {
 			a.do(func(time.Time) { a.machine.Loaded(rows.Table, entries) })
 			return
 		}
-		if !failed && m.ctx.Err() == nil {
+		if !failed && a.term.valid() {
 			m.opts.Logger.Error().Err(err).Str("client_id", a.clientID).Msg("a queue cannot be read; its session waits")
 		}
 		if !m.pause(storeRetry) {
@@ -97,7 +92,7 @@ func (m *Manager) read(id store.SessionID, rows store.Range) ([]store.Entry, err
 	case <-m.ctx.Done():
 		return nil, m.ctx.Err()
 	}
-	ctx, cancel := context.WithTimeout(m.ctx, storeTimeout)
+	ctx, cancel := m.storeContext()
 	defer cancel()
 	return m.opts.Store.Read(ctx, id, rows)
 }

@@ -18,7 +18,7 @@ type actor struct {
 	m        *Manager
 	clientID string
 	claim    store.Claim
-	term     uint64
+	term     *term
 	group    *group
 	// turn admits one CONNECT at a time.
 	turn chan struct{}
@@ -40,7 +40,7 @@ type actor struct {
 	over       bool
 }
 
-func newActor(m *Manager, stored store.Session, machine *session.Session, term uint64, owner rules.Client) *actor {
+func newActor(m *Manager, stored store.Session, machine *session.Session, term *term, owner rules.Client) *actor {
 	a := &actor{
 		m: m, clientID: stored.ClientID, claim: stored.Claim, term: term, machine: machine,
 		group: m.groupOf(owner.Upstream), turn: make(chan struct{}, 1), done: make(chan struct{}),
@@ -58,10 +58,16 @@ func (a *actor) do(event func(now time.Time)) (ran bool) {
 		return false
 	}
 	defer a.contain()
-	now := wire.Now()
-	event(now.Time())
+	// Times are stored, so they must follow the wall clock when that is set after the start.
+	now := time.Now()
+	event(now)
 	a.settle(now)
 	return true
+}
+
+// wake does whatever is due.
+func (a *actor) wake() {
+	a.do(func(time.Time) {})
 }
 
 // contain keeps a panic to one session, which then starts again from the store.
@@ -77,9 +83,9 @@ func (a *actor) contain() {
 	}
 }
 
-func (a *actor) settle(now wire.Instant) {
+func (a *actor) settle(now time.Time) {
 	for !a.over {
-		a.machine.Advance(now.Time())
+		a.machine.Advance(now)
 		if a.reportLink() {
 			continue
 		}
@@ -106,12 +112,13 @@ func (a *actor) settle(now wire.Instant) {
 		a.m.releases.add(a)
 		return
 	}
+	instant := wire.Now()
 	for _, e := range a.endpoints {
-		e.resumeIfWanted(now)
+		e.resumeIfWanted(instant)
 	}
 	if deadline := a.machine.Deadline(); !deadline.IsZero() {
 		// Stored times follow the wall clock, which may be set; so look again now and then.
-		a.alarm.Set(now.Add(min(max(deadline.Sub(now.Time()), time.Millisecond), time.Hour)))
+		a.alarm.Set(instant.Add(min(max(deadline.Sub(now), time.Millisecond), time.Hour)))
 	}
 }
 

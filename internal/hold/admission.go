@@ -44,6 +44,7 @@ func (a *actor) admit(ctx context.Context, arrival *Arrival, c session.Candidate
 	case <-a.done:
 		return ad
 	case <-ctx.Done():
+		a.wake() // it may have been acquired for this CONNECT
 		return a.tooSlow(arrival)
 	}
 	started := false

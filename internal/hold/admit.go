@@ -5,20 +5,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
-	"time"
 	"unicode/utf8"
 
 	"github.com/mqttwall/mqttwall/internal/audit"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/session"
-	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
-
-// peekTimeout is how long a client that would be relayed waits for a shared store.
-const peekTimeout = time.Second
 
 // Arrival is a client whose CONNECT has passed the validator and the rules.
 type Arrival struct {
@@ -113,8 +108,8 @@ func (m *Manager) actorFor(ctx context.Context, arrival *Arrival, c *session.Can
 	var remote *session.Session
 	if a == nil && c.Client.ID != "" && m.lease.shared() {
 		var err error
-		if remote, err = m.peek(ctx, c); err != nil && c.Hold {
-			return nil, m.deny(arrival, packet.ServerUnavailable, causeNoStore)
+		if remote, err = m.peek(ctx, c); err != nil && (c.Hold || isDamage(err)) {
+			return nil, m.refuseForStore(arrival, err)
 		}
 	}
 	switch known := a != nil || remote != nil; {
@@ -136,34 +131,23 @@ func (m *Manager) actorFor(ctx context.Context, arrival *Arrival, c *session.Can
 		return a, nil
 	}
 	a, err := m.acquire(ctx, c.Client.ID, c.Client)
-	switch {
-	case errors.Is(err, errStopping):
-		return nil, &Refusal{Code: packet.ServerUnavailable, Why: err.Error()}
-	case err != nil:
-		m.opts.Logger.Error().Err(err).Str("client_id", c.Client.ID).Msg("a session cannot be taken from the store")
-		return nil, m.deny(arrival, packet.ServerUnavailable, causeNoStore)
+	if err != nil {
+		return nil, m.refuseForStore(arrival, err)
 	}
 	return a, nil
 }
 
-// peek returns the session that the shared store has for a candidate's id, or nil.
-func (m *Manager) peek(ctx context.Context, c *session.Candidate) (*session.Session, error) {
-	if !m.lease.valid() {
-		return nil, store.ErrLeaseLost
+// refuseForStore turns away a client whose session cannot be had.
+func (m *Manager) refuseForStore(arrival *Arrival, err error) *Refusal {
+	switch {
+	case errors.Is(err, errStopping) || m.isStopping():
+		return &Refusal{Code: packet.ServerUnavailable, Why: errStopping.Error()}
+	case isDamage(err):
+		return m.deny(arrival, packet.ServerUnavailable, causeDamaged)
 	}
-	timeout := storeTimeout
-	if !c.Hold {
-		timeout = peekTimeout
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	stored, err := m.opts.Store.Peek(ctx, c.Client.ID)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return session.Decode(stored.ClientID, stored.State, m.opts.Sealer, 0)
+	refusal := m.deny(arrival, packet.ServerUnavailable, causeNoStore)
+	refusal.Why += ": " + err.Error()
+	return refusal
 }
 
 func (m *Manager) pastLinkCap(peer *gate.Peer) bool {

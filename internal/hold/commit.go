@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -114,8 +113,10 @@ func (c *committer) commit(batch []pending) {
 		fenced, err := c.write(batch)
 		if err == nil {
 			c.recovered()
+			slices.Sort(fenced)
 			for _, p := range batch {
-				p.actor.committed(p, slices.Contains(fenced, p.actor.claim.Session))
+				_, void := slices.BinarySearch(fenced, p.actor.claim.Session)
+				p.actor.committed(p, void)
 			}
 			return
 		}
@@ -142,7 +143,7 @@ func (c *committer) write(batch []pending) ([]store.SessionID, error) {
 	for i, p := range batch {
 		writes[i] = store.Write{Claim: p.actor.claim, Changes: p.ready.Changes, Remove: p.ready.Remove}
 	}
-	ctx, cancel := context.WithTimeout(c.m.ctx, storeTimeout)
+	ctx, cancel := c.m.storeContext()
 	defer cancel()
 	start := time.Now()
 	fenced, err := c.m.opts.Store.Commit(ctx, writes)

@@ -35,7 +35,7 @@ func (a *actor) dial(action session.Dial) {
 		nc, freeSlot, err := a.connect(&action)
 		attached := false
 		a.do(func(now time.Time) {
-			if attached = err == nil && a.mayAct(); attached {
+			if attached = err == nil && a.term.valid(); attached {
 				a.greet(nc, &action, freeSlot)
 			} else {
 				a.machine.DialFailed(now, false)

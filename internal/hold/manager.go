@@ -6,6 +6,7 @@
 package hold
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,8 +64,10 @@ type Manager struct {
 
 	mu       sync.RWMutex
 	actors   map[string]*actor
-	claiming map[string]chan struct{} // client ids that are being acquired
-	groups   map[string]*group        // by upstream name
+	claiming map[string]*inquiry // client ids that are being acquired
+	adopting *inquiry
+	damaged  map[string]damagedError
+	groups   map[string]*group // by upstream name
 	stopping bool
 }
 
@@ -73,13 +76,14 @@ var errStopping = errors.New("mqttwall is stopping")
 // Start restores the stored sessions that no other node runs, and starts their links.
 func Start(ctx context.Context, opts Options) (*Manager, error) {
 	m := &Manager{
-		opts: opts, actors: map[string]*actor{}, claiming: map[string]chan struct{}{}, groups: map[string]*group{},
+		opts: opts, actors: map[string]*actor{}, claiming: map[string]*inquiry{},
+		damaged: map[string]damagedError{}, groups: map[string]*group{},
 		loads: make(chan struct{}, maxLoads), unowned: make(chan struct{}, 1), releases: releases{wake: make(chan struct{}, 1)},
 	}
 	m.config.Store(opts.Config)
 	m.ctx, m.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	m.committer.init(m)
-	if err := m.renewLease(ctx); err != nil {
+	if err := m.beginTerm(ctx); err != nil {
 		m.cancel()
 		return nil, fmt.Errorf("joining the store: %w", err)
 	}
@@ -87,7 +91,10 @@ func Start(ctx context.Context, opts Options) (*Manager, error) {
 	m.workers.Go(m.committer.run)
 	m.workers.Go(m.keepLease)
 	m.workers.Go(m.releaseSessions)
-	if err := m.adoptUnowned(ctx); err != nil {
+	if m.lease.shared() {
+		// A node must be able to join its cluster whatever one session or one call of the store does.
+		m.lookForUnowned()
+	} else if err := cmp.Or(m.adoptUnowned(ctx), m.firstDamage()); err != nil {
 		m.dropAll("mqttwall could not start")
 		m.finishStop()
 		return nil, err
@@ -181,12 +188,22 @@ func (m *Manager) dropAll(why string) {
 
 // pause waits for d, and reports whether the manager still runs.
 func (m *Manager) pause(d time.Duration) bool {
+	return sleep(m.ctx, d)
+}
+
+// storeContext bounds one call of the store on behalf of this term's claims.
+func (m *Manager) storeContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(m.lease.term.Load().ctx, storeTimeout)
+}
+
+// sleep waits for d, and reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
 		return true
-	case <-m.ctx.Done():
+	case <-ctx.Done():
 		return false
 	}
 }

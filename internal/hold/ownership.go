@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 )
@@ -29,14 +27,17 @@ func (m *Manager) serveWishes() {
 }
 
 func (m *Manager) handOver(clientID string) {
-	if a := m.lookup(clientID); a != nil {
-		a.do(func(now time.Time) {
-			// A device that is being admitted here came first.
-			if a.admission == nil {
-				a.machine.Yield(now)
-			}
-		})
+	a := m.lookup(clientID)
+	if a == nil {
+		m.releaseDamaged(clientID)
+		return
 	}
+	a.do(func(now time.Time) {
+		// A device that is being admitted here came first.
+		if a.admission == nil {
+			a.machine.Yield(now)
+		}
+	})
 }
 
 func (m *Manager) adoptVacated() {
@@ -47,10 +48,8 @@ func (m *Manager) adoptVacated() {
 		case <-m.opts.Store.Vacated():
 		case <-m.unowned:
 		}
-		if !m.lease.valid() {
-			continue
-		}
-		if err := m.adoptUnowned(m.ctx); err != nil && m.ctx.Err() == nil && !errors.Is(err, errStopping) {
+		// A new term looks again by itself.
+		if err := m.adoptUnowned(m.ctx); err != nil && m.lease.valid() && !m.isStopping() {
 			m.opts.Logger.Error().Err(err).Msg("sessions without an owner could not be taken up")
 			if m.pause(time.Second) {
 				m.lookForUnowned()
@@ -69,126 +68,106 @@ func (m *Manager) adoptUnowned(ctx context.Context) error {
 	var adopted []*actor
 	defer func() {
 		for _, a := range adopted {
-			a.do(func(time.Time) {})
+			a.wake()
 		}
 	}()
-	var damage error
-	for !m.isStopping() {
-		term := m.lease.term.Load()
-		bounded, cancel := context.WithTimeout(ctx, storeTimeout)
-		batch, err := m.opts.Store.AcquireUnowned(bounded, adoptBatch)
-		cancel()
-		if err != nil {
-			return fmt.Errorf("reading the stored sessions: %w", err)
-		}
-		for _, stored := range batch {
-			if a, err := m.restore(stored, term, rules.Client{}); err == nil {
-				adopted = append(adopted, a)
-			} else if damage == nil {
-				damage = err
-			}
-		}
-		if len(batch) < adoptBatch {
-			break
+	for more := true; more; {
+		var batch []*actor
+		var err error
+		batch, more, err = m.adoptSome(ctx)
+		if adopted = append(adopted, batch...); err != nil {
+			return err
 		}
 	}
-	return damage
+	return nil
 }
 
-// restore gives a claimed session an actor, unless it has one. The actor does nothing until its first event.
-func (m *Manager) restore(stored store.Session, term uint64, newcomer rules.Client) (*actor, error) {
-	machine, err := session.Decode(stored.ClientID, stored.State, m.opts.Sealer, rand.Uint64())
-	if err != nil {
-		return nil, err
-	}
-	owner, exists := machine.Owner()
-	if !exists {
-		owner = newcomer
-	}
-	a := newActor(m, stored, machine, term, owner)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if known, err := m.register(a); known != a {
-		return known, err
-	}
-	machine.SetStoreFull(m.storeFull.Load())
-	machine.Configure(m.settingsFor(owner))
-	machine.Restart(time.Now())
-	a.recheckOwner()
-	a.recountBytes()
-	a.reportLink()
-	return a, nil
-}
-
-// register returns the actor that runs a's client id from now on.
-func (m *Manager) register(a *actor) (*actor, error) {
+func (m *Manager) adoptSome(ctx context.Context) (adopted []*actor, more bool, err error) {
+	in := m.newInquiry()
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch known := m.actors[a.clientID]; {
-	case m.stopping:
-		return nil, errStopping
-	case a.term != m.lease.term.Load():
-		return nil, store.ErrLeaseLost
-	case known != nil:
-		return known, nil
+	m.adopting = in
+	m.mu.Unlock()
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.adopting = nil
+	}()
+	if err := m.mayClaim(in); err != nil {
+		return nil, false, err
 	}
-	m.actors[a.clientID] = a
-	a.group.sessions.Add(1)
-	return a, nil
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	ctx, cancel = in.term.bound(ctx)
+	defer cancel()
+	batch, err := m.opts.Store.AcquireUnowned(ctx, adoptBatch)
+	if err != nil {
+		return nil, false, fmt.Errorf("reading the stored sessions: %w", err)
+	}
+	// The rest of the batch is claimed too, whatever becomes of one session.
+	for _, stored := range batch {
+		if a, err := m.restore(stored, in, rules.Client{}); err == nil {
+			adopted = append(adopted, a)
+		}
+	}
+	return adopted, len(batch) == adoptBatch, nil
 }
 
 // acquire returns the actor of a client id, taking its session from the store
-// or from another node. A new session is set up for newcomer.
+// or from another node. A new session is set up for newcomer. The caller must
+// give the actor an event.
 func (m *Manager) acquire(ctx context.Context, clientID string, newcomer rules.Client) (*actor, error) {
 	for {
+		in := m.newInquiry()
 		m.mu.Lock()
 		a, other := m.actors[clientID], m.claiming[clientID]
 		if a == nil && other == nil {
-			m.claiming[clientID] = make(chan struct{})
+			m.claiming[clientID] = in
 		}
 		m.mu.Unlock()
 		if a != nil {
 			return a, nil
 		}
 		if other == nil {
-			return m.claim(ctx, clientID, newcomer)
+			if a, err := m.claim(ctx, clientID, in, newcomer); !errors.Is(err, errSpent) {
+				return a, err
+			}
+			continue
 		}
 		select {
-		case <-other:
+		case <-other.done:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
 }
 
-func (m *Manager) claim(ctx context.Context, clientID string, newcomer rules.Client) (*actor, error) {
+func (m *Manager) claim(ctx context.Context, clientID string, in *inquiry, newcomer rules.Client) (*actor, error) {
 	defer func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		close(m.claiming[clientID])
+		close(in.done)
 		delete(m.claiming, clientID)
 	}()
-	term := m.lease.term.Load()
-	if m.isStopping() {
-		return nil, errStopping
+	if err := m.mayClaim(in); err != nil {
+		return nil, err
 	}
-	if !m.lease.valid() {
-		return nil, store.ErrLeaseLost
-	}
+	ctx, cancel := in.term.bound(ctx)
+	defer cancel()
 	stored, err := m.opts.Store.Acquire(ctx, clientID)
 	if err != nil {
 		return nil, err
 	}
-	return m.restore(stored, term, newcomer)
+	return m.restore(stored, in, newcomer)
 }
 
-// unregister lets the next CONNECT for a's client id start afresh.
-func (m *Manager) unregister(a *actor) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.actors, a.clientID)
-	a.group.sessions.Add(-1)
-	close(a.done)
+func (m *Manager) mayClaim(in *inquiry) error {
+	switch {
+	case m.isStopping():
+		return errStopping
+	case !in.term.valid():
+		return store.ErrLeaseLost
+	}
+	return nil
 }
 
 func (m *Manager) isStopping() bool {

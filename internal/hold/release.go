@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"context"
 	"sync"
 
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -53,14 +52,14 @@ func (m *Manager) releaseSessions() {
 func (m *Manager) release(actors []*actor) error {
 	var claims []store.Claim
 	for _, a := range actors {
-		if a.term == m.lease.term.Load() {
+		if a.term.valid() {
 			claims = append(claims, a.claim)
 		}
 	}
 	if len(claims) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(m.ctx, storeTimeout)
+	ctx, cancel := m.storeContext()
 	defer cancel()
 	return m.opts.Store.Release(ctx, claims)
 }

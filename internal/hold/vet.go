@@ -2,11 +2,14 @@ package hold
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/wire"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -16,6 +19,44 @@ import (
 
 var causeUnvetted = &session.Cause{Kind: session.Denied, Name: "session.unverified",
 	Detail: "the broker cannot be asked about the credentials"}
+
+const (
+	// peekTimeout is how long a client that would be relayed waits for a shared store.
+	peekTimeout = 3 * time.Second
+	peekAgain   = 20 * time.Millisecond
+)
+
+// peek returns the session that the shared store has for a candidate's id, or nil.
+// While another node decides on the id's first CONNECT there is no owner to vet
+// the candidate against, so it waits for that.
+func (m *Manager) peek(ctx context.Context, c *session.Candidate) (*session.Session, error) {
+	ctx, cancel := m.lease.term.Load().bound(ctx)
+	defer cancel()
+	for m.lease.valid() {
+		stored, err := m.peekOnce(ctx, c)
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+			return nil, nil
+		case err != nil:
+			return nil, err
+		case len(stored.State) > 0 || stored.Owner == "" || stored.Owner == m.opts.Store.Node():
+			return m.decode(stored)
+		case !sleep(ctx, peekAgain):
+			return nil, ctx.Err()
+		}
+	}
+	return nil, store.ErrLeaseLost
+}
+
+func (m *Manager) peekOnce(ctx context.Context, c *session.Candidate) (store.Session, error) {
+	timeout := storeTimeout
+	if !c.Hold {
+		timeout = peekTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return m.opts.Store.Peek(ctx, c.Client.ID)
+}
 
 // vet keeps a stranger from making another node give a session up. The full
 // admission follows once the session is here.
@@ -33,7 +74,7 @@ func (m *Manager) vet(ctx context.Context, arrival *Arrival, c *session.Candidat
 		return nil
 	}
 	switch code, err := m.tryLogin(ctx, owner, c.Origin, trial); {
-	case err != nil:
+	case err != nil || code == packet.ServerUnavailable:
 		return m.deny(arrival, packet.ServerUnavailable, causeUnvetted)
 	case code != packet.Success:
 		return m.deny(arrival, code, session.LoginRefused)

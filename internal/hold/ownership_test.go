@@ -1,0 +1,231 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/probe"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/store/storetest"
+	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// startShared gives the node a lease that no test outlasts.
+func startShared(t *testing.T) *rig {
+	t.Helper()
+	r := newRig(t)
+	r.store.lease = time.Hour
+	r.start()
+	return r
+}
+
+// lapse ends the term unseen, as a freeze does.
+func (r *rig) lapse() { r.lease.term.Load().until.Store(int64(wire.Now())) }
+
+func TestALapsedLeaseAcknowledgesNothingAndAllResumes(t *testing.T) {
+	r := startShared(t)
+	device, idle := r.device("d"), r.device("idle")
+	r.store.fail(beforeRenew)
+	commit := r.store.stall(t, afterCommit)
+	sendReading(device)
+	commit.wait()
+	r.lapse()
+	commit.resume()
+	wantNoAcknowledgement(t, device)
+	idle.ExpectClose()
+	r.waitLink("idle", false)
+	r.waitOutput("node.lease_lost")
+	if err := r.Err(); !errors.Is(err, store.ErrLeaseLost) {
+		t.Errorf("readiness says %v", err)
+	}
+	r.wantAnswer(probe.Persistent(packet.V5, "d"), packet.ServerUnavailable)
+	r.wantAnswer(probe.Clean(packet.V5, "relayed"), packet.UseAnotherServer)
+
+	r.store.on(beforeRenew, nil)
+	r.waitLink("idle", true)
+	r.waitRouted(1)
+	r.resume("d").Ping()
+	testbed.Must(t, r.Err())
+}
+
+func TestALateRenewalDoesNotReviveATerm(t *testing.T) {
+	t.Parallel()
+	term := new(term)
+	term.ctx, term.end = context.WithCancel(t.Context())
+	term.extend(wire.Now(), time.Hour)
+	if left := term.left(); !term.valid() || left > 48*time.Minute {
+		t.Fatalf("a lease of an hour has %v left", left)
+	}
+	term.extend(wire.Now().Add(-time.Hour), time.Hour)
+	lapsed := !term.valid()
+	if term.extend(wire.Now(), time.Hour); !lapsed || term.valid() {
+		t.Errorf("lapsed: %t, valid again: %t", lapsed, term.valid())
+	}
+}
+
+func TestTheEndOfATermEndsItsCalls(t *testing.T) {
+	r := startShared(t)
+	r.device("d").Raw.Disconnect()
+	var stuck atomic.Bool
+	r.store.on(beforeCommit, func(ctx context.Context, _ []store.Write) error {
+		if stuck.Swap(true) {
+			return nil
+		}
+		if <-ctx.Done(); !errors.Is(ctx.Err(), context.Canceled) {
+			t.Error("the commit of a lost lease held up those of the next")
+		}
+		return ctx.Err()
+	})
+	r.broker.Inject(probe.Message("d", 1, "order"))
+	testbed.Eventually(t, "the commit", stuck.Load)
+	old := r.lookup("d")
+	r.lease.term.Load().end()
+	r.waitNewActor(old)
+	r.resume("d").Receive("order")
+}
+
+func TestALeaseThatRanOutDuringTheStartIsBegunAgain(t *testing.T) {
+	r := newRig(t)
+	r.store.lease = time.Hour
+	r.store.on(beforeRenew, func(context.Context, []store.Write) error {
+		r.store.on(beforeRenew, nil)
+		return store.ErrLeaseLost
+	})
+	r.start()
+	r.device("d").Ping()
+}
+
+// The node that asked has gone, so this one claims the session again, and does
+// so before it has heard that its release went through.
+func TestASessionThatComesStraightBackRunsAgain(t *testing.T) {
+	r := startShared(t)
+	device := r.device("d")
+	old, release, adoption := r.lookup("d"), r.store.stall(t, afterRelease), r.store.stall(t, afterAdopting)
+	r.store.wanted <- "d"
+	if goodbye := device.Expect(packet.DISCONNECT); goodbye.Disconnect.Code != packet.SessionTakenOver {
+		t.Errorf("the device was told %v", goodbye.Disconnect.Code)
+	}
+	release.wait()
+	adoption.wait()
+	adoption.resume()
+	time.AfterFunc(100*time.Millisecond, release.resume) // either order must work
+	r.waitNewActor(old)
+	r.waitLink("d", true)
+}
+
+// The takeover and a CONNECT are given the same claim, and the CONNECT ends the session first.
+func TestASlowTakeoverDoesNotReviveAnEndedSession(t *testing.T) {
+	r := startShared(t)
+	r.device("d").Raw.Disconnect()
+	old, adoption := r.lookup("d"), r.store.stall(t, afterAdopting)
+	r.store.wanted <- "d"
+	adoption.wait()
+	<-old.done
+	r.wantAnswer(probe.Clean(packet.V5, "d"), packet.UseAnotherServer)
+	testbed.Eventually(t, "the session's end", func() bool { return r.lookup("d") == nil })
+	connects := len(r.broker.Received(packet.CONNECT))
+	adoption.resume()
+	testbed.Eventually(t, "the takeover's end", func() bool {
+		r.mu.RLock()
+		defer r.mu.RUnlock()
+		return r.adopting == nil
+	})
+	if r.lookup("d") != nil || len(r.broker.Received(packet.CONNECT)) > connects {
+		t.Error("the ended session runs again")
+	}
+}
+
+func TestAStoreThatDoesNotAnswerRefusesOnlyHeldClients(t *testing.T) {
+	r := startShared(t)
+	r.store.fail(beforePeek)
+	r.wantAnswer(probe.Persistent(packet.V5, "held"), packet.ServerUnavailable)
+	r.waitOutput("session.no_store")
+	r.wantAnswer(probe.Clean(packet.V5, "relayed"), packet.UseAnotherServer)
+}
+
+func TestAPanicEndsOneSessionWhichStartsAgain(t *testing.T) {
+	r := startRig(t)
+	r.device("d").Raw.Disconnect()
+	backlog, bystander := r.queue("d", 3), r.device("bystander")
+	device, old := r.resume("d"), r.lookup("d")
+	old.do(func(time.Time) { panic("injected panic") })
+	device.ExpectClose()
+	r.waitOutput("injected panic")
+	bystander.Publish("reading", 1, "r")
+	r.resume("d").Receive(backlog...)
+}
+
+func TestAPanicAtTakeoverIsContained(t *testing.T) {
+	r := newRig(t)
+	var armed atomic.Bool
+	r.options.Distrusted = func(rules.Client) bool {
+		if armed.Swap(false) {
+			panic("injected panic")
+		}
+		return false
+	}
+	r.start()
+	r.device("d").Raw.Disconnect()
+	armed.Store(true)
+	r.store.wanted <- "d"
+	r.waitOutput("injected panic")
+	r.resume("d").Ping()
+}
+
+func (r *rig) storeDamaged(clientID string) {
+	claim := storetest.Driver{T: r.t, Store: r.store.Store}.Acquire(clientID).Claim
+	_, err := r.store.Commit(r.t.Context(), []store.Write{{Claim: claim, Changes: []store.Change{storetest.Put(store.State, 0, "junk")}}})
+	testbed.Must(r.t, errors.Join(err, r.store.Release(r.t.Context(), []store.Claim{claim})))
+}
+
+func TestADamagedSessionStopsASingleNodeFromStarting(t *testing.T) {
+	r := newRig(t)
+	r.storeDamaged("broken")
+	if _, err := Start(t.Context(), r.options); err == nil || !strings.Contains(err.Error(), `"broken" is damaged`) {
+		t.Fatalf("the start gave %v", err)
+	}
+}
+
+func TestADamagedSessionIsSetAsideInACluster(t *testing.T) {
+	r := newRig(t)
+	r.store.lease = time.Hour
+	r.storeDamaged("broken")
+	r.start()
+	r.waitOutput("session.damaged")
+	r.device("sound").Ping()
+	r.wantAnswer(probe.Persistent(packet.V5, "broken"), packet.ServerUnavailable)
+	r.wantAnswer(probe.Clean(packet.V5, "broken"), packet.ServerUnavailable)
+
+	release := r.store.stall(t, afterRelease)
+	r.store.wanted <- "broken"
+	release.wait()
+	release.resume()
+
+	testbed.Eventually(t, "the purge", func() bool {
+		_, err := r.acquire(t.Context(), "broken", rules.Client{})
+		return r.purgeDamaged(t.Context(), "broken", err) == nil
+	})
+	r.device("broken").Ping()
+}
+
+func TestASessionAcquiredForAClientThatHasLeftStillRuns(t *testing.T) {
+	r := startShared(t)
+	a, err := r.acquire(t.Context(), "d", rules.Client{})
+	testbed.Must(t, err)
+	a.turn <- struct{}{}
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	arrival := &Arrival{Peer: r.options.Gate.NewLink(rules.Client{}), Connect: new(packet.Connect)}
+	a.admit(gone, arrival, r.candidateFor(arrival))
+	testbed.Eventually(t, "the empty session's removal", func() bool {
+		_, err := r.store.Peek(t.Context(), "d")
+		return errors.Is(err, store.ErrNotFound)
+	})
+}
