@@ -42,7 +42,7 @@ func (s *Store) Dump(ctx context.Context, emit func(archive.Record) error) error
 // recordOf returns no kind for an entry that a load derives from others.
 func recordOf(key, value []byte) (archive.Record, error) {
 	switch key[0] {
-	case clientPrefix, metaPrefix:
+	case clientPrefix, commitPrefix, metaPrefix:
 		return archive.Record{}, nil
 	case notePrefix:
 		return archive.Record{Kind: archive.Note, Name: string(key[1:]), Value: value}, nil

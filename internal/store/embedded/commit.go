@@ -69,7 +69,8 @@ func (s *Store) write(ctx context.Context, fill func(*update) error) error {
 }
 
 func (s *Store) apply(u *update) error {
-	u.set(commitsKey, number(s.commits+1))
+	_ = u.batch.SingleDelete(commitKey(s.commits), nil)
+	u.set(commitKey(s.commits+1), nil)
 	if err := u.batch.Commit(pebble.Sync); err != nil {
 		return err
 	}

@@ -17,12 +17,12 @@ const (
 	// growthFloor stops commits that add messages.
 	growthFloor = 32 << 20
 	// compactionFloor stops compactions.
-	compactionFloor = 24 << 20
+	compactionFloor = 18 << 20
 	// commitFloor stops all commits, and leaves room for a flush and a new log.
-	commitFloor = 20 << 20
+	commitFloor = 16 << 20
 	// ballastSize is set aside in a file, and given up when another program has
 	// filled the disk, so that queues can still drain.
-	ballastSize = 32 << 20
+	ballastSize = 48 << 20
 )
 
 const (
@@ -46,6 +46,9 @@ type disk struct {
 	waiting atomic.Int32
 	// failedAt is when background work last failed.
 	failedAt atomic.Int64
+	// serving is false while Pebble opens or closes. Both wait for compactions,
+	// whose length follows that of the queues, so these are cancelled.
+	serving atomic.Bool
 
 	ballastMu sync.Mutex
 	// ballastOwed is the room that the ballast will take back.

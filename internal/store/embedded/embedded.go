@@ -113,9 +113,10 @@ func (s *Store) closeOnce() error {
 		s.inUse.Lock()
 		defer s.inUse.Unlock()
 		var flushed error
-		if s.disk.admit(0, false) == nil {
+		if !s.disk.starved() && s.disk.has(commitFloor) {
 			flushed = s.db.Flush() // The next start then has no log to replay.
 		}
+		s.disk.serving.Store(false)
 		done <- errors.Join(flushed, s.db.Close(), s.witness.close(), s.folder.unlock())
 	}()
 	for waited := 1; ; waited++ {

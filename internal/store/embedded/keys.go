@@ -19,6 +19,7 @@ const formatVersion = 1
 // thus lie together and apart from the queues.
 const (
 	clientPrefix  = 'c' // client id -> session id
+	commitPrefix  = 'k' // number of the latest commit -> nothing
 	metaPrefix    = 'm' // name -> number
 	notePrefix    = 'n' // name -> value
 	sessionPrefix = 's' // session id -> client id
@@ -28,7 +29,6 @@ const (
 
 var (
 	versionKey     = namedKey(metaPrefix, "version")
-	commitsKey     = namedKey(metaPrefix, "commits")
 	lastSessionKey = namedKey(metaPrefix, "last session")
 
 	errMalformed = errors.New("the store holds a malformed entry")
@@ -37,6 +37,8 @@ var (
 func namedKey(prefix byte, name string) []byte { return append([]byte{prefix}, name...) }
 
 func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+func commitKey(n uint64) []byte { return binary.BigEndian.AppendUint64([]byte{commitPrefix}, n) }
 
 func sessionKey(id store.SessionID) []byte {
 	return binary.BigEndian.AppendUint64([]byte{sessionPrefix}, uint64(id))

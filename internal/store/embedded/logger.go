@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -40,5 +41,7 @@ func (l *logger) Errorf(format string, args ...any) {
 
 // Fatalf must not return: Pebble no longer knows what is on the disk.
 func (l *logger) Fatalf(format string, args ...any) {
-	l.out.Fatal().Str("detail", fmt.Sprintf(format, args...)).Msg("the store cannot go on")
+	// Our log is queued, and would not be written before the exit.
+	fmt.Fprintf(os.Stderr, "mqttwall: the store cannot go on: %q\n", fmt.Sprintf(format, args...))
+	os.Exit(1)
 }

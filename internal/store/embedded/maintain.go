@@ -53,10 +53,10 @@ func (s *Store) maintain() {
 }
 
 type reclaimer struct {
-	// seen and flushed are counts of deletions.
-	seen, flushed int64
-	flushedAt     time.Time
-	restUntil     time.Time
+	// These are counts of deletions.
+	seen, flushed, compacted int64
+	flushedAt                time.Time
+	restUntil                time.Time
 }
 
 func (r *reclaimer) step(s *Store, metrics *pebble.Metrics) {
@@ -76,10 +76,17 @@ func (r *reclaimer) step(s *Store, metrics *pebble.Metrics) {
 		return
 	}
 	garbage := metrics.Table.Garbage.PointDeletionsBytesEstimate + metrics.Table.Garbage.RangeDeletionsBytesEstimate
+	if r.compacted != r.flushed {
+		// The estimate looks only at the levels below a deletion, and misses rows in its own.
+		garbage += uint64(metrics.Levels[0].TablesSize)
+	}
 	if garbage < tables/3 || time.Now().Before(r.restUntil) {
 		return
 	}
+	s.disk.secure(compactionFloor + ballastSize) // Only a compaction that makes room is worth the ballast.
 	start := time.Now()
-	_ = s.db.Compact(s.life, []byte{byte(store.State)}, []byte{sessionPrefix + 1}, true) // Likewise.
+	if s.db.Compact(s.life, []byte{byte(store.State)}, []byte{sessionPrefix + 1}, true) == nil {
+		r.compacted = r.flushed
+	}
 	r.restUntil = time.Now().Add(max(2*time.Second, 5*time.Since(start)))
 }

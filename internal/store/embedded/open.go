@@ -68,6 +68,7 @@ func openLocked(folder *folder, options Options) (*Store, error) {
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
 	s.closed = sync.OnceValue(s.closeOnce)
+	s.disk.serving.Store(true)
 	s.measure()
 	s.signalVacated()
 	go s.maintain()
@@ -86,7 +87,7 @@ func (s *Store) create() error {
 		s.db, err = pebble.Open(s.folder.dir, s.pebbleOptions())
 	}
 	if err == nil {
-		err = s.db.Set(versionKey, number(formatVersion), pebble.Sync)
+		err = errors.Join(s.db.Set(commitKey(0), nil, pebble.NoSync), s.db.Set(versionKey, number(formatVersion), pebble.Sync))
 	}
 	if err == nil {
 		err = s.folder.unmark(creatingMark)
@@ -138,7 +139,7 @@ func (s *Store) inspect() (unflushed int64, err error) {
 		return 0, fmt.Errorf("the store in %s has format %d, and this mqttwall reads format %d; use a newer mqttwall",
 			s.folder.dir, version, formatVersion)
 	}
-	commits, commitsErr := getNumber(db, commitsKey)
+	commits, commitsErr := lastCommit(db)
 	lastSession, lastErr := getNumber(db, lastSessionKey)
 	witnessed, witnessErr := readWitness(s.folder)
 	if err := cmp.Or(versionErr, commitsErr, lastErr, witnessErr); err != nil {

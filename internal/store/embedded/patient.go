@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -34,6 +35,9 @@ type patientFS struct {
 func (p patientFS) Unwrap() vfs.FS { return p.FS }
 
 func (p patientFS) Create(name string, by vfs.DiskWriteCategory) (vfs.File, error) {
+	if by == byCompaction && !p.disk.serving.Load() {
+		return nil, pebble.ErrCancelledCompaction
+	}
 	if failedAt := p.disk.failedAt.Load(); failedAt != 0 && (by == byCompaction || by == byFlush) {
 		time.Sleep(failurePause - time.Duration(sinceStart()-failedAt))
 	}
@@ -84,7 +88,10 @@ type modestFile struct {
 }
 
 func (f modestFile) Write(b []byte) (int, error) {
-	if !f.disk.secure(compactionFloor + int64(len(b))) {
+	if !f.disk.serving.Load() {
+		return 0, pebble.ErrCancelledCompaction
+	}
+	if !f.disk.has(compactionFloor + int64(len(b))) {
 		return 0, store.ErrFull
 	}
 	return f.File.Write(b)

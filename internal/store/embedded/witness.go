@@ -6,8 +6,24 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
+
+// lastCommit finds a gap in a store's history. Each commit deletes the key of
+// the one before it, so the key before a gap is left over.
+func lastCommit(from pebble.Reader) (last uint64, err error) {
+	found := 0
+	err = scan(from, prefixSpan(commitPrefix), func(key, _ []byte) (err error) {
+		found++
+		last, err = parseNumber(key[1:])
+		return err
+	})
+	if err == nil && found != 1 {
+		err = errors.New("some of its commits are missing")
+	}
+	return last, err
+}
 
 // A witness counts commits outside Pebble, which takes a missing log, a cut
 // manifest, or damage in a log's last block for a power cut and opens without a

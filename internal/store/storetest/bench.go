@@ -19,11 +19,16 @@ type Queues struct {
 
 // NewQueues claims sessions whose messages will have size bytes that do not compress.
 func NewQueues(d Driver, sessions, size int) *Queues {
-	q := &Queues{Driver: d, size: size, random: rand.NewChaCha8([32]byte{})}
-	for i := range sessions {
-		q.claims = append(q.claims, d.Acquire(fmt.Sprint("device-", i)).Claim)
-	}
+	q := &Queues{Driver: d, claims: make([]store.Claim, sessions), size: size, random: rand.NewChaCha8([32]byte{})}
+	q.Reclaim()
 	return q
+}
+
+// Reclaim claims the sessions again, for when Driver has a new store.
+func (q *Queues) Reclaim() {
+	for i := range q.claims {
+		q.claims[i] = q.Acquire(fmt.Sprint("device-", i)).Claim
+	}
 }
 
 // Len returns the length of each queue.
