@@ -37,7 +37,7 @@ func check(events []event, devices int, traits Traits) Verdict {
 	var verdict Verdict
 	for device := range devices {
 		h := history{
-			Traits: traits, verdict: &verdict, device: device, epochs: []bool{false}, linkEpoch: map[int]int{}, closed: map[int]bool{},
+			Traits: traits, verdict: &verdict, device: device, linkEpoch: map[int]int{}, closed: map[int]bool{},
 			covered: noSpan, up: newUpward(), down: newDownward(),
 		}
 		for _, e := range events {
@@ -59,7 +59,8 @@ type history struct {
 	verdict *Verdict
 	device  int
 
-	epochs    []bool // whether each began from a stale snapshot
+	epoch     int
+	staleIn   int // the latest epoch that began from a stale snapshot, or 0
 	linkEpoch map[int]int
 	closed    map[int]bool // links
 	covered   int          // the span in which the broker now has the link's subscription
@@ -71,8 +72,6 @@ type history struct {
 func (h *history) violation(format string, args ...any) {
 	h.verdict.Violations = append(h.verdict.Violations, fmt.Sprintf("device %d: ", h.device)+fmt.Sprintf(format, args...))
 }
-
-func (h *history) epoch() int { return len(h.epochs) - 1 }
 
 // span names how long a link's subscription protects messages: for the life of
 // the broker, or on a queueless one only for that of the link.
@@ -86,9 +85,12 @@ func (h *history) span(link int) int {
 func (h *history) note(e event) {
 	switch e.kind {
 	case brokerRestarted:
-		h.epochs, h.covered = append(h.epochs, e.stale), noSpan
+		h.epoch, h.covered = h.epoch+1, noSpan
+		if e.stale {
+			h.staleIn = h.epoch
+		}
 	case linkOpened:
-		h.linkEpoch[e.link] = h.epoch()
+		h.linkEpoch[e.link] = h.epoch
 	case linkSubscribed:
 		h.covered = h.span(e.link)
 	case linkClosed:
@@ -98,7 +100,7 @@ func (h *history) note(e event) {
 		}
 	case anomaly:
 		h.violation("%s", e.text)
-	case upAcked, upForwarded, upAccepted, upReceived:
+	case upAcked, upResent, upForwarded, upAccepted, upReceived:
 		h.noteUp(e)
 	default:
 		h.noteDown(e)

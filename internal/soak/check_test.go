@@ -12,7 +12,7 @@ import (
 // and a number after a slash is a packet id. Messages 2 and 4 have QoS 1; 1 and 3, QoS 2.
 func transcript(t *testing.T, text string) (events []event) {
 	names := map[string]kind{
-		"ack": upAcked, "fwd": upForwarded, "accept": upAccepted, "service": upReceived,
+		"ack": upAcked, "resend": upResent, "fwd": upForwarded, "accept": upAccepted, "service": upReceived,
 		"send": downSent, "taken": downAccepted, "bring": downForwarded, "store": downAcked, "device": downReceived,
 		"open": linkOpened, "sub": linkSubscribed, "close": linkClosed, "restart": brokerRestarted, "stale": brokerRestarted,
 	}
@@ -45,8 +45,11 @@ func TestChecker(t *testing.T) {
 		{name: "up in the broker when it stops", events: "ack:2 fwd:2 accept:2 close restart"},
 		{name: "up swallowed by a running broker", events: "ack:1 fwd:1 accept:1", violation: "no restart explains"},
 		{name: "up swallowed long before a restart", events: "ack:2 fwd:2 accept:2 fwd:4 service:4 close restart", violation: "no restart explains"},
-		{name: "up QoS 2 swallowed by stale state", events: "close stale open ack:1 fwd:1 accept:1"},
-		{name: "up QoS 1 is not", events: "close stale open ack:2 fwd:2 accept:2", violation: "no restart explains"},
+		{name: "up QoS 2 swallowed by stale state", events: "fwd:1/7 close stale open ack:3 fwd:3/7 accept:3"},
+		{name: "but not under a fresh id", events: "fwd:1/7 close stale open ack:3 fwd:3/8 accept:3", violation: "no restart explains"},
+		{name: "nor after a clean restart", events: "fwd:1/7 close restart open ack:3 fwd:3/7 accept:3", violation: "no restart explains"},
+		{name: "up QoS 1 again as the device resent it", events: "fwd:2 resend:2 close open fwd:4 fwd:2"},
+		{name: "up QoS 1 resent out of order", events: "fwd:2 close open fwd:4 fwd:2", violation: "sent again after 4"},
 		{name: "up reordered", events: "fwd:2 fwd:1", violation: "up 1 was reordered"},
 		{name: "up resent out of order", events: "fwd:1 fwd:3 close open fwd:3 fwd:1", violation: "sent again after 3"},
 		{name: "up QoS 2 again on a new link", events: "fwd:1 close open fwd:1"},

@@ -1,14 +1,20 @@
 package soak
 
+import "github.com/mqttwall/mqttwall/validate/packet"
+
 type onLink struct{ link, number int }
 
 // upward follows a device's publishes.
 type upward struct {
 	acked      map[int]bool
+	resent     map[int]bool
 	forwarded  map[int]bool
 	onLink     map[onLink]bool
 	acceptedIn map[int]int // the epoch of the latest acceptance
 	received   map[int]int
+
+	firstUse map[packet.ID]int // the epoch in which an id first carried QoS 2
+	staleID  map[int]bool      // the message went under an id that a stale snapshot may hold
 
 	newest         int          // forwarded so far
 	newestOnLink   map[lane]int // by link
@@ -17,8 +23,9 @@ type upward struct {
 
 func newUpward() upward {
 	return upward{
-		acked: map[int]bool{}, forwarded: map[int]bool{}, onLink: map[onLink]bool{}, acceptedIn: map[int]int{},
+		acked: map[int]bool{}, resent: map[int]bool{}, forwarded: map[int]bool{}, onLink: map[onLink]bool{}, acceptedIn: map[int]int{},
 		received: map[int]int{}, newestOnLink: map[lane]int{}, newestReceived: map[lane]int{},
+		firstUse: map[packet.ID]int{}, staleID: map[int]bool{},
 	}
 }
 
@@ -26,13 +33,20 @@ func (h *history) noteUp(e event) {
 	switch u := &h.up; e.kind {
 	case upAcked:
 		u.acked[e.number] = true
+	case upResent:
+		u.resent[e.number] = true
 	case upForwarded:
 		h.noteForwarded(e.link, e.number)
+		if first, used := u.firstUse[e.id]; qosOf(e.number) == 2 && used {
+			u.staleID[e.number] = first < h.staleIn
+		} else if qosOf(e.number) == 2 {
+			u.firstUse[e.id] = h.epoch
+		}
 	case upAccepted:
 		u.acceptedIn[e.number] = h.linkEpoch[e.link]
 	default:
 		u.received[e.number]++
-		l := laneOf(h.epoch(), e.number)
+		l := laneOf(h.epoch, e.number)
 		u.newestReceived[l] = max(u.newestReceived[l], e.number)
 	}
 }
@@ -46,6 +60,8 @@ func (h *history) noteForwarded(link, number int) {
 		}
 	case !u.forwarded[number] && number < u.newest:
 		h.violation("up %d was reordered: it first went to the broker after %d", number, u.newest)
+	case u.resent[number] && qosOf(number) == 1:
+		// The device's resend is a new message (MQTT-4.3.2-2), with its own place in the queue.
 	case number < u.newestOnLink[l]:
 		h.violation("up %d was reordered: it was sent again after %d on link %d", number, u.newestOnLink[l], link)
 	}
@@ -75,6 +91,6 @@ func (h *history) judgeUp() {
 // what it had accepted. And one that starts from a stale snapshot takes a new
 // QoS 2 message for a resend, if the snapshot has its id as unreleased.
 func (h *history) brokerMayHaveLost(epoch, number int) bool {
-	inTail := epoch < h.epoch() && number > h.up.newestReceived[laneOf(epoch, number)]
-	return inTail || h.epochs[epoch] && qosOf(number) == 2
+	inTail := epoch < h.epoch && number > h.up.newestReceived[laneOf(epoch, number)]
+	return inTail || h.up.staleID[number]
 }

@@ -10,11 +10,14 @@ import (
 )
 
 // mosquittoConfig saves at SIGTERM only, so a kill brings back a stale snapshot.
-const mosquittoConfig = "allow_anonymous true\npersistence true\nmax_queued_messages 0"
+// That revives QoS 2 exchanges that had ended, and they take up the link's window
+// for good. The window is wide so that many kills do not fill it, after which
+// mosquitto would acknowledge messages and drop them.
+const mosquittoConfig = "allow_anonymous true\npersistence true\nmax_queued_messages 0\nmax_inflight_messages 5000\n"
 
 func (r *run) prepareBroker(port *rig.Port) (*rig.Process, error) {
 	if len(r.Broker) == 0 {
-		return rig.Mosquitto(r.Dir, port, mosquittoConfig)
+		return rig.Mosquitto(r.Dir, port, mosquittoConfig+r.Mosquitto)
 	}
 	broker := &rig.Process{LogPath: filepath.Join(r.Dir, "broker.log"), Listens: []string{port.Addr()}}
 	if !strings.Contains(strings.Join(r.Broker, " "), "{port}") {

@@ -13,6 +13,7 @@ type kind uint8
 const (
 	// A message goes up, from a device through mqttwall and the broker to a service.
 	upAcked     kind = iota // the device has mqttwall's PUBACK or PUBREC
+	upResent                // the device sends its PUBLISH again
 	upForwarded             // mqttwall published it on a link
 	upAccepted              // the broker ended that handshake on the same link
 	upReceived              // the service has it
@@ -88,7 +89,7 @@ func (j *journal) all() []event {
 }
 
 var kindNames = [kinds]string{
-	"up acked to the device", "up published on the link", "up accepted by the broker", "up received by the service",
+	"up acked to the device", "up resent by the device", "up published on the link", "up accepted by the broker", "up received by the service",
 	"down sent by the service", "down accepted by the broker", "down published on the link", "down acked by mqttwall", "down received by the device",
 	"link opened", "link subscribed", "link closed", "broker restarted", "anomaly",
 }

@@ -133,6 +133,9 @@ func (p *peer) packetFor(o outgoing, dup bool) probe.Packet {
 func (p *peer) resend(c *probe.Client) error {
 	var packets []probe.Packet
 	for _, o := range p.inflight {
+		if !o.released {
+			p.note(upResent, o.number)
+		}
 		packets = append(packets, p.packetFor(o, true))
 	}
 	return c.Send(packets...)

@@ -35,6 +35,8 @@ type Options struct {
 
 	// Broker is a command that listens on 127.0.0.1:{port}. The default is mosquitto.
 	Broker []string
+	// Mosquitto holds further lines of mosquitto's config.
+	Mosquitto string
 	Traits
 	// Upstream holds further keys of the [[upstream]] table.
 	Upstream string
@@ -205,7 +207,10 @@ func (r *run) drain() error {
 	err := r.await("the last acknowledgements", func() bool {
 		return !slices.ContainsFunc(r.peers(), func(p *peer) bool { return !p.idle.Load() })
 	})
-	for checked := 0; err == nil; {
+	for checked, giveUp := 0, time.Now().Add(10*rig.Patience); err == nil; {
+		if time.Now().After(giveUp) {
+			return errors.New("messages keep flowing though no one publishes")
+		}
 		time.Sleep(10 * beat)
 		events := r.journal.all()
 		r.result.Verdict = check(events, r.Devices, r.Traits)

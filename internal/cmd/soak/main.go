@@ -28,6 +28,7 @@ type flags struct {
 	Devices     int           `default:"3" help:"How many devices take part."`
 	MQTTVersion string        `name:"mqtt-version" default:"3.1.1" enum:"3.1,3.1.1,5.0" help:"One of ${enum}."`
 	Broker      string        `placeholder:"COMMAND" help:"Instead of mosquitto, a broker that listens on 127.0.0.1:{port} only. The command is split at spaces."`
+	Mosquitto   []string      `placeholder:"LINE" help:"A further line of mosquitto's config."`
 	Profile     string        `help:"The broker's profile in [[upstream]]."`
 	Queueless   bool          `help:"The broker neither queues nor resends for a client that is away."`
 }
@@ -72,7 +73,7 @@ func (f *flags) soak() error {
 func (f *flags) options() (options soak.Options, err error) {
 	options = soak.Options{
 		Faults: f.Faults, Seed: f.Seed, Limit: f.Time, Devices: f.Devices, Version: probe.Versions[f.MQTTVersion],
-		Broker: strings.Fields(f.Broker), Deploy: soak.Single,
+		Broker: strings.Fields(f.Broker), Mosquitto: strings.Join(f.Mosquitto, "\n"), Deploy: soak.Single,
 		Traits:   soak.Traits{Queueless: f.Queueless, QoS2AtPublish: upstream.Profiles()[f.Profile].QoS2AtPublish},
 		Progress: func(number int, fault string) { fmt.Fprintf(os.Stderr, "[%d/%d] %s\n", number, f.Faults, fault) },
 	}
