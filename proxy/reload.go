@@ -28,8 +28,9 @@ func (s *Server) Reload(cfg *Config) (needRestart []string, err error) {
 	s.gate.Configure(next)
 	s.slots.setLimit(next.Limits.MaxConnections)
 	s.driver.SetWriteLimit(next.Limits.WriteTimeout.Std())
-	s.reloadHeld(next)
+	s.held.sessions.Reload(next)
 
+	s.noteReload(true)
 	s.logWarnings(next)
 	s.audit.Write(audit.Record{Event: audit.Admin, Action: "reload", Detail: "The config was reloaded."})
 	if len(needRestart) > 0 {
@@ -61,6 +62,7 @@ func (s *Server) ReloadFile() (needRestart []string, err error) {
 }
 
 func (s *Server) reloadFailed(err error) error {
+	s.noteReload(false)
 	s.log.Error().Err(err).Msg("reload failed; the old config stays")
 	return err
 }
@@ -73,7 +75,7 @@ func (s *Server) revoke() {
 	for _, live := range s.gate.Clients() {
 		s.expelIfRevoked(&live)
 	}
-	s.revokeHeld(s.listeners.IsRevoked)
+	s.held.sessions.Revoke(s.listeners.IsRevoked, "its certificate is revoked")
 }
 
 func (s *Server) expelIfRevoked(live *gate.Live) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/wire"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -15,7 +16,9 @@ func (s *Server) Run(ctx context.Context) error {
 		return err
 	}
 	<-ctx.Done()
-	return s.stop(context.WithoutCancel(ctx))
+	s.stopAdmin()
+	s.stop(context.WithoutCancel(ctx))
+	return nil
 }
 
 func (s *Server) start(ctx context.Context) error {
@@ -26,13 +29,14 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.revoke()
 	s.listeners.Start(ctx)
+	s.startAdmin(ctx)
 	for _, a := range s.Addresses() {
 		s.log.Info().Str("listener", a.Listener).Stringer("url", a).Msg("listening")
 	}
 	return nil
 }
 
-func (s *Server) stop(ctx context.Context) error {
+func (s *Server) stop(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.phase.Store(stopped)
@@ -42,13 +46,14 @@ func (s *Server) stop(ctx context.Context) error {
 
 	s.listeners.Close()
 	s.arrivals.stop(ctx)
-	// Held sessions go first: a stop must not look to them like a kick.
-	err := s.stopHeld(ctx)
 	for _, live := range s.gate.Clients() {
-		live.Kick(packet.ServerShuttingDown, wire.ErrStopped.Error())
+		// To a held session, a stop must not look like a kick.
+		if live.Path == gate.Relayed {
+			live.Kick(packet.ServerShuttingDown, wire.ErrStopped.Error())
+		}
 	}
+	s.held.sessions.Stop(ctx)
 	s.driver.Stop(ctx)
 	s.log.Info().Msg("stopped")
 	s.close()
-	return err
 }

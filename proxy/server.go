@@ -56,6 +56,7 @@ type Server struct {
 	slots     slots
 	arrivals  arrivals
 	held      held
+	admin     operations
 
 	// release undoes New, last step first.
 	release []func()
@@ -110,6 +111,9 @@ func (s *Server) open(cfg *config.Config, o Options) (err error) {
 		return err
 	}
 	s.onClose(s.listeners.Close)
+	if err := s.openAdmin(cfg); err != nil {
+		return err
+	}
 	return s.startHeld(cfg)
 }
 
@@ -160,7 +164,7 @@ func (s *Server) Ready() error {
 	if err := s.audit.Err(); err != nil {
 		auditErr = fmt.Errorf("the audit log cannot be written: %w", err)
 	}
-	return errors.Join(s.listeners.Ready(), auditErr, s.heldReady())
+	return errors.Join(s.listeners.Ready(), auditErr, s.held.sessions.Err())
 }
 
 var errNotRunning = errors.New("the server is not running")

@@ -28,6 +28,15 @@ type commands struct {
 	Explain explainCmd `cmd:"" help:"Explain a check, a statement of the specification, or a frame in hex."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 
+	Status      statusCmd      `cmd:"" group:"admin" help:"Show how a node is doing, and the address of its status page."`
+	Reload      reloadCmd      `cmd:"" group:"admin" help:"Have a node read its config file again, and say how that went."`
+	Clients     clientsCmd     `cmd:"" group:"admin" help:"List or kick connected clients."`
+	Sessions    sessionsCmd    `cmd:"" group:"admin" help:"List, inspect, export, reassign, release or purge held sessions."`
+	DeadLetters deadLettersCmd `cmd:"" group:"admin" help:"List, export, retry or delete messages that the broker would not take."`
+	Blocks      blocksCmd      `cmd:"" group:"admin" help:"Keep a stolen device out, or list and lift such blocks."`
+	Bans        bansCmd        `cmd:"" group:"admin" help:"List or lift the bans on addresses."`
+	Backup      backupCmd      `cmd:"" group:"admin" help:"Take a backup, key included, from a node that keeps running."`
+
 	VersionFlag kong.VersionFlag `name:"version" hidden:""`
 }
 
@@ -48,6 +57,7 @@ func execute(args []string) int {
 		kong.Description("An MQTT proxy and protocol firewall that keeps sessions for brokers that do not."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Vars{"version": versionLine(), "default_listen": config.DefaultListen},
+		kong.Groups{"admin": "Commands for a running node, through its admin API:"},
 		kong.BindSingletonProvider(untilSignalled),
 	)
 	if len(args) == 0 || args[0] == "help" {

@@ -53,6 +53,9 @@ func newBlockKey(kind BlockKind, value string) blockKey {
 	return blockKey{kind, value}
 }
 
+// CanonicalValue is the same for all spellings of one block's value.
+func (b Block) CanonicalValue() string { return newBlockKey(b.Kind, b.Value).value }
+
 // Blocks is a set of blocks. The zero value is empty, and it is safe for
 // concurrent use.
 type Blocks struct {

@@ -3,6 +3,7 @@ package hold
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/audit"
@@ -56,28 +57,48 @@ func (m *Manager) Purge(ctx context.Context, clientID string) error {
 	})
 }
 
-// Retry queues a dead letter for the broker again, and then deletes it.
-func (m *Manager) Retry(ctx context.Context, id store.DeadLetterID) error {
+var (
+	// ErrNoDeadLetter means that no dead letter has the id.
+	ErrNoDeadLetter = errors.New("no such dead letter")
+	// ErrCannotRetry is wrapped with why a dead letter's session cannot take it at present.
+	ErrCannotRetry = errors.New("it cannot be retried")
+)
+
+// DeadLetter returns one dead letter, or ErrNoDeadLetter.
+func (m *Manager) DeadLetter(ctx context.Context, id store.DeadLetterID) (*session.DeadLetter, error) {
 	rows, err := m.opts.Store.Read(ctx, id.Session, store.Range{Table: store.DeadLetters, From: id.Key, MaxEntries: 1, MaxBytes: 1})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(rows) == 0 || rows[0].Key != id.Key {
-		return ErrNoDeadLetter
+		return nil, ErrNoDeadLetter
 	}
-	letter, err := session.DecodeDeadLetter(rows[0].Value)
-	if err != nil {
-		return err
-	}
-	err = m.change(ctx, letter.ClientID, func(s *session.Session, now time.Time) error { return s.Retry(now, letter) })
-	if err != nil {
-		return err
-	}
-	return m.opts.Store.RemoveDeadLetters(ctx, []store.DeadLetterID{id})
+	return session.DecodeDeadLetter(rows[0].Value)
 }
 
-// ErrNoDeadLetter means that no dead letter has the id.
-var ErrNoDeadLetter = errors.New("no such dead letter")
+// Retry queues a dead letter for the broker again, and then deletes it.
+func (m *Manager) Retry(ctx context.Context, id store.DeadLetterID) error {
+	letter, err := m.DeadLetter(ctx, id)
+	if err != nil {
+		return err
+	}
+	err = m.change(ctx, letter.ClientID, func(s *session.Session, now time.Time) error {
+		if err := s.Retry(now, letter); err != nil {
+			return fmt.Errorf("%w: %w", ErrCannotRetry, err)
+		}
+		return nil
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return fmt.Errorf("%w: the client has no session; it must connect first", ErrCannotRetry)
+	}
+	if err != nil {
+		return err
+	}
+	// The message is queued, so a caller that leaves now must not keep the letter alive.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	return m.opts.Store.RemoveDeadLetters(ctx, []store.DeadLetterID{id})
+}
 
 // change applies f to a session and waits until the result is stored. A session
 // of another node moves here first, which ends its device's connection.

@@ -2,6 +2,8 @@ package hold
 
 import (
 	"context"
+	"fmt"
+	"iter"
 
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -15,18 +17,25 @@ type View struct {
 	Node string
 	// Local says that this node does. Only then is Link known.
 	Local bool
+	// Wanted says that the config holds this client, so that after a release it
+	// would be held again. Manager.Local leaves it unset.
+	Wanted bool
 }
 
-// Sessions pages through the sessions of all nodes, in order of client id. next
-// is what to pass as after for the following page, and empty behind the last.
-func (m *Manager) Sessions(ctx context.Context, after string, limit int) (views []View, next string, err error) {
+// Sessions looks at a page of the sessions of all nodes, in order of client id,
+// and returns those whose id matches. next is what to pass as after for the
+// following page, and empty behind the last.
+func (m *Manager) Sessions(ctx context.Context, after string, limit int, match func(clientID string) bool) (views []View, next string, err error) {
 	page, err := m.opts.Store.Sessions(ctx, after, limit)
 	if err != nil {
 		return nil, "", err
 	}
 	for _, stored := range page {
+		if !match(stored.ClientID) {
+			continue
+		}
 		if err := m.look(stored, func(v View, _ *session.Session) { views = append(views, v) }); err != nil {
-			return nil, "", err
+			return nil, "", fmt.Errorf("the session of %q: %w", stored.ClientID, err)
 		}
 	}
 	if len(page) == limit && limit > 0 {
@@ -89,8 +98,8 @@ func (m *Manager) lookAt(ctx context.Context, clientID string, f func(View, *ses
 // whose first CONNECT is still being decided on.
 func (m *Manager) look(stored store.Session, f func(View, *session.Session)) error {
 	show := func(s *session.Session, local bool) {
-		if _, exists := s.Owner(); exists {
-			f(View{Summary: s.Summary(), ClientID: stored.ClientID, Node: stored.Owner, Local: local}, s)
+		if owner, exists := s.Owner(); exists {
+			f(View{Summary: s.Summary(), ClientID: stored.ClientID, Node: stored.Owner, Local: local, Wanted: !m.settingsFor(owner).LetGo}, s)
 		}
 	}
 	if a := m.lookup(stored.ClientID); a != nil && a.peek(func() { show(a.machine, true) }) {
@@ -116,19 +125,22 @@ func (a *actor) peek(f func()) (ran bool) {
 	return !a.over
 }
 
-// Local returns the sessions that this node runs, in no order.
-func (m *Manager) Local() []View {
-	actors := m.snapshot()
-	views := make([]View, 0, len(actors))
-	node := m.opts.Store.Node()
-	for _, a := range actors {
-		a.peek(func() {
-			if _, exists := a.machine.Owner(); exists {
-				views = append(views, View{Summary: a.machine.Summary(), ClientID: a.clientID, Node: node, Local: true})
+// Local yields the sessions that this node runs, in no order. Each view is
+// overwritten by the next.
+func (m *Manager) Local() iter.Seq[*View] {
+	return func(yield func(*View) bool) {
+		view := View{Node: m.opts.Store.Node(), Local: true}
+		for _, a := range m.snapshot() {
+			exists := false
+			a.peek(func() {
+				_, exists = a.machine.Owner()
+				view.Summary, view.ClientID = a.machine.Summary(), a.clientID
+			})
+			if exists && !yield(&view) {
+				return
 			}
-		})
+		}
 	}
-	return views
 }
 
 // Resent returns how many packets have been sent again since the start.

@@ -1,6 +1,7 @@
 package logging
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -52,4 +53,17 @@ func (e escaping) Write(text []byte) (int, error) {
 		return 0, err
 	}
 	return len(text), nil
+}
+
+// Cells joins the columns of a table with tabs. Text that could pass for several
+// columns, or for the table's own words, is quoted, and none becomes "-".
+func Cells(texts ...string) string {
+	columns := make([]string, len(texts))
+	for i, text := range texts {
+		columns[i] = cmp.Or(Printable(text), "-")
+		if text == "-" || strings.ContainsAny(text, ` "(`) {
+			columns[i] = strconv.Quote(text)
+		}
+	}
+	return strings.Join(columns, "\t")
 }

@@ -1,12 +1,10 @@
 package report
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -31,7 +29,7 @@ func (r *Report) WriteTable(out io.Writer, top int) error {
 	fmt.Fprintf(w, "%s from %s to %s.\n\n", counted(r.Count, "record", "records"), stamp(r.First), stamp(r.Last))
 	fmt.Fprintln(w, "FINDING\tEVENT\tFROM\tACTION\tIF ENFORCED\tDEVICES\tCOUNT\tFIRST\tLAST")
 	for _, f := range r.Findings {
-		fmt.Fprintf(w, "%s\t%d\t%s\n", cells(f.name(), string(f.Event), f.From, f.Action, f.WouldBe), len(f.Devices), f.cells())
+		fmt.Fprintf(w, "%s\t%d\t%s\n", logging.Cells(f.name(), string(f.Event), f.From, f.Action, f.WouldBe), len(f.Devices), f.cells())
 	}
 	for _, f := range r.Findings {
 		fmt.Fprintf(w, "\n%s\n  DEVICE\tUSER\tLAST ADDRESS\tCOUNT\tFIRST\tLAST\n", f.heading())
@@ -86,32 +84,20 @@ func (f *Finding) heading() string {
 
 // cells returns the columns DEVICE and USER.
 func (w Who) cells() string {
-	device := cells(w.ClientID)
+	device := logging.Cells(w.ClientID)
 	switch {
 	case w.Upstream != "":
-		device = "(clients of upstream " + cells(w.Upstream) + ")"
+		device = "(clients of upstream " + logging.Cells(w.Upstream) + ")"
 	case w.ClientID == "" && w.Address.IsValid():
 		device = "(at " + w.Address.String() + ")"
 	case w.ClientID == "":
 		device = "(not named)"
 	}
-	return device + "\t" + cells(w.Username)
+	return device + "\t" + logging.Cells(w.Username)
 }
 
 func (t Tally) cells() string {
 	return fmt.Sprintf("%d\t%s\t%s", t.Count, stamp(t.First), stamp(t.Last))
-}
-
-// cells joins columns. Text that could pass for several, or for the table's own words, is quoted.
-func cells(texts ...string) string {
-	columns := make([]string, len(texts))
-	for i, text := range texts {
-		columns[i] = cmp.Or(logging.Printable(text), "-")
-		if text == "-" || strings.ContainsAny(text, ` "(`) {
-			columns[i] = strconv.Quote(text)
-		}
-	}
-	return strings.Join(columns, "\t")
 }
 
 func stamp(t time.Time) string { return t.Format(time.RFC3339) }

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/config"
+)
+
+type sessionsReleaseCmd struct {
+	queryFlags
+	ClientID string          `arg:"" optional:"" help:"One session's client id."`
+	Match    string          `placeholder:"PATTERN" help:"The sessions whose client ids match; * stands for any text."`
+	All      bool            `help:"Every session."`
+	Wait     config.Duration `placeholder:"DURATION" help:"Wait this long, such as 10m, for them to drain, and exit with 1 if any remains."`
+}
+
+func (c *sessionsReleaseCmd) Validate() error {
+	if len(slices.DeleteFunc([]bool{c.ClientID != "", c.Match != "", c.All}, func(given bool) bool { return !given })) != 1 {
+		return errors.New("give one of a client id, --match and --all")
+	}
+	return nil
+}
+
+func (c *sessionsReleaseCmd) params() url.Values {
+	switch {
+	case c.All:
+		return url.Values{"match": {"*"}}
+	case c.Match != "":
+		return url.Values{"match": {c.Match}}
+	}
+	return url.Values{"client_id": {c.ClientID}}
+}
+
+func (c *sessionsReleaseCmd) Run(ctx context.Context) error {
+	caller, err := c.connect()
+	if err != nil {
+		return err
+	}
+	var total api.Release
+	err = api.Walk(c.params(), func(params url.Values) (string, error) {
+		page, err := api.Call[api.Release](ctx, caller, http.MethodPost, "sessions/release", params)
+		total.Matched, total.HeldAgain = total.Matched+page.Matched, total.HeldAgain+page.HeldAgain
+		return page.Next, err
+	})
+	if err != nil {
+		return err
+	}
+	if total.HeldAgain > 0 {
+		fmt.Fprintf(os.Stderr, "mqttwall: warning: the config still holds %d of these clients, and will hold them again when they next connect; set hold = \"none\" for them\n", total.HeldAgain)
+	}
+	if total.Items, err = c.await(ctx, caller); err != nil {
+		return err
+	}
+	if err := c.report(&total); err != nil || c.Wait == 0 || len(total.Items) == 0 {
+		return err
+	}
+	return exitStatus(1)
+}
+
+// await returns what remains when the time is up.
+func (c *sessionsReleaseCmd) await(ctx context.Context, caller *api.Caller) ([]api.Session, error) {
+	deadline := time.Now().Add(c.Wait.Std())
+	for pause, shown := 50*time.Millisecond, 0; ; pause = min(2*pause, 2*time.Second) {
+		remaining, err := c.remaining(ctx, caller)
+		if err != nil || len(remaining) == 0 || !time.Now().Before(deadline) {
+			return remaining, err
+		}
+		if len(remaining) != shown {
+			shown = len(remaining)
+			fmt.Fprintf(os.Stderr, "waiting for %d to drain\n", shown)
+		}
+		select {
+		case <-time.After(min(pause, time.Until(deadline))):
+		case <-ctx.Done():
+			return nil, errors.New("stopped waiting; the sessions go on draining")
+		}
+	}
+}
+
+func (c *sessionsReleaseCmd) remaining(ctx context.Context, caller *api.Caller) (sessions []api.Session, err error) {
+	if c.ClientID == "" {
+		sessions, err = api.List[api.Session](ctx, caller, "sessions", c.params())
+	} else {
+		sessions = make([]api.Session, 1)
+		sessions[0], err = api.Call[api.Session](ctx, caller, http.MethodGet, "sessions/inspect", c.params())
+		if failure, ok := errors.AsType[*api.Error](err); ok && failure.Status == http.StatusNotFound {
+			err = nil
+		}
+	}
+	// One that waits for nothing is the new session of a client that came back.
+	return slices.DeleteFunc(sessions, func(s api.Session) bool { return s.WaitsFor == "" }), err
+}
+
+func (c *sessionsReleaseCmd) report(total *api.Release) error {
+	if c.JSON {
+		return printJSON(total)
+	}
+	if total.Matched == 0 {
+		return say("No session matches.")
+	}
+	fmt.Printf("Released %d of %d.\n", max(total.Matched-len(total.Items), 0), total.Matched)
+	return table[api.Session]{
+		header: "STILL DRAINING,TO DEVICE,TO BROKER,WAITS FOR,AWAY SINCE", empty: "Nothing remains.",
+		row: func(s api.Session) []string {
+			return []string{s.Exact(), fmt.Sprint(s.ToDevice.Messages), fmt.Sprint(s.ToBroker.Messages), s.WaitsFor, stamp(s.AwaySince)}
+		},
+	}.print(total.Items)
+}

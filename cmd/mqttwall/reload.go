@@ -1,0 +1,20 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+)
+
+type reloadCmd struct{ queryFlags }
+
+func (c *reloadCmd) Run(ctx context.Context) error {
+	return ask(ctx, &c.queryFlags, http.MethodPost, "reload", nil, func(outcome api.Reloaded) error {
+		if len(outcome.NeedRestart) > 0 {
+			return say("Reloaded, but these keys keep their old values until a restart: %s.", strings.Join(outcome.NeedRestart, ", "))
+		}
+		return say("Reloaded.")
+	})
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/logging"
+)
+
+type statusCmd struct {
+	queryFlags
+	Page bool `help:"Print only the address of the status page, with the token in it."`
+}
+
+func (c *statusCmd) Run(ctx context.Context) error {
+	caller, err := c.connect()
+	if err != nil {
+		return err
+	}
+	status, err := api.Call[api.Status](ctx, caller, http.MethodGet, "status", nil)
+	switch {
+	case err != nil:
+		return err
+	case c.Page:
+		return say("%s", api.PageURL(caller.Base, caller.Token))
+	case c.JSON:
+		err = printJSON(status)
+	default:
+		err = printStatus(&status, caller.Base)
+	}
+	if err == nil && status.Problem != "" {
+		return exitStatus(1)
+	}
+	return err
+}
+
+func printStatus(s *api.Status, base string) error {
+	w := newColumns()
+	if s.Problem == "" {
+		fmt.Fprintln(w, "ready\tyes")
+	} else {
+		fmt.Fprintf(w, "ready\tno: %s\n", logging.Printable(strings.ReplaceAll(s.Problem, "\n", "; ")))
+	}
+	fmt.Fprintf(w, "started\t%s\nmode\t%s\nhold\t%s\n", stamp(s.Started), s.Mode, s.Hold)
+	fmt.Fprintf(w, "clients\t%d relayed, %d held\n", s.Relayed, s.Held)
+	fmt.Fprintf(w, "sessions\t%d, of which %d away and %d being released\n", s.Sessions, s.Away, s.Releasing)
+	fmt.Fprintf(w, "links\t%d up, %d restoring, %d down, %d paused\n", s.Links["up"], s.Links["restoring"], s.Links["down"], s.Links["paused"])
+	writeQueues(w, s.ToDevice, s.ToBroker)
+	for _, a := range s.Upstreams {
+		health := "up"
+		if !a.Up {
+			health = fmt.Sprintf("down since %s: %s", stamp(a.Since), logging.Printable(a.Problem))
+		}
+		fmt.Fprintf(w, "upstream\t%s at %s is %s\n", logging.Cells(a.Upstream), a.URL, health)
+	}
+	for _, c := range s.Certificates {
+		fmt.Fprintf(w, "certificate\t%s (%s) on %s expires %s\n", logging.Cells(strings.Join(c.Names, ",")), c.KeyType, c.Listener, stamp(c.NotAfter))
+	}
+	fmt.Fprintf(w, "status page\t%s/ (--page adds the token)\n", base)
+	return w.Flush()
+}

@@ -1,0 +1,51 @@
+package admin
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/guard"
+)
+
+func (s *Server) listBlocks(c *call) (page api.Page[guard.Block], err error) {
+	w, err := c.window()
+	if err != nil {
+		return page, err
+	}
+	return pageOf(s.node.Gate.Blocks.List(), w, func(b *guard.Block) string { return string(b.Kind) + " " + b.Value }), nil
+}
+
+func (c *call) block() guard.Block {
+	return guard.Block{
+		Kind: guard.BlockKind(c.params.Get("kind")), Value: c.params.Get("value"), Note: c.params.Get("note"),
+		Since: time.Now().UTC().Truncate(time.Second),
+	}
+}
+
+func (c *call) auditBlock(action, verb string, b guard.Block) {
+	clientID := ""
+	if b.Kind == guard.BlockClientID {
+		clientID = b.Value
+	}
+	c.audit(action, clientID, fmt.Sprintf("The operator %s the %s %q.", verb, b.Kind, b.Value))
+}
+
+// addBlock, like liftBlock, finishes though its caller leaves, so that store, gate and audit log agree.
+func (s *Server) addBlock(c *call) (api.Blocked, error) {
+	block := c.block()
+	ended, err := s.node.Blocks.add(s.ctx, block)
+	if err == nil {
+		c.auditBlock("block", "blocked", block)
+	}
+	return ended, err
+}
+
+func (s *Server) liftBlock(c *call) (api.Done, error) {
+	block := c.block()
+	err := s.node.Blocks.lift(s.ctx, block)
+	if err == nil {
+		c.auditBlock("lift_block", "lifted the block on", block)
+	}
+	return api.Done{Count: 1}, err
+}

@@ -1,0 +1,107 @@
+package admin
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/certs"
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/hold"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// reload is audited by the node, as one by SIGHUP is.
+func (s *Server) reload(*call) (api.Reloaded, error) {
+	needRestart, err := s.node.Reload()
+	if err != nil {
+		return api.Reloaded{}, failure(http.StatusUnprocessableEntity, "the old config stays: %v", err)
+	}
+	return api.Reloaded{NeedRestart: append([]string{}, needRestart...)}, nil
+}
+
+func (s *Server) backup(c *call) error {
+	c.audit("backup", "", "The operator took a backup, with the key.")
+	_, err := s.node.Store.Backup(c.ctx(), c.stream("application/octet-stream"))
+	return err
+}
+
+func (s *Server) sample() api.Sample {
+	traffic := s.node.Gate.Traffic()
+	return api.Sample{
+		Time:            time.Now().UTC().Truncate(time.Millisecond),
+		ClientPublishes: traffic[validate.FromClient][packet.PUBLISH].Frames,
+		BrokerPublishes: traffic[validate.FromBroker][packet.PUBLISH].Frames,
+		Violations:      s.events.Total(audit.Violation),
+		Refusals:        s.events.Total(audit.Denied),
+	}
+}
+
+func (s *Server) status(*call) (api.Status, error) {
+	cfg, space := s.node.Config(), s.node.Store.Space()
+	status := api.Status{
+		Time: time.Now().UTC(), Node: s.node.Store.Node(), Shared: cfg.Store.Shared(), Mode: cfg.Validation.Mode, Hold: cfg.Sessions.Hold,
+		StoreUsed: space.Used, StoreFree: space.Free, Upstreams: s.addresses(), Certificates: mapped(s.node.Certificates(), certificateOf),
+	}
+	if err := s.node.Ready(); err != nil {
+		status.Problem = err.Error()
+	}
+	for lane, count := range s.node.Gate.Connections() {
+		if lane.Path == gate.Held {
+			status.Held += count.Open
+		} else {
+			status.Relayed += count.Open
+		}
+	}
+	s.sumSessions(&status)
+	s.activity.report(&status)
+	status.History = append(status.History, s.sample())
+	return status, nil
+}
+
+const deepestShown = 10
+
+func (s *Server) sumSessions(status *api.Status) {
+	depth := func(v *hold.View) int { return v.ToDevice.Messages + v.ToBroker.Messages }
+	var totals hold.Totals
+	var deepest []hold.View
+	for view := range s.node.Sessions.Local() {
+		totals.Add(view)
+		place, _ := slices.BinarySearchFunc(deepest, view, func(a hold.View, b *hold.View) int {
+			return cmp.Or(cmp.Compare(depth(b), depth(&a)), cmp.Compare(a.ClientID, b.ClientID))
+		})
+		if place < deepestShown {
+			deepest = slices.Insert(deepest[:min(len(deepest), deepestShown-1)], place, *view)
+		}
+	}
+	status.Sessions, status.Away, status.Releasing = totals.Sessions, totals.Away, totals.Releasing
+	status.ToDevice, status.ToBroker = queueOf(totals.ToDevice.Backlog), queueOf(totals.ToBroker.Backlog)
+	status.Deepest, status.Links = mapped(deepest, sessionOf), map[string]int{}
+	for state, n := range totals.Links {
+		status.Links[hold.LinkStatus(state).String()] = n
+	}
+}
+
+func (s *Server) addresses() (all []api.Address) {
+	for _, u := range s.node.Router.All() {
+		for _, h := range u.Health() {
+			address := api.Address{Upstream: u.Name(), URL: h.URL, Up: h.Up, Since: h.Since.UTC(), Checked: h.Checked.UTC()}
+			if h.Err != nil {
+				address.Problem = h.Err.Error()
+			}
+			all = append(all, address)
+		}
+	}
+	return all
+}
+
+func certificateOf(c *certs.Info) api.Certificate {
+	return api.Certificate{
+		Listener: c.Listener, Source: c.Source, Names: append([]string{}, c.Names...), KeyType: c.KeyType,
+		Issuer: c.Issuer, NotBefore: c.NotBefore, NotAfter: c.NotAfter,
+	}
+}

@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/glob"
+)
+
+const (
+	defaultLimit = 100
+	// maxScan is how many stored rows one request looks at to fill a filtered page.
+	maxScan = 20_000
+)
+
+// window is the part of a list that a request asks for.
+type window struct {
+	after string // the key of the last item seen
+	limit int
+	match func(clientID string) bool
+}
+
+func (c *call) window() (w window, err error) {
+	w.limit, w.match = defaultLimit, func(string) bool { return true }
+	if c.params.Has("match") {
+		w.match = glob.Parse(c.params.Get("match")).Matches
+	}
+	if c.params.Has("limit") {
+		if w.limit, err = strconv.Atoi(c.params.Get("limit")); err != nil || w.limit < 1 || w.limit > api.MaxLimit {
+			return w, badRequest("limit must be a number from 1 to %d", api.MaxLimit)
+		}
+	}
+	after, err := base64.RawURLEncoding.DecodeString(c.params.Get("after"))
+	if err != nil {
+		return w, errBadCursor
+	}
+	w.after = string(after)
+	return w, nil
+}
+
+var errBadCursor = badRequest(`after must be the "next" of an earlier page`)
+
+// cursor wraps a key, which may hold bytes that JSON cannot.
+func cursor(key string) string { return base64.RawURLEncoding.EncodeToString([]byte(key)) }
+
+// pageOf cuts a page from a list in memory. Paging by key, it skips nothing when items come and go.
+func pageOf[T any](items []T, w window, key func(*T) string) api.Page[T] {
+	type keyed struct {
+		key  string
+		item *T
+	}
+	var rest []keyed
+	for i := range items {
+		if k := key(&items[i]); k > w.after {
+			rest = append(rest, keyed{k, &items[i]})
+		}
+	}
+	slices.SortFunc(rest, func(a, b keyed) int { return strings.Compare(a.key, b.key) })
+	page := api.Page[T]{Items: []T{}}
+	if len(rest) > w.limit {
+		rest = rest[:w.limit]
+		page.Next = cursor(rest[w.limit-1].key)
+	}
+	for _, k := range rest {
+		page.Items = append(page.Items, *k.item)
+	}
+	return page
+}
+
+// mapped converts a list, into one that JSON never spells as null.
+func mapped[From, To any](items []From, convert func(*From) To) []To {
+	converted := make([]To, len(items))
+	for i := range items {
+		converted[i] = convert(&items[i])
+	}
+	return converted
+}

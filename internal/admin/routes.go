@@ -1,0 +1,106 @@
+package admin
+
+import (
+	"embed"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/metrics"
+)
+
+//go:embed page
+var page embed.FS
+
+// pageFiles names the types itself, as a system's table may have them wrong and nosniff is set.
+var pageFiles = map[string]struct{ file, contentType string }{
+	"/{$}":       {"index.html", "text/html; charset=utf-8"},
+	"/style.css": {"style.css", "text/css; charset=utf-8"},
+	"/icon.svg":  {"icon.svg", "image/svg+xml"},
+	"/main.js":   {"main.js", javaScript},
+	"/panels.js": {"panels.js", javaScript},
+	"/chart.js":  {"chart.js", javaScript},
+	"/text.js":   {"text.js", javaScript},
+}
+
+const javaScript = "text/javascript; charset=utf-8"
+
+// endpoint is one operation of the API. Whatever names a client is a parameter,
+// since a path could not hold every client id.
+type endpoint struct {
+	method, path string
+	params       string // separated by spaces
+	serve        func(*call) error
+}
+
+func (s *Server) endpoints() []endpoint {
+	const get, post, paged = http.MethodGet, http.MethodPost, " after limit"
+	return []endpoint{
+		{get, "status", "", answer(s.status)},
+		{post, "reload", "", answer(s.reload)},
+		{get, "backup", "", s.backup},
+		{get, "clients", "match" + paged, answer(s.listClients)},
+		{post, "clients/kick", "client_id serial", answer(s.kick)},
+		{get, "sessions", "match" + paged, answer(s.listSessions)},
+		{get, "sessions/inspect", "client_id", answer(s.inspect)},
+		{get, "sessions/export", "client_id", s.exportSession},
+		{post, "sessions/reassign", "client_id username certificate_subject", answer(s.reassign)},
+		{post, "sessions/release", "client_id match" + paged, answer(s.release)},
+		{post, "sessions/purge", "client_id", answer(s.purge)},
+		{get, "dead-letters", "match" + paged, answer(s.listLetters)},
+		{get, "dead-letters/export", "match", s.exportLetters},
+		{post, "dead-letters/retry", "id", answer(s.retryLetters)},
+		{post, "dead-letters/delete", "id", answer(s.deleteLetters)},
+		{get, "blocks", paged, answer(s.listBlocks)},
+		{post, "blocks/add", "kind value note", answer(s.addBlock)},
+		{post, "blocks/lift", "kind value", answer(s.liftBlock)},
+		{get, "bans", paged, answer(s.listBans)},
+		{post, "bans/lift", "address", answer(s.liftBan)},
+	}
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", metrics.Handler(s.events, s.node.Sources))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.readyz)
+	for pattern, f := range pageFiles {
+		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", f.contentType)
+			http.ServeFileFS(w, r, page, "page/"+f.file)
+		})
+	}
+	mux.Handle("/api/", s.requireToken(s.apiRoutes()))
+	return mux
+}
+
+func (s *Server) apiRoutes() http.Handler {
+	byPath := map[string]endpoint{}
+	for _, e := range s.endpoints() {
+		byPath[api.Prefix+e.path] = e
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch e, known := byPath[r.URL.Path]; {
+		case !known:
+			writeError(w, failure(http.StatusNotFound, "the API has no such path"))
+		case r.Method != e.method:
+			w.Header().Set("Allow", e.method)
+			writeError(w, failure(http.StatusMethodNotAllowed, "this path takes %s", e.method))
+		default:
+			s.dispatch(&call{w: w, r: r, log: s.node.Audit}, strings.Fields(e.params), e.serve)
+		}
+	})
+}
+
+// readyz gives its reason only with the token, as that may name files and hosts.
+func (s *Server) readyz(w http.ResponseWriter, r *http.Request) {
+	switch err := s.node.Ready(); {
+	case err == nil:
+		fmt.Fprintln(w, "ok")
+	case s.secrets.authorizes(r):
+		http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
+	default:
+		http.Error(w, "not ready; mqttwall status says why", http.StatusServiceUnavailable)
+	}
+}

@@ -1,0 +1,110 @@
+package admin
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/certs"
+	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/durable"
+	"github.com/mqttwall/mqttwall/internal/pki"
+)
+
+// listenerName stands for the admin server where a listener is named.
+const listenerName = "[admin]"
+
+// secrets are the token and the TLS key, which follow their files.
+type secrets struct {
+	token *pki.Watched[string]
+	pair  *pki.Watched[tls.Certificate] // nil without TLS
+}
+
+func (s *secrets) load(cfg config.Admin, log zerolog.Logger) (err error) {
+	tokenFile, certFile, keyFile := string(cfg.TokenFile), string(cfg.CertFile), string(cfg.KeyFile)
+	if err := ensureToken(tokenFile, log); err != nil {
+		return fmt.Errorf("cannot make the admin token: %w", err)
+	}
+	s.token, err = pki.Watch(func() (*string, error) {
+		token, err := api.ReadToken(tokenFile)
+		return &token, err
+	}, tokenFile)
+	if err != nil || certFile == "" {
+		return err
+	}
+	if s.pair, err = pki.Watch(func() (*tls.Certificate, error) { return pki.LoadPair(certFile, keyFile) }, certFile, keyFile); err != nil {
+		return fmt.Errorf("[admin] cert_file: %w", err)
+	}
+	return nil
+}
+
+func ensureToken(path string, log zerolog.Logger) error {
+	if info, err := os.Stat(path); err == nil {
+		if info.Mode().Perm()&0o007 != 0 && runtime.GOOS != "windows" {
+			log.Warn().Str("file", path).Msg("every user of this machine has access to the admin token; give it mode 0600")
+		}
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	err := durable.Create(path, []byte(rand.Text()+"\n"))
+	if err == nil {
+		log.Info().Str("file", path).Msg("made the admin token")
+	} else if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+func (s *secrets) refresh(log zerolog.Logger) {
+	if _, err := s.token.Refresh(); err != nil {
+		log.Error().Err(err).Msg("the old admin token stays")
+	}
+	if s.pair == nil {
+		return
+	}
+	if _, err := s.pair.Refresh(); err != nil {
+		log.Error().Err(err).Msg("the admin server's old certificate stays")
+	}
+}
+
+// authorizes compares digests, so that the time taken tells nothing, not even the length.
+func (s *secrets) authorizes(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(*s.token.Value()))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}
+
+func (s *secrets) tlsConfig() *tls.Config {
+	return &tls.Config{
+		MinVersion:     tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.pair.Value(), nil },
+	}
+}
+
+// listedWith adds the server's certificate to those of the listeners, as it expires too.
+func (s *secrets) listedWith(others func() []certs.Info) func() []certs.Info {
+	if s.pair == nil {
+		return others
+	}
+	return func() []certs.Info {
+		leaf := s.pair.Value().Leaf
+		return append(others(), certs.Info{
+			Listener: listenerName, Source: "file", Names: pki.Names(leaf), KeyType: strings.ToLower(leaf.PublicKeyAlgorithm.String()),
+			Issuer: leaf.Issuer.String(), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter,
+		})
+	}
+}

@@ -1,0 +1,216 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/hold"
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"golang.org/x/sync/errgroup"
+)
+
+func sessionOf(v *hold.View) api.Session {
+	s := api.Session{
+		Identity: identityOf(v.ClientID, &v.Owner), Node: v.Node, Device: "connected", AwaySince: v.Away.UTC(), Paused: v.Paused,
+		HasWill: v.HasWill, Subscriptions: v.Subscriptions, ToDevice: queueOf(v.ToDevice), ToBroker: queueOf(v.ToBroker), Releasing: v.Releasing,
+	}
+	if !v.Ended.IsZero() {
+		s.Device = "ended"
+	} else if !v.Away.IsZero() {
+		s.Device = "away"
+	}
+	if v.Local {
+		s.Link = v.LinkStatus().String()
+	}
+	if v.Releasing || !v.Ended.IsZero() {
+		s.WaitsFor = waitsFor(v)
+	}
+	return s
+}
+
+func waitsFor(v *hold.View) string {
+	switch {
+	case v.Ended.IsZero() && (v.ToDevice.Messages > 0 || v.ToBroker.Messages > 0 && v.Paused == "credentials"):
+		return "device"
+	case v.ToBroker.Messages > 0, !v.Ended.IsZero(), v.Local && v.LinkStatus() != hold.LinkUp:
+		return "broker"
+	case v.Away.IsZero():
+		return "device"
+	case v.HasWill:
+		return "will"
+	}
+	return "broker"
+}
+
+func queueOf(b session.Backlog) api.Queue {
+	return api.Queue{Messages: b.Messages, InFlight: b.InFlight, Bytes: b.Bytes, Oldest: b.Oldest.UTC()}
+}
+
+// findSessions fills a page, as far as maxScan allows.
+func (s *Server) findSessions(ctx context.Context, w window) (views []hold.View, next string, err error) {
+	after, batch := w.after, w.limit
+	for scanned := 0; scanned < maxScan && len(views) < w.limit; batch = api.MaxLimit {
+		var found []hold.View
+		if found, after, err = s.node.Sessions.Sessions(ctx, after, batch, w.match); err != nil {
+			return nil, "", err
+		}
+		views, scanned = append(views, found...), scanned+batch
+		if after == "" {
+			break
+		}
+	}
+	if len(views) > w.limit {
+		views, after = views[:w.limit], views[w.limit-1].ClientID
+	}
+	return views, cursor(after), nil
+}
+
+func (s *Server) listSessions(c *call) (page api.Page[api.Session], err error) {
+	w, err := c.window()
+	if err != nil {
+		return page, err
+	}
+	views, next, err := s.findSessions(c.ctx(), w)
+	return api.Page[api.Session]{Items: mapped(views, sessionOf), Next: next}, err
+}
+
+func (s *Server) inspect(c *call) (detail api.SessionDetail, err error) {
+	clientID, err := c.required("client_id")
+	if err != nil {
+		return detail, err
+	}
+	view, filters, err := s.node.Sessions.Inspect(c.ctx(), clientID)
+	if err != nil {
+		return detail, err
+	}
+	return api.SessionDetail{Session: sessionOf(&view), Filters: mapped(filters, func(f *session.Filter) api.Filter {
+		return api.Filter{Filter: f.Filter, QoS: uint8(f.QoS)}
+	})}, nil
+}
+
+func envelopeOf(clientID string, m *session.Message) api.Envelope {
+	topic := string(m.Topic)
+	return api.Envelope{
+		Name: api.NameOf(clientID), Stored: m.Stored().UTC(), Topic: topic, TopicBytes: api.Unspellable(topic),
+		QoS: uint8(m.QoS), Retain: m.Retain, Size: len(m.Payload),
+	}
+}
+
+func contentOf(m *session.Message) api.Content {
+	// An empty payload is to be "", not null.
+	return api.Content{Payload: append([]byte{}, m.Payload...), Properties: m.Properties}
+}
+
+func (s *Server) exportSession(c *call) error {
+	detail, err := s.inspect(c)
+	if err != nil {
+		return err
+	}
+	clientID, out := detail.Exact(), c.lines()
+	c.audit("export", clientID, "The operator exported the session's queues.")
+	export := func(name string, queue store.Table) error {
+		return s.node.Sessions.Export(c.ctx(), clientID, queue, func(m *session.Message) error {
+			return out.Encode(api.Message{Queue: name, Envelope: envelopeOf(clientID, m), Content: contentOf(m)})
+		})
+	}
+	if err := export("to_device", store.ToDevice); err != nil {
+		return err
+	}
+	return export("to_broker", store.ToBroker)
+}
+
+// changeSession audits a change unless it surely did not happen: one whose commit
+// was not awaited may still be stored.
+func (c *call) changeSession(action, clientID, detail string, change func(context.Context, string) error) error {
+	err := change(c.ctx(), clientID)
+	if err == nil {
+		c.audit(action, clientID, detail)
+	} else if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, hold.ErrCannotRetry) && !errors.Is(err, hold.ErrNoDeadLetter) {
+		c.audit(action, clientID, fmt.Sprintf("%s It may not have taken effect: %v.", detail, err))
+	}
+	return err
+}
+
+func (s *Server) reassign(c *call) (done api.Done, err error) {
+	clientID, err := c.required("client_id")
+	if err != nil {
+		return done, err
+	}
+	if !c.params.Has("username") {
+		return done, badRequest("the parameter username is needed; leave it empty for a client without one")
+	}
+	username, subject := c.params.Get("username"), c.params.Get("certificate_subject")
+	detail := fmt.Sprintf("The operator gave the session to the user name %q and the certificate subject %q.", username, subject)
+	return api.Done{Count: 1}, c.changeSession("reassign", clientID, detail, func(ctx context.Context, id string) error {
+		return s.node.Sessions.Reassign(ctx, id, username, subject)
+	})
+}
+
+func (s *Server) purge(c *call) (done api.Done, err error) {
+	clientID, err := c.required("client_id")
+	if err != nil {
+		return done, err
+	}
+	return api.Done{Count: 1}, c.changeSession("purge", clientID, "The operator ended the session and dropped its backlog.", s.node.Sessions.Purge)
+}
+
+// maxReleasing is how many releases share a commit.
+const maxReleasing = 64
+
+func (s *Server) release(c *call) (result api.Release, err error) {
+	views, next, err := s.chooseSessions(c)
+	if err != nil {
+		return result, err
+	}
+	remaining := make([]*hold.View, len(views))
+	var group errgroup.Group
+	group.SetLimit(maxReleasing)
+	for i := range views {
+		group.Go(func() (err error) {
+			remaining[i], err = s.releaseOne(c, views[i].ClientID)
+			return err
+		})
+	}
+	err = group.Wait()
+	result.Items, result.Next, result.Matched = []api.Session{}, next, len(views)
+	for i, view := range remaining {
+		if views[i].Wanted {
+			result.HeldAgain++
+		}
+		if view != nil {
+			result.Items = append(result.Items, sessionOf(view))
+		}
+	}
+	return result, err
+}
+
+// releaseOne returns nil if the session is gone.
+func (s *Server) releaseOne(c *call, clientID string) (*hold.View, error) {
+	var view hold.View
+	err := c.changeSession("release", clientID, "The operator had the session drain and go back to the broker.", s.node.Sessions.Release)
+	if err == nil {
+		view, _, err = s.node.Sessions.Inspect(c.ctx(), clientID)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return &view, err
+}
+
+func (s *Server) chooseSessions(c *call) (views []hold.View, next string, err error) {
+	if c.params.Has("client_id") == c.params.Has("match") {
+		return nil, "", badRequest("give either client_id or match; match=* is every session")
+	}
+	if c.params.Has("client_id") {
+		view, _, err := s.node.Sessions.Inspect(c.ctx(), c.params.Get("client_id"))
+		return []hold.View{view}, "", err
+	}
+	w, err := c.window()
+	if err != nil {
+		return nil, "", err
+	}
+	return s.findSessions(c.ctx(), w)
+}
