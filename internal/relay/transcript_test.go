@@ -224,6 +224,11 @@ func (s *scene) do(verb, rest string) {
 }
 
 func (s *scene) connect(frame []byte) {
+	s.step(func() { s.relay.Open(s.opening(frame), s.now, &s.out) })
+	s.expect(broker, frame)
+}
+
+func (s *scene) opening(frame []byte) Opening {
 	var connect packet.Connect
 	must(s.t, connect.Parse(frame))
 	peer := s.gate.NewPeer("test", netip.MustParseAddrPort("192.0.2.1:4000"), nil)
@@ -234,9 +239,7 @@ func (s *scene) connect(frame []byte) {
 	if verdict := peer.Next(client, frame, &f); verdict != validate.Forward {
 		s.failf("the verdict is %v", verdict)
 	}
-	o := Opening{Peer: peer, Upstream: s, Frame: f.Bytes, Connect: &connect, Deadline: s.now.Add(30 * time.Second)}
-	s.step(func() { s.relay.Open(o, s.now, &s.out) })
-	s.expect(broker, frame)
+	return Opening{Peer: peer, Upstream: s, Frame: f.Bytes, Connect: &connect, Deadline: s.now.Add(30 * time.Second)}
 }
 
 func (s *scene) offer(from validate.Direction) {

@@ -11,7 +11,7 @@ import (
 )
 
 // flood is more than the kernel's buffers take.
-var flood = strings.Repeat("0123456789abcde", 1<<20)
+var flood = strings.Repeat("0123456789abcde", 1<<17)
 
 // lines consumes whole lines, and passes them on.
 func lines(to chan<- string) func(*Conn, []byte) int {

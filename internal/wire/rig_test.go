@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -87,6 +88,10 @@ func (r rig) pair() (near, far net.Conn) {
 	must(r.T, err)
 	must(r.T, ln.Close())
 	must(r.T, far.SetDeadline(time.Now().Add(patience)))
+	for _, conn := range []net.Conn{near, far} {
+		tcp, _ := conn.(*net.TCPConn)
+		must(r.T, errors.Join(tcp.SetReadBuffer(128<<10), tcp.SetWriteBuffer(128<<10)))
+	}
 	below := far
 	r.Cleanup(func() { _ = below.Close() })
 	if r.kind.tls == 0 {

@@ -63,7 +63,7 @@ func (s *stream) closeWrite() {
 func (s *stream) close() {
 	s.queued, s.shutDue = nil, false
 	s.wake.Signal()
-	go s.nc.Close() //nolint:errcheck // TLS and WebSocket may block in a farewell, whose failure changes nothing
+	go s.nc.Close() // TLS and WebSocket may block in a farewell
 }
 
 func (s *stream) startWriter() {

@@ -1,0 +1,78 @@
+package relay
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/mqttwall/mqttwall/internal/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// startOnPipes returns the far ends, by side, of a connected relay. Pipes buffer nothing, so all
+// that has been written and not read is in the relay.
+func startOnPipes(t *testing.T) (far [2]net.Conn) {
+	driver, err := wire.NewDriver(wire.Options{})
+	must(t, err)
+	var near [2]net.Conn
+	for side := range far {
+		near[side], far[side] = net.Pipe()
+		must(t, far[side].SetDeadline(time.Now().Add(30*time.Second)))
+	}
+	closed := make(chan struct{})
+	t.Cleanup(func() {
+		driver.Stop(t.Context())
+		<-closed
+	})
+	connect, connack := encode(t, "10 ['MQTT' 04 02 0000 'dev']"), encode(t, "20 [0000]")
+	sockets := Sockets{Client: near[client], Broker: near[broker], Closed: func() { close(closed) }}
+	Start(driver, sockets, newScene(t, 0).opening(connect))
+	requireBytes(t, far[broker], connect)
+	_, err = far[broker].Write(connack)
+	must(t, err)
+	requireBytes(t, far[client], connack)
+	return far
+}
+
+func requireBytes(t *testing.T, from net.Conn, want []byte) {
+	t.Helper()
+	got := make([]byte, len(want))
+	_, err := io.ReadFull(from, got)
+	must(t, err)
+	if !bytes.Equal(got, want) {
+		t.Fatalf("got %.40q, want %.40q", got, want)
+	}
+}
+
+func TestASlowReaderSlowsItsSender(t *testing.T) {
+	for name, from := range sides {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			far := startOnPipes(t)
+			flood := bytes.Repeat(encode(t, `30 ['t' "`+strings.Repeat("x", 1000)+`"]`), 2000)
+
+			must(t, far[from].SetWriteDeadline(time.Now().Add(300*time.Millisecond)))
+			taken, err := far[from].Write(flood)
+			if !errors.Is(err, os.ErrDeadlineExceeded) || taken > 4*maxBacklog {
+				t.Fatalf("the relay took %d bytes that nobody reads (%v)", taken, err)
+			}
+
+			must(t, far[from].SetWriteDeadline(time.Time{}))
+			written := make(chan error, 1)
+			go func() {
+				_, err := far[from].Write(flood[taken:])
+				written <- err
+			}()
+			requireBytes(t, far[from.Reverse()], flood)
+			must(t, <-written)
+		})
+	}
+}
