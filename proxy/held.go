@@ -52,17 +52,3 @@ func (s *Server) admitHeld(ctx context.Context, a *arrival) (taken bool) {
 	}
 	return held || refusal != nil
 }
-
-func (s *Server) reloadHeld(cfg *config.Config) { s.held.sessions.Reload(cfg) }
-
-func (s *Server) revokeHeld(revoked func(rules.Client) bool) {
-	s.held.sessions.Revoke(revoked, "its certificate is revoked")
-}
-
-func (s *Server) heldReady() error { return s.held.sessions.Err() }
-
-// stopHeld runs after the last admission and before the driver stops.
-func (s *Server) stopHeld(ctx context.Context) error {
-	s.held.sessions.Stop(ctx)
-	return nil
-}
