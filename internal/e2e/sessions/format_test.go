@@ -9,11 +9,14 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/lenient"
 	"github.com/mqttwall/mqttwall/internal/probe"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/store/embedded"
+	"github.com/mqttwall/mqttwall/internal/store/open"
 	"github.com/mqttwall/mqttwall/internal/testbed"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -49,24 +52,24 @@ func TestKeptStoresOpenAndDrainWhole(t *testing.T) {
 	for _, dir := range kept {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			drainSample(t, dir)
+			drainSample(t, wallWithData(t, dir), "")
 		})
 	}
 }
 
 func TestThisVersionsStoreDrainsWhole(t *testing.T) {
 	t.Parallel()
-	dir := writeSample(t)
-	drainSample(t, dir)
+	dir := writeSample(t, "")
+	drainSample(t, wallWithData(t, dir), "")
 	if *keepStore != "" {
 		testbed.Must(t, os.CopyFS(filepath.Join("testdata", *keepStore), os.DirFS(dir)))
 	}
 }
 
-// writeSample returns a data folder with something in every kind of row.
-func writeSample(t *testing.T) string {
+// writeSample fills a store with something in every kind of row, and returns the data folder.
+func writeSample(t *testing.T, storeTable string) string {
 	broker := startGuardedBroker(t)
-	wall := testbed.StartWall(t, broker.Addr(), forEver)
+	wall := testbed.StartWall(t, broker.Addr(), storeTable+forEver)
 
 	cam := testbed.Connect(t, wall.Addr, camera)
 	cam.Subscribe(1, "camera/#")
@@ -108,13 +111,18 @@ func unreleasedReading(dup bool) *packet.Publish {
 	return &reading
 }
 
-func drainSample(t *testing.T, dir string) {
-	broker := startGuardedBroker(t)
+// wallWithData prepares mqttwall with a copy of a data folder.
+func wallWithData(t *testing.T, dir string) *testbed.Wall {
 	wall := testbed.NewWall(t)
 	data := filepath.Join(wall.Dir, "data")
 	testbed.Must(t, os.CopyFS(data, os.DirFS(dir)))
 	testbed.Must(t, os.Chmod(filepath.Join(data, "store.key"), 0o600)) // git keeps no mode
-	wall.Configure(wall.Config(broker.Addr(), forEver))
+	return wall
+}
+
+func drainSample(t *testing.T, wall *testbed.Wall, storeTable string) {
+	broker := startGuardedBroker(t)
+	wall.Configure(wall.Config(broker.Addr(), storeTable+forEver))
 	wall.Start()
 
 	// With no device there, the links log in, subscribe, and publish what is owed.
@@ -141,11 +149,13 @@ func drainSample(t *testing.T, dir string) {
 		t.Errorf("the properties are %x", p.Properties)
 	}
 	wall.Stop()
-	requireDeadLetter(t, filepath.Join(data, "store"), "refused")
+	requireDeadLetter(t, wall, "refused")
 }
 
-func requireDeadLetter(t *testing.T, dir, payload string) {
-	db, err := embedded.Open(dir, embedded.Options{MustExist: true})
+func requireDeadLetter(t *testing.T, wall *testbed.Wall, payload string) {
+	cfg, err := config.Load(wall.ConfigPath)
+	testbed.Must(t, err)
+	db, err := open.Store(t.Context(), cfg, zerolog.Nop())
 	testbed.Must(t, err)
 	defer db.Close()
 	rows, err := db.DeadLetters(context.Background(), store.DeadLetterID{}, 10)
