@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
-	"golang.org/x/sync/errgroup"
 )
 
 func sessionOf(v *hold.View) api.Session {
+	if v.Damaged {
+		return api.Session{Identity: api.Identity{Name: api.NameOf(v.ClientID)}, Node: v.Node, Device: "damaged", WaitsFor: "purge"}
+	}
 	s := api.Session{
 		Identity: identityOf(v.ClientID, &v.Owner), Node: v.Node, Device: "connected", AwaySince: v.Away.UTC(), Paused: v.Paused,
 		HasWill: v.HasWill, Subscriptions: v.Subscriptions, ToDevice: queueOf(v.ToDevice), ToBroker: queueOf(v.ToBroker), Releasing: v.Releasing,
@@ -170,7 +174,9 @@ func (s *Server) release(c *call) (result api.Release, err error) {
 	group.SetLimit(maxReleasing)
 	for i := range views {
 		group.Go(func() (err error) {
-			remaining[i], err = s.releaseOne(c, views[i].ClientID)
+			if remaining[i] = &views[i]; !views[i].Damaged {
+				remaining[i], err = s.releaseOne(c, views[i].ClientID)
+			}
 			return err
 		})
 	}

@@ -51,10 +51,11 @@ func (m *Manager) Release(ctx context.Context, clientID string) error {
 
 // Purge ends a session, dropping its backlog. What it owes the broker is still delivered.
 func (m *Manager) Purge(ctx context.Context, clientID string) error {
-	return m.change(ctx, clientID, func(s *session.Session, now time.Time) error {
+	err := m.change(ctx, clientID, func(s *session.Session, now time.Time) error {
 		s.Purge(now)
 		return nil
 	})
+	return m.purgeDamaged(ctx, clientID, err)
 }
 
 var (

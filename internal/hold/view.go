@@ -2,7 +2,6 @@ package hold
 
 import (
 	"context"
-	"fmt"
 	"iter"
 
 	"github.com/mqttwall/mqttwall/internal/session"
@@ -20,6 +19,8 @@ type View struct {
 	// Wanted says that the config holds this client, so that after a release it
 	// would be held again. Manager.Local leaves it unset.
 	Wanted bool
+	// Damaged says that the stored state cannot be read, so that Summary is empty.
+	Damaged bool
 }
 
 // Sessions looks at a page of the sessions of all nodes, in order of client id,
@@ -34,8 +35,10 @@ func (m *Manager) Sessions(ctx context.Context, after string, limit int, match f
 		if !match(stored.ClientID) {
 			continue
 		}
-		if err := m.look(stored, func(v View, _ *session.Session) { views = append(views, v) }); err != nil {
-			return nil, "", fmt.Errorf("the session of %q: %w", stored.ClientID, err)
+		if err := m.look(stored, func(v View, _ *session.Session) { views = append(views, v) }); isDamage(err) {
+			views = append(views, View{ClientID: stored.ClientID, Node: stored.Owner, Damaged: true})
+		} else if err != nil {
+			return nil, "", err
 		}
 	}
 	if len(page) == limit && limit > 0 {
@@ -105,7 +108,7 @@ func (m *Manager) look(stored store.Session, f func(View, *session.Session)) err
 	if a := m.lookup(stored.ClientID); a != nil && a.peek(func() { show(a.machine, true) }) {
 		return nil
 	}
-	s, err := session.Decode(stored.ClientID, stored.State, m.opts.Sealer, 0)
+	s, err := m.decode(stored)
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ type Queue struct {
 type Session struct {
 	Identity
 	Node string `json:"node,omitempty"`
-	// Device is "connected", "away", or "ended" if only debts to the broker remain.
+	// Device is "connected", "away", "ended" if only debts to the broker remain, or "damaged".
 	Device    string    `json:"device"`
 	AwaySince time.Time `json:"away_since,omitzero"`
 	// Link is empty for a session of another node.
