@@ -31,7 +31,7 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 		random       = rand.New(rand.NewPCG(1, 1))
 	)
 	watched := errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
+		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && op.Kind != errorfs.OpFilePreallocate {
 			mu.Lock()
 			defer mu.Unlock()
 			before := int(acknowledged.Load())

@@ -64,8 +64,12 @@ func killedImage(t *testing.T) image {
 	d := mustOpen(t, nil, dir)
 	queues := storetest.NewQueues(d, 1, 1000)
 	for queues.Len() < imageMessages {
-		if queues.Len() == imageMessages/4 || queues.Len() == imageMessages/2 {
-			testbed.Must(t, d.Store.(*Store).db.Flush())
+		// One table goes down a level at once, so that no compaction runs while the files are read.
+		switch db := d.Store.(*Store).db; queues.Len() {
+		case imageMessages / 4:
+			testbed.Must(t, db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
+		case imageMessages / 2:
+			testbed.Must(t, db.Flush())
 		}
 		testbed.Must(t, queues.Step(10, 0))
 	}
@@ -113,7 +117,11 @@ func TestDamageIsRefusedAndLeftAsItIs(t *testing.T) {
 			t.Parallel()
 			dir := files.edited(t, c.pattern, c.change)
 			before := readImage(t, dir)
-			_, err := Open(dir, Options{})
+			s, err := Open(dir, Options{})
+			if err == nil {
+				defer s.Close()
+				t.Fatalf("it opened, with %d of %d messages", len(storetest.Driver{T: t, Store: s}.Rows(1, store.ToDevice)), imageMessages)
+			}
 			if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), dir) || strings.Contains(err.Error(), "\n") {
 				t.Fatalf("got %v", err)
 			}

@@ -35,7 +35,11 @@ func (s *Store) maintain() {
 	defer ticker.Stop()
 	var r reclaimer
 	idle := make(chan struct{}, 1)
-	for range ticker.C {
+	for {
+		select {
+		case <-ticker.C:
+		case <-s.life.Done():
+		}
 		if s.enter(s.life) != nil {
 			return
 		}
@@ -88,5 +92,8 @@ func (r *reclaimer) step(s *Store, metrics *pebble.Metrics) {
 	if s.db.Compact(s.life, []byte{byte(store.State)}, []byte{sessionPrefix + 1}, true) == nil {
 		r.compacted = r.flushed
 	}
-	r.restUntil = time.Now().Add(max(2*time.Second, 5*time.Since(start)))
+	// It gains nothing without room, or while a backup's snapshot keeps the rows alive.
+	if s.db.Metrics().Table.Local.LiveSize > tables*7/8 {
+		r.restUntil = time.Now().Add(max(2*time.Second, 5*time.Since(start)))
+	}
 }

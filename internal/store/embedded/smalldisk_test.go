@@ -47,6 +47,12 @@ func TestRealFullDisk(t *testing.T) {
 	for queues.Len() > 0 {
 		testbed.Must(t, queues.Step(0, 5))
 	}
+	t.Cleanup(func() {
+		if s := queues.Store.(*Store); t.Failed() {
+			metrics := s.db.Metrics()
+			t.Logf("%+v, garbage %+v, errors %v\n%s", s.Space(), metrics.Table.Garbage, s.log.said, metrics)
+		}
+	})
 	testbed.Eventually(t, "the drain to make room", func() bool { return queues.Step(1, 0) == nil })
 	testbed.Eventually(t, "the disk", func() bool { return queues.Store.Space().Used < 4<<20 })
 	t.Logf("drained: %+v", queues.Store.Space())

@@ -53,7 +53,7 @@ const (
 )
 
 // fill makes session 2 live, and sessions 1 and 3 past. It leaves the store open.
-func (s site) fill() (*Opened, storetest.Driver) {
+func (s site) fill() *Opened {
 	opened, d := s.open()
 	first, device, last := d.Acquire("first"), d.Acquire("device\x00é"), d.Acquire("last")
 	d.Write(device.Claim, storetest.Put(store.State, 1, string(opened.Key.Seal([]byte("password"), nil))),
@@ -64,7 +64,7 @@ func (s site) fill() (*Opened, storetest.Driver) {
 	testbed.Must(s.t, opened.Certificates.Store(s.t.Context(), certificateName, []byte("pem")))
 	testbed.Must(s.t, opened.Certificates.Lock(s.t.Context(), "no part of a backup"))
 	s.t.Cleanup(func() { _ = opened.Certificates.Unlock(s.t.Context(), "no part of a backup") })
-	return opened, d
+	return opened
 }
 
 // wantFilled checks the outcome of a transfer, and the store that it filled.
@@ -105,7 +105,7 @@ func wantError(t *testing.T, want error) func(archive.Counts, error) {
 func copyThereAndBack(t *testing.T, newURL func() string) {
 	ctx, dir := t.Context(), t.TempDir()
 	single, shared := newSite(t, dir, ""), newSite(t, dir, newURL())
-	running, _ := single.fill()
+	running := single.fill()
 	wantError(t, archive.ErrInUse)(shared.Copy(ctx, Postgres))
 	testbed.Must(t, running.Close())
 	shared.wantFilled(shared.Copy(ctx, Postgres))
@@ -143,7 +143,7 @@ func backupIsOneMoment(t *testing.T, newURL func() string) {
 }
 
 func backupAndRestore(t *testing.T, newURL func() string) {
-	opened, _ := newSite(t, t.TempDir(), newURL()).fill()
+	opened := newSite(t, t.TempDir(), newURL()).fill()
 	var out bytes.Buffer
 	_, err := opened.Backup(t.Context(), &out)
 	testbed.Must(t, err)
@@ -205,7 +205,7 @@ func TestALostKeyKeepsTheQueues(t *testing.T) {
 	s := newSite(t, t.TempDir(), "")
 	var log bytes.Buffer
 	s.Logger = zerolog.New(zerolog.SyncWriter(&log)).Level(zerolog.WarnLevel)
-	opened, _ := s.fill()
+	opened := s.fill()
 	testbed.Must(t, errors.Join(opened.Close(), os.Remove(string(s.Config.Store.KeyFile))))
 	opened, d := s.open()
 	d.WantRows(2, store.ToDevice, storetest.Row(7, "down"))

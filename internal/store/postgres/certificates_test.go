@@ -86,8 +86,9 @@ func certificateLocks(t *testing.T, options Options) {
 	testbed.Must(t, b.Unlock(ctx, "order"))
 	wantTry(b, "order", false)
 
-	a.length = time.Second
-	wantTry(a, "kept", true)
+	brief := newLocks(first)
+	brief.length = 3 * time.Second
+	wantTry(brief, "kept", true)
 	const expires = `SELECT expires FROM mqttwall_locks WHERE name = 'kept'`
 	before := ask[time.Time](t, options, expires)
 	testbed.Eventually(t, "a refresh", func() bool { return ask[time.Time](t, options, expires).After(before) })
