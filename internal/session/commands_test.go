@@ -1,7 +1,9 @@
 package session_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +62,8 @@ func (r *rig) run(w words) {
 			change.Value = []byte{0xff}
 		}
 		r.disk.commit(session.Ready{Changes: []store.Change{change}})
+	case "restore": // rows in testdata, by table and key
+		r.restore(args[0])
 	case "show":
 		r.show()
 	default:
@@ -71,6 +75,21 @@ func (r *rig) operate(command string, args words) {
 	switch command {
 	case "proceed":
 		r.machine.Proceed()
+	case "broker_is_back":
+		r.machine.BrokerIsBack()
+	case "heard": // part of a frame
+		r.machine.Heard(r.device, r.now)
+	case "discard": // a PUBLISH that the validator has dropped
+		conn := r.conn(args[0])
+		r.taps[conn].received(args[1:].frame(r.taps[conn].version))
+		r.machine.Discard(r.now, conn, packet.QoS(args.number("qos")), packet.ID(args.number("id")))
+	case "abort":
+		r.machine.Abort(r.now, r.conn(args[0]), packet.MalformedPacket, "a violation")
+	case "drop_will":
+		if will, ok := r.machine.Will(); ok {
+			r.say("dropping %s %s", will.Topic, will.Payload)
+			r.machine.DropWill()
+		}
 	case "stop":
 		r.machine.Stop(r.now)
 	case "yield":
@@ -175,6 +194,15 @@ func (r *rig) crash(args words) {
 	r.machine = must(session.Decode(clientID, r.disk.powerCut(), r.key, 1))
 	r.machine.Configure(r.settings)
 	r.machine.Restart(r.now)
+}
+
+func (r *rig) restore(file string) {
+	var rows memoryDisk
+	if err := json.Unmarshal(must(os.ReadFile("testdata/"+file)), &rows); err != nil {
+		r.t.Fatal(err)
+	}
+	rows.copyTo(r.disk)
+	r.crash(nil)
 }
 
 func (r *rig) show() {

@@ -45,8 +45,8 @@ func newMessage(now time.Time, p *packet.Publish) *Message {
 	m.Topic = row[len(row)-len(p.Topic):]
 	row = appendBlock(row, p.Properties)
 	m.Properties = row[len(row)-len(p.Properties):]
-	m.row = append(row, p.Payload...)
-	m.Payload = m.row[len(row):]
+	row = append(row, p.Payload...)
+	m.row, m.Payload = row, row[len(row)-len(p.Payload):]
 	return m
 }
 

@@ -82,7 +82,7 @@ func (s *Session) notify(cause *Cause, topic []byte, n uint64) {
 			return
 		}
 	}
-	s.outbox.ready.Notices = append(notices, Notice{Cause: cause, Topic: string(topic), Count: n})
+	s.outbox.ready.Notices = append(s.outbox.ready.Notices, Notice{Cause: cause, Topic: string(topic), Count: n})
 }
 
 func (s *Session) note(cause *Cause) {

@@ -116,6 +116,14 @@ func (d memoryDisk) read(rows store.Range) (entries []store.Entry) {
 	return entries
 }
 
+func (d memoryDisk) copyTo(target disk) {
+	for table, rows := range d {
+		for key, value := range rows {
+			target.commit(session.Ready{Changes: []store.Change{{Table: table, Key: key, Value: value}}})
+		}
+	}
+}
+
 func (d memoryDisk) powerCut() []store.Entry { return d.read(wholeTable(store.State)) }
 
 // tap watches one of the machine's connections with the validator.

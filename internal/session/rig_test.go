@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +42,11 @@ func newRig(t testing.TB, d disk) *rig {
 // play runs commands that are joined by "; " as one batch of events, and returns what came of them.
 func (r *rig) play(text string) []string {
 	r.said = nil
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.t.Fatalf("%q: panic: %v\n%s", text, cause, debug.Stack())
+		}
+	}()
 	for _, command := range strings.Split(text, "; ") {
 		r.run(strings.Fields(command))
 	}
@@ -64,7 +70,11 @@ func (r *rig) settle() {
 		if r.machine.Work() == session.NoWork && (r.machine.LinkState() != session.LinkWaiting || r.manual.has("proceed")) {
 			return
 		}
-		r.carryOut(r.machine.Ready())
+		work, ready := r.machine.Work(), r.machine.Ready()
+		if work == session.SendOnly {
+			ready.Changes = nil
+		}
+		r.carryOut(ready)
 		for _, conn := range r.pings {
 			r.feed(conn, words{"PINGRESP"})
 		}
@@ -152,7 +162,7 @@ func (r *rig) send(conn session.ConnID, data []byte) {
 }
 
 func (r *rig) feed(conn session.ConnID, w words) {
-	if conn == 0 {
+	if r.taps[conn] == nil {
 		r.t.Fatalf("there is no connection for %v", w)
 	}
 	frame := w.frame(r.taps[conn].version)

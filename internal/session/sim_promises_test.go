@@ -93,6 +93,8 @@ func (w *world) accountChange(c store.Change, admitted *audit) {
 		m := w.messageOf(row.Payload)
 		w.log("store: delete %v", m)
 		m.settled = true
+		// One that is too large for the device is audited first, and deleted once its id is released.
+		m.excused = m.excused || m.direction == down && len(m.payload) > 200 && w.notices["message.too_large"]
 		if row.QoS == 0 || m.answered || m.excused {
 			return
 		}
@@ -249,7 +251,6 @@ func (w *world) closeBooks() {
 		switch {
 		case m.arrived > 0 || m.excused:
 		case m.topic == "up/refused": // 3.x brokers acknowledge what they refuse
-		case m.direction == down && len(m.payload) > 200 && w.notices["message.too_large"]: // its id is still released
 		case m.acknowledged, m.isWill && m.stored > 0:
 			w.fail("promises 1 and 4: %v is lost", m)
 		case m.armed && m.owed && !w.willsWaived:

@@ -84,11 +84,7 @@ func FuzzDecode(f *testing.F) {
 		_, _ = session.DecodeMessage(value) // they must only not panic
 		_, _ = session.DecodeDeadLetter(value)
 		d := memoryDisk{}
-		for table := range sound {
-			for _, row := range sound.read(wholeTable(table)) {
-				d.commit(session.Ready{Changes: []store.Change{{Table: table, Key: row.Key, Value: row.Value}}})
-			}
-		}
+		sound.copyTo(d)
 		d[store.State][key] = value
 		machine, err := session.Decode(clientID, d.powerCut(), keyring(0), 1)
 		if err != nil {
