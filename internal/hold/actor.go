@@ -203,7 +203,7 @@ func (a *actor) reconfigure() {
 	settings := a.m.settingsFor(owner)
 	a.machine.Configure(settings)
 	for _, e := range a.endpoints {
-		e.peer.SetUpstreamLimit(settings.Broker.MaxPacketSize)
+		e.limitTo(settings.Broker.MaxPacketSize)
 	}
 	a.recheckOwner()
 }

@@ -83,7 +83,7 @@ func (a *actor) greet(nc net.Conn, action *session.Dial, freeSlot func()) {
 	client := action.Client
 	client.ID = a.clientID
 	e := &endpoint{a: a, id: action.Conn, from: validate.FromBroker, peer: a.m.opts.Gate.NewLink(client)}
-	e.peer.SetUpstreamLimit(a.m.settingsFor(client).Broker.MaxPacketSize)
+	e.limitTo(a.m.settingsFor(client).Broker.MaxPacketSize)
 	e.dialing = &dialing{freeSlot: freeSlot, staying: !action.Connect.CleanStart}
 	e.dialing.timeout = time.AfterFunc(dialTimeout, func() {
 		a.do(func(now time.Time) {

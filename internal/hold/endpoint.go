@@ -34,6 +34,9 @@ type endpoint struct {
 	// dialing is set on a link until its CONNACK.
 	dialing *dialing
 
+	brokerLimit int // 0 unless it is below the limit for all packets
+	skipping    int // bytes left of an oversized PUBLISH
+
 	paused    bool
 	slowUntil wire.Instant
 	closed    bool
@@ -62,12 +65,12 @@ func (e *endpoint) Received(_ *wire.Conn, data []byte) (consumed int) {
 		f := frames.Get().(*validate.Frame)
 		defer frames.Put(f)
 		for consumed < len(data) && e.mayRead() {
-			if e.peer.Next(e.from, data[consumed:], f) == validate.NeedMore {
+			n, progress := e.step(now, data[consumed:], f)
+			if !progress {
 				e.a.machine.Heard(e.id, now)
 				return
 			}
-			consumed += f.Size
-			e.take(now, f)
+			consumed += n
 		}
 		if !e.mayRead() {
 			e.paused = true
@@ -78,6 +81,27 @@ func (e *endpoint) Received(_ *wire.Conn, data []byte) (consumed int) {
 		return len(data)
 	}
 	return consumed
+}
+
+// step deals with the start of data, or reports that it needs more bytes for that.
+func (e *endpoint) step(now time.Time, data []byte, f *validate.Frame) (consumed int, progress bool) {
+	if e.skipping > 0 {
+		consumed = min(e.skipping, len(data))
+		e.skipping -= consumed
+		return consumed, true
+	}
+	if header, ok := e.oversized(data); ok {
+		return 0, e.skip(now, header, data)
+	}
+	if e.peer.Next(e.from, data, f) == validate.NeedMore {
+		return 0, false
+	}
+	e.take(now, f)
+	return f.Size, true
+}
+
+func (e *endpoint) limitTo(brokerLimit int) {
+	e.brokerLimit = e.peer.SetUpstreamLimit(brokerLimit)
 }
 
 func (e *endpoint) mayRead() bool {

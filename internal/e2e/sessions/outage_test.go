@@ -136,3 +136,19 @@ func TestFullQueueTowardTheBrokerWithholdsAcknowledgements(t *testing.T) {
 	testbed.Must(t, device.Raw.AwaitAck(packet.PUBACK, parked.ID))
 	waitRouted(t, broker, "data", numbers(3)...)
 }
+
+func TestOversizedMessageDoesNotBlockTheLink(t *testing.T) {
+	t.Parallel()
+	for name, config := range map[string]string{"upstream": "", "limits": "[limits]\n"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			broker := testbed.StartMosquitto(t, testbed.MosquittoOptions{})
+			wall := testbed.StartWall(t, broker.Addr, config+`max_packet_size = "4KiB"`)
+			device := testbed.Connect(t, wall.Addr, probe.Persistent(packet.V311, "device"))
+			device.Subscribe(2, "cmd")
+			publish(t, broker.Addr, "cmd", 2, strings.Repeat("x", 300_000), "behind")
+			device.Receive("behind")
+			wall.WaitAudit(testbed.Record{"event": "dropped", "rule": "message.over_limit", "topic": "cmd"})
+		})
+	}
+}
