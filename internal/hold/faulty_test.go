@@ -132,4 +132,7 @@ func (s *faultyStore) AcquireUnowned(ctx context.Context, limit int) ([]store.Se
 	return sessions, err
 }
 
+// Node is not the name under which the real store claims, so a test's own claims pass for another node's.
+func (*faultyStore) Node() string { return "this node" }
+
 func (s *faultyStore) Wanted() <-chan string { return s.wanted }

@@ -110,41 +110,6 @@ func (m *Manager) Reload(cfg *config.Config) {
 	m.each(func(a *actor, _ time.Time) { a.reconfigure() })
 }
 
-// Stop closes devices and links in good order until ctx ends, and gives the sessions up.
-func (m *Manager) Stop(ctx context.Context) {
-	m.mu.Lock()
-	m.stopping = true
-	m.mu.Unlock()
-	actors := m.snapshot()
-	for _, a := range actors {
-		a.do(a.machine.Stop)
-	}
-	for _, a := range actors {
-		select {
-		case <-a.done:
-		case <-ctx.Done():
-		}
-	}
-	m.dropAll(errStopping.Error())
-	m.finishStop()
-}
-
-func (m *Manager) finishStop() {
-	m.cancel()
-	m.workers.Wait()
-	for range maxLoads {
-		m.loads <- struct{}{}
-	}
-	for _, a := range m.releases.take() {
-		m.unregister(a)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if err := m.opts.Store.Abandon(ctx); err != nil {
-		m.opts.Logger.Warn().Err(err).Msg("the sessions could not be handed over; other nodes take them when the lease runs out")
-	}
-}
-
 // Err returns why held sessions cannot be served at present, or nil.
 func (m *Manager) Err() error {
 	switch err := m.committer.failure.Load(); {

@@ -3,6 +3,8 @@ package hold
 import (
 	"context"
 	"errors"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -228,4 +230,47 @@ func TestASessionAcquiredForAClientThatHasLeftStillRuns(t *testing.T) {
 		_, err := r.store.Peek(t.Context(), "d")
 		return errors.Is(err, store.ErrNotFound)
 	})
+}
+
+// Otherwise anyone could make that node yield the moment that it has admitted the owner.
+func TestNoSessionIsAskedForWhileItsFirstConnectIsUndecided(t *testing.T) {
+	r := startShared(t)
+	elsewhere := storetest.Driver{T: t, Store: r.store.Store}.Acquire("d")
+	var peeks atomic.Int32
+	r.store.on(beforePeek, func(context.Context, []store.Write) error { peeks.Add(1); return nil })
+	device, connect := testbed.Dial(t, r.addr), probe.Persistent(packet.V311, "d")
+	testbed.Must(t, device.Raw.SendRaw(connect.Append(nil)))
+	testbed.Eventually(t, "a second look", func() bool { return peeks.Load() > 1 })
+	if r.lookup("d") != nil {
+		t.Fatal("the session was taken")
+	}
+	_, err := r.store.Commit(t.Context(), []store.Write{{Claim: elsewhere.Claim, Remove: true}})
+	testbed.Must(t, err)
+	if connack := device.Expect(packet.CONNACK).Connack; connack.Code != packet.Success {
+		t.Errorf("the CONNACK has %v", connack.Code)
+	}
+}
+
+func TestAStoppingNodeClosesLinksAsFastAsOthersTakeThem(t *testing.T) {
+	r := startShared(t)
+	const sessions = 2*minWave + 5
+	for i := range sessions {
+		r.device(strconv.Itoa(i)).Raw.Disconnect()
+	}
+	var running []int
+	r.store.on(beforePeek, func(ctx context.Context, _ []store.Write) error {
+		running = append(running, len(r.snapshot()))
+		if len(running) == 1 {
+			return nil // no node has come yet
+		}
+		_, err := r.store.Store.AcquireUnowned(ctx, sessions)
+		return err
+	})
+	r.mu.Lock()
+	r.stopping = true
+	r.mu.Unlock()
+	r.handOverInWaves(t.Context(), r.snapshot(), testbed.Patience)
+	if want := []int{minWave + 5, minWave + 5, 5}; !slices.Equal(running, want) {
+		t.Errorf("%v sessions ran at each look for a taker, want %v", running, want)
+	}
 }
