@@ -45,7 +45,7 @@ type HealthCheck uint8
 
 const (
 	// CheckAuto is CheckTransport, except that an upstream's only address is
-	// left alone while it is up.
+	// left alone once it is known to be up.
 	CheckAuto HealthCheck = iota
 	// CheckTransport connects, completes the TLS and WebSocket handshakes, and
 	// leaves. A client's dial counts as a probe.

@@ -38,10 +38,12 @@ func TestEverySchemeCarriesMQTTAndEndsCleanly(t *testing.T) {
 			if strings.HasPrefix(scheme, "ws") {
 				conn, err = wsconn.Accept(conn, wsconn.Policy{Paths: []string{"/mqtt"}})
 			}
-			if err == nil {
-				_, err = io.Copy(conn, conn)
+			if err != nil {
+				return
 			}
-			ended <- err
+			if echoed, err := io.Copy(conn, conn); echoed > 0 { // a probe sends nothing
+				ended <- err
+			}
 		})
 		targets := urls(scheme, s.addr)
 		targets[0].Path = "/mqtt"

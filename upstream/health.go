@@ -109,7 +109,8 @@ func (p *pool) needsProbe(h Health) bool {
 	case !h.Up || p.HealthCheck == CheckMQTT:
 		return true
 	case p.HealthCheck == CheckAuto && len(p.addresses) == 1:
-		return false
+		// Once, so that a wrong address shows at the start, not when a device first needs it.
+		return h.Checked.IsZero()
 	default:
 		return time.Since(h.Checked) >= p.HealthInterval
 	}

@@ -87,13 +87,15 @@ func TestSpreadMovesOnlyTheClientsOfALostAddress(t *testing.T) {
 	}
 }
 
-func TestSingleAddressIsProbedOnlyWhileDown(t *testing.T) {
+func TestSingleAddressIsProbedOnlyAtFirstAndWhileDown(t *testing.T) {
 	t.Parallel()
 	quiet, watched := startServer(t, drain), startServer(t, drain)
 	u := newUpstream(t, upstream.Config{URLs: urls("mqtt", quiet.addr), HealthInterval: often})
 	newUpstream(t, upstream.Config{URLs: urls("mqtt", watched.addr), HealthInterval: often, HealthCheck: upstream.CheckTransport})
-	testbed.Eventually(t, "probes of the other address", func() bool { return watched.accepted.Load() >= 5 })
-	if n := quiet.accepted.Load(); n > 0 {
+	testbed.Eventually(t, "the first probe", func() bool { return !u.Health()[0].Checked.IsZero() && quiet.accepted.Load() > 0 })
+	before := watched.accepted.Load()
+	testbed.Eventually(t, "probes of the other address", func() bool { return watched.accepted.Load() >= before+5 })
+	if n := quiet.accepted.Load(); n != 1 {
 		t.Errorf("%d probes", n)
 	}
 	quiet.stop()

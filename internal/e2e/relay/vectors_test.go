@@ -58,6 +58,10 @@ func TestFrameVectorsOverSockets(t *testing.T) {
 	testbed.Must(t, err)
 	defer listener.Close()
 	wall := testbed.StartWall(t, listener.Addr().String(), holdNone)
+	testbed.Must(t, listener.SetDeadline(time.Now().Add(testbed.Patience)))
+	healthProbe, err := listener.Accept()
+	testbed.Must(t, err)
+	healthProbe.Close()
 	for _, v := range loadVectors(t) {
 		passed := t.Run(v.name, func(t *testing.T) {
 			r := &replay{T: t, vector: v, listener: listener}
