@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that the tests need and this machine lacks.
+# Installs the Debian packages that this machine lacks: for the tests or, given "bench", for the benchmarks.
 set -euo pipefail
 
 packages=()
@@ -15,19 +15,27 @@ need() {
 }
 
 need mosquitto mosquitto mosquitto
-need mosquitto_pub mosquitto-clients
 need haproxy haproxy haproxy
-need chromium chromium
-need promtool prometheus prometheus
-# Debian keeps PostgreSQL's server programs off the PATH.
-compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || need initdb postgresql postgresql
-# The race detector needs a C compiler.
-need cc build-essential
+if [[ ${1:-} == bench ]]; then
+	need nginx nginx nginx
+	[[ -e /usr/lib/nginx/modules/ngx_stream_module.so ]] || packages+=(libnginx-mod-stream)
+else
+	need mosquitto_pub mosquitto-clients
+	need chromium chromium
+	need promtool prometheus prometheus
+	need git git
+	need zsh zsh
+	need fish fish
+	# Debian keeps PostgreSQL's server programs off the PATH.
+	compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || need initdb postgresql postgresql
+	# The race detector needs a C compiler.
+	need cc build-essential
+fi
 
 [[ ${#packages[@]} -gt 0 ]] || exit 0
 
 if ! have apt-get; then
-	echo "The tests need these programs (named as Debian packages); install them: ${packages[*]}" >&2
+	echo "These programs are needed (named as Debian packages); install them: ${packages[*]}" >&2
 	exit 1
 fi
 

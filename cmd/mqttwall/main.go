@@ -37,6 +37,8 @@ type commands struct {
 	Bans        bansCmd        `cmd:"" group:"admin" help:"List or lift the bans on addresses."`
 	Backup      backupCmd      `cmd:"" group:"admin" help:"Take a backup, key included, from a node that keeps running."`
 
+	Completion  completionCmd    `cmd:"" help:"Print the completion script for a shell."`
+	Complete    completeCmd      `cmd:"" hidden:""`
 	VersionFlag kong.VersionFlag `name:"version" hidden:""`
 }
 
