@@ -5,12 +5,12 @@ export PATH := $(TOOLS)/bin:$(PATH):/usr/sbin
 # make test PACKAGES=./rules/... narrows the checks.
 PACKAGES ?= ./...
 
-.PHONY: build test lint tools generate
+.PHONY: bench build dist nfpm fuzz soak test lint tools generate
 
 build:
-	CGO_ENABLED=0 go build -o mqttwall ./cmd/mqttwall
+	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -ldflags "-X main.version=$(VERSION)" -o mqttwall ./cmd/mqttwall
 
-test: lint
+test: lint nfpm
 	bash .ci/test.sh "$(TOOLS)" $(PACKAGES)
 
 lint: tools
@@ -24,3 +24,26 @@ tools:
 generate:
 	go test ./internal/config -run Reference -update
 	go test ./internal/explain -update
+
+# make dist PLATFORMS=linux/amd64 FORMATS=deb VERSION=v1.2.3 narrows and names a release.
+DIST ?= dist
+export FORMATS ?= archive deb rpm
+dist: $(if $(filter deb rpm,$(FORMATS)),nfpm)
+	bash packaging/dist.sh "$(DIST)"
+
+nfpm:
+	bash packaging/install-nfpm.sh "$(TOOLS)"
+
+# Runs every fuzz target in PACKAGES, each for FUZZTIME.
+FUZZTIME ?= 1m
+fuzz:
+	bash .ci/fuzz.sh $(FUZZTIME) $(PACKAGES)
+
+# make soak SOAK=--help lists the flags.
+soak:
+	bash .ci/install-packages.sh
+	go run ./internal/cmd/soak $(SOAK)
+
+# make bench BENCH="relay held" picks rows; BENCH=--help lists them and the flags.
+bench:
+	bash .ci/bench.sh "$(TOOLS)" $(BENCH)

@@ -1,0 +1,24 @@
+# Untested: no test builds or runs this image. See docs/install.md.
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+ENV GOTOOLCHAIN=auto
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+# Without VERSION, the version comes from the checkout's .git folder.
+ARG VERSION TARGETARCH TARGETVARIANT
+RUN make dist PLATFORMS="linux/$TARGETARCH${TARGETVARIANT#v8}" FORMATS=archive \
+	&& mkdir -p /release /state/mqttwall \
+	&& tar -xzf dist/*.tar.gz -C /release --strip-components=1
+
+# The base has CA certificates and the user 65532, and no shell.
+FROM gcr.io/distroless/static-debian12:nonroot
+COPY --from=build /release/mqttwall /usr/bin/mqttwall
+COPY --from=build /release/LICENSE /release/NOTICES /usr/share/doc/mqttwall/
+COPY --from=build --chown=65532:65532 /state/mqttwall /var/lib/mqttwall
+USER 65532:65532
+ENV STATE_DIRECTORY=/var/lib/mqttwall
+VOLUME /var/lib/mqttwall
+EXPOSE 1883 8883
+ENTRYPOINT ["/usr/bin/mqttwall"]
+CMD ["run", "--config", "/etc/mqttwall/mqttwall.toml"]
