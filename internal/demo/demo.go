@@ -9,7 +9,9 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"path/filepath"
 
+	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/lenient"
 	"github.com/mqttwall/mqttwall/proxy"
 )
@@ -36,6 +38,7 @@ level = "warn"
 
 [admin]
 listen = "127.0.0.1:0"
+token_file = "admin.token"
 `
 
 // Run shows the comparison and then, unless Once is set, serves until ctx ends.
@@ -69,19 +72,31 @@ func run(ctx context.Context, options Options, moreConfig string) (err error) {
 	go func() { stopped <- server.Run(serving) }()
 	defer func() { stop(); err = errors.Join(err, <-stopped) }()
 
-	return show(ctx, options, server, netip.MustParseAddrPort(broker.Addr()), audit)
+	token, err := api.ReadToken(filepath.Join(dir, "admin.token"))
+	if err != nil {
+		return err
+	}
+	return show(ctx, options, audit, places{
+		broker: netip.MustParseAddrPort(broker.Addr()), wall: server.Addresses()[0].AddrPort,
+		page: api.PageURL(server.AdminURL(), token),
+	})
 }
 
-func show(ctx context.Context, options Options, server *proxy.Server, broker netip.AddrPort, audit *heldBack) error {
-	wall := server.Addresses()[0].AddrPort
-	fmt.Fprintf(options.Out, "A broker with the faults of wolfMQTT 2.0 is on %s, and mqttwall is in front of it on %s.\n\n", broker, wall)
-	rows, err := compare(ctx, broker, wall)
+// places are where the demo's parts can be reached.
+type places struct {
+	broker, wall netip.AddrPort
+	page         string
+}
+
+func show(ctx context.Context, options Options, audit *heldBack, at places) error {
+	fmt.Fprintf(options.Out, "A broker with the faults of wolfMQTT 2.0 is on %s, and mqttwall is in front of it on %s.\n\n", at.broker, at.wall)
+	rows, err := compare(ctx, at.broker, at.wall)
 	if err != nil {
 		return err
 	}
 	verdict := rows.write(options.Out)
 	if !options.Once {
-		invite(options.Out, wall, broker)
+		invite(options.Out, at)
 	}
 	fmt.Fprint(options.Out, "\nmqttwall's audit log:\n")
 	audit.release(options.Out)
@@ -92,7 +107,7 @@ func show(ctx context.Context, options Options, server *proxy.Server, broker net
 	return nil
 }
 
-func invite(out io.Writer, wall, broker netip.AddrPort) {
+func invite(out io.Writer, at places) {
 	fmt.Fprintf(out, `
 Both stay up until Ctrl-C. Try your own client: subscribe and leave, publish, and come back.
 
@@ -101,5 +116,7 @@ Both stay up until Ctrl-C. Try your own client: subscribe and leave, publish, an
   mosquitto_sub -h %[1]s -p %[2]d -i me -c -q 1 -t demo
 
 On the broker's own port, %[3]d, and under another id, the message is lost.
-`, wall.Addr(), wall.Port(), broker.Port())
+
+The status page: %[4]s
+`, at.wall.Addr(), at.wall.Port(), at.broker.Port(), at.page)
 }

@@ -69,8 +69,8 @@ var checks = []check{
 
 	{name: wrongPassword, title: "Wrong password under a live id", run: checkWrongPassword, intrusive: true},
 	{name: "qos2-window", title: "Many unreleased QoS 2", run: checkQoS2Window, qos: 2, intrusive: true, spec: spec{"4.3.3-2 4.5.0-1", "4.3.3-8 4.5.0-1"}},
+	{name: "packet-size", title: "Packet size", run: checkPacketSize, qos: 1, intrusive: true},
 	{name: "filters", title: "Filters in one SUBSCRIBE", run: checkFilters, intrusive: true, alone: true, spec: spec{"3.8.4-1", "3.8.4-1"}},
 	{name: "will-size", title: "Will size", run: checkWillSize, intrusive: true, alone: true},
-	{name: "packet-size", title: "Packet size", run: checkPacketSize, qos: 1, intrusive: true},
 	{name: "links", title: "Idle connections", run: checkLinks, qos: 1, intrusive: true},
 }

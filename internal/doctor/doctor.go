@@ -70,7 +70,7 @@ type examination struct {
 
 // Examine runs the checks. It fails only if the broker cannot be used at all, or ctx ends.
 func Examine(ctx context.Context, options Options) (*Report, error) {
-	dial, release, err := options.open()
+	dial, release, err := options.open(options.Timeout)
 	if err != nil {
 		return nil, err
 	}

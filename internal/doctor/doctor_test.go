@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/lenient"
@@ -146,7 +147,7 @@ func TestNothingIntrusiveUnlessAsked(t *testing.T) {
 		switch r.Type {
 		case packet.PUBLISH:
 			topic := string(r.Publish.Topic)
-			strange = strange || r.Publish.QoS > 2 || !strings.HasPrefix(topic, "doctor/") || strings.ContainsAny(topic, "\x00\xff+")
+			strange = strange || r.Publish.QoS > 2 || !strings.HasPrefix(topic, "doctor/") || strings.ContainsAny(topic, "\x00+") || !utf8.ValidString(topic)
 		case packet.CONNECT:
 			strange = strange || string(r.Connect.Password) != "secret"
 		default:

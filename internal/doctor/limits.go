@@ -20,8 +20,8 @@ const (
 // trial tries a size. It returns a finding only if the size did not work.
 type trial func(size int) *Finding
 
-func failed(status Status, format string, args ...any) *Finding {
-	return new(found(status, format, args...))
+func failed(status Status, observed string) *Finding {
+	return &Finding{Status: status, Observed: observed}
 }
 
 // largest finds the greatest size up to most that works, given one that does, and
@@ -57,7 +57,13 @@ func limit(setting *int, unit string, works int, failure *Finding) Finding {
 }
 
 func checkFilters(v *visit) Finding {
-	works, failure := largest(1, mostFilters, func(count int) *Finding {
+	most := mostFilters
+	if size := v.limits.MaxPacketSize; size > 0 {
+		// Keep a limit on the size from passing for one on the count.
+		const header, perFilter = 8, len("/999") + 3
+		most = min(most, (size-header)/(len(v.topic)+perFilter))
+	}
+	works, failure := largest(1, most, func(count int) *Finding {
 		defer v.hangUp()
 		return v.tryFilters(count)
 	})

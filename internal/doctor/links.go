@@ -18,7 +18,7 @@ type Cost struct {
 
 func checkLinks(v *visit) Finding {
 	publisher := v.guest()
-	v.cost.RateAlone = v.publishRate(publisher)
+	alone := v.publishRate(publisher)
 	for v.cost.Links < v.Links && !v.cost.Refused {
 		if _, err := v.try(probe.Clean(v.Version, v.newID())); err != nil {
 			must(v.ctx.Err())
@@ -27,7 +27,7 @@ func checkLinks(v *visit) Finding {
 			v.cost.Links++
 		}
 	}
-	v.cost.RateWithLinks = v.publishRate(publisher)
+	v.cost.RateAlone, v.cost.RateWithLinks = alone, v.publishRate(publisher)
 	if v.cost.Refused {
 		// Relayed clients and the screening of passwords need some of the connections.
 		v.limits.MaxLinks = max(1, v.cost.Links*9/10)

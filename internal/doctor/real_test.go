@@ -77,7 +77,9 @@ func TestMendedThroughMqttwall(t *testing.T) {
 	eachAtOnce(t, map[string]packet.Version{"3.1.1": packet.V311, "5.0": packet.V5}, func(t *testing.T, version packet.Version) {
 		broker := testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT(), Users: users})
 		wall := testbed.StartWall(t, broker.Addr(), `profile = "wolfmqtt-2.0"`)
-		report := examine(t, optionsFor(wall.Addr, version))
+		options := optionsFor(wall.Addr, version)
+		options.TopicPrefix = "long/enough/for/128/filters/to/exceed/the/packet/size"
+		report := examine(t, options)
 		// Replaying retained messages, and speaking 3.1, stay the broker's business.
 		wantOnly(t, report, map[string]Status{"versions": Note, "overlap": Note, "retained": Fault, "will-size": Note, "packet-size": Note})
 		if report.NeedsHeldSessions != NeedNo {

@@ -119,9 +119,12 @@ func (r *Report) WriteText(out io.Writer) error {
 func (c Cost) describe() string {
 	text := fmt.Sprintf("Each held device, even asleep, costs it one open connection and a ping every %d s:\n"+
 		"for 1,000 devices, 1,000 connections and %d pings a second.", c.PingSeconds, 1000/c.PingSeconds)
-	if c.RateWithLinks > 0 {
+	if c.RateAlone > 0 {
 		text += fmt.Sprintf("\nIt took %s QoS 1 messages a second from one client, and %s with %s idle connections open.",
 			humanize.Comma(int64(c.RateAlone)), humanize.Comma(int64(c.RateWithLinks)), humanize.Comma(int64(c.Links)))
+	}
+	if c.RateWithLinks < c.RateAlone/4 {
+		text += "\nIdle connections slow it badly: hold only the devices that need it."
 	}
 	return text
 }

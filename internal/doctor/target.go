@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
 	"github.com/BurntSushi/toml"
 
@@ -41,9 +42,11 @@ type dialer func(context.Context) (net.Conn, error)
 
 // open reads the target as the proxy would read it from a config, so that the
 // table in the report is known to reach the broker.
-func (t Target) open() (dial dialer, release func(), err error) {
+func (t Target) open(timeout time.Duration) (dial dialer, release func(), err error) {
 	const rest = "data_dir = '.'\n[[listener]]\nurl = 'mqtt://127.0.0.1:0'\n"
-	cfg, err := config.Parse([]byte(rest+t.table("")), ".")
+	const shortest = 10 * time.Millisecond
+	settings := fmt.Sprintf("dial_timeout = '%dms'\n", max(timeout, shortest).Milliseconds())
+	cfg, err := config.Parse([]byte(rest+t.table(settings)), ".")
 	if mistakes, ok := errors.AsType[*config.Error](err); ok {
 		return nil, nil, inFlags(mistakes)
 	} else if err != nil {
