@@ -51,10 +51,22 @@ func (m *Manager) releaseDamaged(clientID string) {
 	m.mu.RLock()
 	damage, found := m.damaged[clientID]
 	m.mu.RUnlock()
-	if found {
-		ctx, cancel := m.storeContext()
-		defer cancel()
-		_ = m.opts.Store.Release(ctx, []store.Claim{damage.claim}) // The other node asks again.
+	if !found {
+		return
+	}
+	ctx, cancel := m.storeContext()
+	defer cancel()
+	// If this fails, the other node asks again.
+	if m.opts.Store.Release(ctx, []store.Claim{damage.claim}) == nil {
+		m.forgetDamage(clientID, damage.claim)
+	}
+}
+
+func (m *Manager) forgetDamage(clientID string, claim store.Claim) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.damaged[clientID].claim == claim {
+		delete(m.damaged, clientID)
 	}
 }
 
@@ -72,8 +84,6 @@ func (m *Manager) purgeDamaged(ctx context.Context, clientID string, err error) 
 	if len(fenced) > 0 {
 		return store.ErrLeaseLost
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.damaged, clientID)
+	m.forgetDamage(clientID, damage.claim)
 	return nil
 }

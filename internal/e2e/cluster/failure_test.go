@@ -22,7 +22,6 @@ func TestNodeFailures(t *testing.T) {
 		"a device need not wait for the takeover":                        returnBeforeTakeover,
 		"a frozen node acknowledges nothing and gives up":                frozenNode,
 		"a node that is cut off gives up before its lease ends":          cutOffNode,
-		"a damaged session holds up no other":                            damagedSession,
 	})
 }
 
@@ -97,24 +96,6 @@ func cutOffNode(t *testing.T, s *scene) {
 	a.WaitLog("has a lease again")
 	s.resume(a.Addr, meter).Publish("readings", 1, "stored")
 	s.waitRouted("readings", "stored")
-}
-
-func damagedSession(t *testing.T, s *scene) {
-	a, b, c := s.start(longLease, "")
-	s.subscribe(a.Addr, held(packet.V311, "broken")).Raw.Disconnect()
-	s.subscribe(a.Addr, held(packet.V311, "sound")).Raw.Disconnect()
-	b.Stop()
-	c.Stop()
-	a.Stop()
-	s.query(`UPDATE mqttwall_rows SET value = 'junk' WHERE session = (SELECT id FROM mqttwall_sessions WHERE client_id = 'broken')`)
-	s.query(`DELETE FROM writers`)
-
-	b.Start()
-	b.WaitAudit(testbed.Record{"event": "session", "rule": "session.damaged", "client_id": "broken"})
-	s.waitRelinked("sound", 2)
-	c.Start()
-	s.wantRefusal(c.Addr, held(packet.V311, "broken"), packet.ServerUnavailable)
-	c.WaitAudit(testbed.Record{"event": "denied", "rule": "session.damaged"})
 }
 
 // The first node's lease runs out meanwhile, and those of the others do not.

@@ -155,8 +155,15 @@ func stoppedNode(t *testing.T, s *scene) {
 	device := s.subscribe(a.Addr, meter)
 	s.subscribe(a.Addr, held(packet.V311, "sleeper")).Raw.Disconnect()
 	s.queue("sleeper", 2, "before")
+	crowd := numbers(70) // more than two waves
+	for _, id := range crowd {
+		s.subscribe(a.Addr, held(packet.V311, id)).Raw.Disconnect()
+	}
 
 	a.Stop()
+	for _, id := range crowd {
+		s.waitRelinked(id, 2)
+	}
 	s.wantGoodbye(device, packet.ServerShuttingDown)
 	s.waitRelinked("sleeper", 2)
 	s.queue("sleeper", 2, "after")
