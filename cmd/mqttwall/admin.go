@@ -69,7 +69,10 @@ func (f *adminFlags) baseURL(cfg config.Admin) (string, error) {
 func (f *adminFlags) trust(cfg config.Admin) (*tls.Config, error) {
 	if f.CAFile != "" {
 		roots, err := pki.LoadCertificates(f.CAFile)
-		return &tls.Config{RootCAs: pki.Pool(roots)}, err
+		if err != nil {
+			return nil, fmt.Errorf("--ca-file: %w", err)
+		}
+		return &tls.Config{RootCAs: pki.Pool(roots)}, nil
 	}
 	if cfg.CertFile == "" || f.URL != "" {
 		return &tls.Config{}, nil

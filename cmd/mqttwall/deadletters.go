@@ -47,7 +47,7 @@ func (c *lettersExportCmd) Run(ctx context.Context) error {
 type letterChoice struct {
 	queryFlags
 	IDs   []string `arg:"" optional:"" name:"id" help:"Ids, as the list gives them."`
-	Match string   `placeholder:"PATTERN" help:"All of the client ids that match; * stands for any text."`
+	Match string   `placeholder:"PATTERN" help:"Every dead letter of the client ids that match; * stands for any text."`
 }
 
 func (c *letterChoice) Validate() error {

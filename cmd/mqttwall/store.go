@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/durable"
 	"github.com/mqttwall/mqttwall/internal/logging"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
 	"github.com/mqttwall/mqttwall/internal/store/open"
@@ -64,14 +64,14 @@ type storeBackupCmd struct {
 }
 
 func (c *storeBackupCmd) Run(ctx context.Context) error {
-	if _, err := os.Lstat(c.File); err == nil {
-		return fmt.Errorf("%s exists; a backup never replaces a file", c.File)
-	}
 	return c.run("backed up", func(t open.Transfer) (counts archive.Counts, err error) {
-		err = durable.Stream(c.File, func(w io.Writer) (err error) {
+		err = writeBackup(c.File, func(w io.Writer) (err error) {
 			counts, err = t.Backup(ctx, w)
 			return err
 		})
+		if errors.Is(err, archive.ErrInUse) {
+			err = fmt.Errorf(`%w; stop it, or use "mqttwall backup"`, err)
+		}
 		return counts, err
 	})
 }

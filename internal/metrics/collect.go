@@ -83,13 +83,13 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c *collector) readNode(values scrape, now time.Time) {
-	values[ready.with()] = flag(c.Ready() == nil)
-	values[reloadOK.with()] = flag(!c.events.reloadFailed.Load())
-	values[auditUp.with()] = flag(c.Audit.Err() == nil)
+	values[ready.with()] = oneIf(c.Ready() == nil)
+	values[reloadOK.with()] = oneIf(!c.events.reloadFailed.Load())
+	values[auditUp.with()] = oneIf(c.Audit.Err() == nil)
 	values[activeBans.with()] = float64(len(c.Gate.Bans.List(now)))
 	values[activeBlocks.with()] = float64(len(c.Gate.Blocks.List()))
 	values[resent.with()] = float64(c.Sessions.Resent())
-	values[storeUp.with()] = flag(c.Sessions.Err() == nil)
+	values[storeUp.with()] = oneIf(c.Sessions.Err() == nil)
 	space := c.Store.Space()
 	values[storeUsed.with()] = float64(space.Used)
 	if space.Free >= 0 {
@@ -126,7 +126,7 @@ func (c *collector) readUpstreams(values scrape, now time.Time) {
 	for _, u := range c.Router.All() {
 		totals[u.Name()] = &hold.Totals{}
 		for _, health := range u.Health() {
-			values[upstreamUp.with(u.Name(), health.URL)] = flag(health.Up)
+			values[upstreamUp.with(u.Name(), health.URL)] = oneIf(health.Up)
 		}
 	}
 	for view := range c.Sessions.Local() {
@@ -170,7 +170,7 @@ func (c *collector) readCertificates(values scrape) {
 	}
 }
 
-func flag(set bool) float64 {
+func oneIf(set bool) float64 {
 	if set {
 		return 1
 	}

@@ -1,0 +1,74 @@
+# Each case has a series that must fire beside one that must not.
+rule_files: [../../../packaging/alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: an upstream is down only if all its addresses are
+    interval: 1m
+    input_series:
+      - {series: 'mqttwall_upstream_up{upstream="pool",url="a"}', values: 0x10}
+      - {series: 'mqttwall_upstream_up{upstream="pool",url="b"}', values: 1x10}
+      - {series: 'mqttwall_upstream_up{upstream="main",url="c"}', values: 1 0x9}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MqttwallUpstreamDown}
+      - eval_time: 4m
+        alertname: MqttwallUpstreamDown
+        exp_alerts:
+          - exp_labels: {severity: critical, upstream: main}
+            exp_annotations: {summary: No address of upstream main answers.}
+
+  - name: links count by their share
+    interval: 1m
+    input_series:
+      - {series: 'mqttwall_links{upstream="few",state="up"}', values: 99x10}
+      - {series: 'mqttwall_links{upstream="few",state="down"}', values: 1x10}
+      - {series: 'mqttwall_links{upstream="many",state="up"}', values: 75x10}
+      - {series: 'mqttwall_links{upstream="many",state="down"}', values: 25x10}
+      - {series: 'mqttwall_links{upstream="none",state="down"}', values: 0x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: MqttwallLinksDown
+        exp_alerts:
+          - exp_labels: {severity: critical, upstream: many}
+            exp_annotations: {summary: "25% of the links to many are down, so their devices may miss messages."}
+
+  - name: one lost message fires for a while, and QoS 0 to an absent device does not
+    interval: 1m
+    input_series:
+      - {series: 'mqttwall_dropped_messages_total{cause="queue.overflow"}', values: 0 0 1x30}
+      - {series: 'mqttwall_dropped_messages_total{cause="qos0.device_away"}', values: 0+50x32}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: MqttwallMessagesLost
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: queue.overflow}
+            exp_annotations: {summary: "Stored messages were dropped: queue.overflow."}
+      - {eval_time: 25m, alertname: MqttwallMessagesLost}
+
+  - name: ten days are few for a certificate of ninety, and four are plenty for one of six
+    interval: 1m
+    input_series:
+      - {series: 'mqttwall_certificate_start_timestamp_seconds{listener="l",name="long"}', values: -6912000x15}
+      - {series: 'mqttwall_certificate_expiry_timestamp_seconds{listener="l",name="long"}', values: 864000x15}
+      - {series: 'mqttwall_certificate_start_timestamp_seconds{listener="l",name="short"}', values: -172800x15}
+      - {series: 'mqttwall_certificate_expiry_timestamp_seconds{listener="l",name="short"}', values: 345600x15}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: MqttwallCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, listener: l, name: long}
+            exp_annotations: {summary: The certificate for long on l has not been renewed.}
+
+  - name: the connections of all listeners share the limit
+    interval: 1m
+    input_series:
+      - {series: 'mqttwall_open_connections{instance="a",listener="x",path="held"}', values: 50x10}
+      - {series: 'mqttwall_open_connections{instance="a",listener="y",path="relayed"}', values: 45x10}
+      - {series: 'mqttwall_max_connections{instance="a"}', values: 100x10}
+      - {series: 'mqttwall_open_connections{instance="b",listener="x",path="held"}', values: 50x10}
+      - {series: 'mqttwall_max_connections{instance="b"}', values: 100x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: MqttwallNearConnectionLimit
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a uses 95% of max_connections.}

@@ -1,0 +1,117 @@
+# Prometheus alert rules for mqttwall. They expect the scrape job to be named "mqttwall".
+groups:
+  - name: mqttwall
+    rules:
+      - alert: MqttwallDown
+        expr: up{job="mqttwall"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes."
+
+      - alert: MqttwallNotReady
+        expr: mqttwall_ready == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is not ready; mqttwall status says why."
+
+      - alert: MqttwallStoreDown
+        expr: mqttwall_store_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The store of {{ $labels.instance }} is full, failing or damaged."
+
+      - alert: MqttwallDiskFilling
+        expr: mqttwall_store_free_bytes < 2^30 or predict_linear(mqttwall_store_free_bytes[6h], 24 * 3600) < 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store of {{ $labels.instance }} has under 1 GiB left, or will be full within a day."
+
+      - alert: MqttwallSlowCommits
+        expr: histogram_quantile(0.99, rate(mqttwall_store_commit_duration_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Commits on {{ $labels.instance }} are slow, and held clients' acknowledgements wait for them."
+
+      - alert: MqttwallAuditLogDown
+        expr: mqttwall_audit_log_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its audit log."
+
+      - alert: MqttwallReloadFailed
+        expr: mqttwall_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its config file, and would not start with it."
+
+      - alert: MqttwallUpstreamDown
+        expr: max without (url) (mqttwall_upstream_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No address of upstream {{ $labels.upstream }} answers."
+
+      - alert: MqttwallLinksDown
+        expr: sum without (state) (mqttwall_links{state=~"down|restoring"}) / sum without (state) (mqttwall_links) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the links to {{ $labels.upstream }} are down, so their devices may miss messages."
+
+      - alert: MqttwallLinksPaused
+        # A blocked device's link stays paused, so this looks for new ones.
+        expr: mqttwall_links{state="paused"} > mqttwall_links{state="paused"} offset 1h
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "More links to {{ $labels.upstream }} have paused; mqttwall sessions list says why."
+
+      - alert: MqttwallBacklogToBroker
+        expr: mqttwall_oldest_message_age_seconds{to="broker"} > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A message has waited {{ $value | humanizeDuration }} for {{ $labels.upstream }}."
+
+      - alert: MqttwallMessagesLost
+        expr: increase(mqttwall_dropped_messages_total{cause=~"queue.overflow|message.unreadable|dead_letters.limit"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Stored messages were dropped: {{ $labels.cause }}."
+
+      - alert: MqttwallDeadLetters
+        expr: increase(mqttwall_audit_events_total{event="dead_letter"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A broker would not take some messages; see mqttwall dead-letters list."
+
+      - alert: MqttwallClosingClients
+        expr: sum without (from, action, would_be) (rate(mqttwall_violations_total{action="close"}[10m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Connections keep being closed for {{ $labels.check }}; see mqttwall report."
+
+      - alert: MqttwallNearConnectionLimit
+        expr: sum without (listener, path) (mqttwall_open_connections) / (mqttwall_max_connections > 0) > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of max_connections."
+
+      - alert: MqttwallCertificateExpiring
+        # Under 14 days and under a fifth of its life, so that a short-lived one is not always due.
+        expr: >-
+          mqttwall_certificate_expiry_timestamp_seconds - time() < clamp_max(
+            (mqttwall_certificate_expiry_timestamp_seconds - mqttwall_certificate_start_timestamp_seconds) / 5, 14 * 86400)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate for {{ $labels.name }} on {{ $labels.listener }} has not been renewed."
