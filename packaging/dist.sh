@@ -33,8 +33,8 @@ licence_files() {
 	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}}|{{.Dir}}|{{$.Dir}}{{end}}{{end}}' ./cmd/mqttwall |
 		while IFS='|' read -r module root dir; do
 			while [[ $dir == "$root"* ]]; do
-				for file in "$dir"/{LICEN[CS]E,[Ll]icen[cs]e,COPYING,NOTICE,PATENTS}*; do
-					[[ $file == *.go ]] || echo "$module${file#"$root"}|$file"
+				for file in "$dir"/{LICEN[CS]E,[Ll]icen[cs]e,COPYING,NOTICE,PATENTS,licenses/}*; do
+					[[ -d $file || $file == *.go ]] || echo "$module${file#"$root"}|$file"
 				done
 				dir=${dir%/*}
 			done
