@@ -1,6 +1,12 @@
 package wire
 
-import "testing"
+import (
+	"crypto/tls"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"testing"
+)
 
 func TestAnIdleConnectionIsPolledAndKeepsNoBuffer(t *testing.T) {
 	for _, k := range kinds {
@@ -20,6 +26,54 @@ func TestAnIdleConnectionIsPolledAndKeepsNoBuffer(t *testing.T) {
 		if s.queued != nil || c.watchdog != nil {
 			t.Errorf("%s: keeps a buffer of %d bytes, or a timer", k.name, cap(s.queued))
 		}
+		if s.secure != nil {
+			if records := recordsOf(s.secure.tls); records == nil || records.Cap() > 0 {
+				t.Errorf("%s: crypto/tls keeps its buffer (within reach: %t)", k.name, records != nil)
+			}
+		}
 		c.mu.Unlock()
 	}
+}
+
+// TLS connections share the room for their records, wherever a read happens to cut those.
+func TestCutRecordsOfTwoConnectionsStayApart(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	type side struct {
+		near              *secure
+		sealed, got, want []byte
+	}
+	var sides [2]side
+	for i := range sides {
+		near, far := shakeInMemory(t)
+		want := []byte(flood[i : 100_000+i])
+		sealed, err := far.seal(nil, want)
+		must(t, err)
+		sides[i] = side{near: near, sealed: sealed, want: want}
+	}
+	for len(sides[0].sealed)+len(sides[1].sealed) > 0 {
+		s := &sides[random.IntN(2)]
+		n := min(len(s.sealed), random.IntN(1<<random.IntN(16)+1))
+		var err error
+		s.got, _, err = s.near.open(s.got, s.sealed[:n])
+		must(t, err)
+		s.sealed = s.sealed[n:]
+	}
+	for i, s := range sides {
+		if !slices.Equal(s.got, s.want) {
+			t.Errorf("connection %d got %d bytes, which are not the %d sent", i, len(s.got), len(s.want))
+		}
+	}
+}
+
+func shakeInMemory(t *testing.T) (server, client *secure) {
+	serverConfig, clientConfig := tlsConfigs()
+	near, far := net.Pipe()
+	server, client = &secure{shim: &shim{Conn: near}}, &secure{shim: &shim{Conn: far}}
+	server.tls, client.tls = tls.Server(server.shim, serverConfig), tls.Client(client.shim, clientConfig)
+	shaken := make(chan error, 1)
+	go func() { shaken <- client.tls.HandshakeContext(t.Context()) }()
+	must(t, server.tls.HandshakeContext(t.Context()))
+	must(t, <-shaken)
+	server.shim.detached, client.shim.detached = true, true
+	return server, client
 }

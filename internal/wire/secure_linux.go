@@ -19,6 +19,9 @@ const maxRecord = 16 << 10
 // open appends to dst the plaintext of every record that ciphertext completes. The reply is what
 // TLS itself has to say, such as an alert or a key update.
 func (s *secure) open(dst, ciphertext []byte) (plain, reply []byte, err error) {
+	room := takeScratch()
+	defer returnScratch(room)
+	defer reclaimRoom(s.tls, lendRoom(s.tls, *room))
 	s.shim.in = ciphertext
 	for err == nil {
 		dst = slices.Grow(dst, maxRecord)
