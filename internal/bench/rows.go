@@ -86,6 +86,8 @@ func heldRows() []row {
 	return []row{
 		{"held", "QoS 1, 4 publishers with window 100, synced before each acknowledgement", 5, synced(100), overNats(15)},
 		{"held-1", "the same with window 1", 3, synced(1), overNats(1)},
+		{"held-latency", "1,000 held publishers and a held subscriber, 5,000 QoS 1 messages a second", 3,
+			withDirect([]side{wall(string(mqttwall), fleet{clients: 1000, setup: setup{persistent: true}}.run)}), nil},
 		{"queue", "messages queued over 1,000 offline sessions, restarts, and the drain", 1,
 			[]side{wall(whole, queue{sessions: 1000, messages: 1_000_000}.run), wall(tenth, queue{sessions: 1000, messages: 100_000}.run)},
 			[]goal{
