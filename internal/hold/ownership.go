@@ -14,6 +14,9 @@ import (
 // from a dead one share its sessions batch by batch.
 const adoptBatch = 256
 
+// maxUnstarted is how many sessions of a shared store wait for the others to be claimed.
+const maxUnstarted = 16 * adoptBatch
+
 // serveWishes hands sessions to the nodes that ask for them.
 func (m *Manager) serveWishes() {
 	for {
@@ -63,7 +66,8 @@ func (m *Manager) lookForUnowned() {
 }
 
 // adoptUnowned claims all sessions before it starts any, so that each link
-// knows of the others it has to wait for.
+// knows of the others it has to wait for. In a cluster no node knows them all,
+// and a large takeover is not held up for it.
 func (m *Manager) adoptUnowned(ctx context.Context) error {
 	var adopted []*actor
 	defer func() {
@@ -77,6 +81,10 @@ func (m *Manager) adoptUnowned(ctx context.Context) error {
 		batch, more, err = m.adoptSome(ctx)
 		if adopted = append(adopted, batch...); err != nil {
 			return err
+		}
+		if more && m.lease.shared() && len(adopted) >= maxUnstarted {
+			m.lookForUnowned()
+			break
 		}
 	}
 	return nil

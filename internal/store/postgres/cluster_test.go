@@ -41,7 +41,7 @@ func receive[T any](t *testing.T, c <-chan T) T {
 }
 
 // expire lets a node's lease run out now.
-func expire(t *testing.T, options Options, s *Store) {
+func expire(t testing.TB, options Options, s *Store) {
 	t.Helper()
 	exec(t, options, fmt.Sprintf(`UPDATE mqttwall_leases SET expires = clock_timestamp() WHERE id = %d`, s.lease.Load()))
 }

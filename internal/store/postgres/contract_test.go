@@ -58,20 +58,21 @@ func TestStore(t *testing.T) {
 		return func() (store.Store, error) { return Open(t.Context(), options) }
 	})
 	for name, test := range map[string]func(*testing.T, Options){
-		"hand-over":            handOver,
-		"waiter gives up":      waiterGivesUp,
-		"lease runs out":       leaseRunsOut,
-		"renewal":              renewalMovesTheLeasesEnd,
-		"one owner at a time":  oneOwnerAtATime,
-		"frozen in mid-commit": frozenInMidCommit,
-		"late commit":          lateCommitChangesNothing,
-		"unheard claim":        unheardClaimIsGivenUp,
-		"black hole":           blackHole,
-		"first nodes race":     firstNodesRace,
-		"refusals":             refusals,
-		"churn":                churnReusesSpace,
-		"certificates":         certificatesActLikeFiles,
-		"certificate locks":    certificateLocks,
+		"hand-over":                   handOver,
+		"waiter gives up":             waiterGivesUp,
+		"lease runs out":              leaseRunsOut,
+		"a large lease ends in steps": largeLeaseEndsInSteps,
+		"renewal":                     renewalMovesTheLeasesEnd,
+		"one owner at a time":         oneOwnerAtATime,
+		"frozen in mid-commit":        frozenInMidCommit,
+		"late commit":                 lateCommitChangesNothing,
+		"unheard claim":               unheardClaimIsGivenUp,
+		"black hole":                  blackHole,
+		"first nodes race":            firstNodesRace,
+		"refusals":                    refusals,
+		"churn":                       churnReusesSpace,
+		"certificates":                certificatesActLikeFiles,
+		"certificate locks":           certificateLocks,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -5,6 +5,9 @@ CREATE TABLE mqttwall_leases (
     expires timestamptz NOT NULL
 ) WITH (fillfactor = 10);
 
+-- These leases have ended, but sessions may still name them as owner. See mqttwall_vacate.
+CREATE TABLE mqttwall_ended (lease bigint PRIMARY KEY);
+
 -- A node numbers its writes in two lanes, commits and claims. See mqttwall_take_turn.
 CREATE TABLE mqttwall_turns (
     lease bigint REFERENCES mqttwall_leases ON DELETE CASCADE,
@@ -150,7 +153,7 @@ BEGIN
     wanted := mqttwall_is_wanted(s);
     IF s.owner = p_lease THEN
         claimed := ARRAY[s.id];
-    ELSIF s.owner IS NULL AND (NOT wanted OR s.wanted_by = p_lease) THEN
+    ELSIF NOT EXISTS (SELECT FROM mqttwall_leases WHERE id = s.owner) AND (NOT wanted OR s.wanted_by = p_lease) THEN
         UPDATE mqttwall_sessions SET owner = p_lease, epoch = epoch + 1, claimed_in = p_turn, wanted_by = NULL
             WHERE id = s.id;
         claimed := ARRAY[s.id];
@@ -203,13 +206,29 @@ BEGIN
     COMMIT;
 END $$;
 
+-- mqttwall_vacate frees some sessions of an ended lease, and has the nodes call it again.
+-- Freeing all of a large node's at once would outlast the caller's deadline, every time.
+CREATE FUNCTION mqttwall_vacate(p_lease bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE mqttwall_sessions SET owner = NULL WHERE id = ANY (ARRAY(
+        SELECT id FROM mqttwall_sessions WHERE owner = p_lease LIMIT 1024 FOR NO KEY UPDATE SKIP LOCKED));
+    IF FOUND THEN
+        NOTIFY mqttwall, 'vacated';
+    END IF;
+    DELETE FROM mqttwall_ended WHERE lease = p_lease AND NOT EXISTS (SELECT FROM mqttwall_sessions WHERE owner = p_lease);
+END $$;
+
 -- mqttwall_end_lease waits for the lease's running writes, through its turns.
 CREATE FUNCTION mqttwall_end_lease(p_lease bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM mqttwall_leases WHERE id = p_lease;
-    UPDATE mqttwall_sessions SET owner = NULL WHERE owner = p_lease;
-    NOTIFY mqttwall, 'ended';
+    IF FOUND THEN
+        INSERT INTO mqttwall_ended VALUES (p_lease);
+        PERFORM mqttwall_vacate(p_lease);
+        NOTIFY mqttwall, 'ended';
+    END IF;
 END $$;
 
 CREATE PROCEDURE mqttwall_abandon(p_lease bigint)
@@ -248,6 +267,11 @@ BEGIN
         PERFORM mqttwall_end_lease(v_lease);
         COMMIT;
     END LOOP;
+    SELECT lease INTO v_lease FROM mqttwall_ended LIMIT 1 FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        PERFORM mqttwall_vacate(v_lease);
+        COMMIT;
+    END IF;
     wanted := ARRAY(SELECT client_id FROM mqttwall_sessions s
         WHERE owner = p_lease AND wanted_by IS NOT NULL AND mqttwall_is_wanted(s) LIMIT p_limit);
     vacant := EXISTS (SELECT FROM mqttwall_sessions s WHERE owner IS NULL AND NOT mqttwall_is_wanted(s));
