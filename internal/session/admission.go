@@ -54,6 +54,8 @@ type candidate struct {
 	wiped bool // the broker has accepted it with a clean start
 	// sideRefusal is how the broker answered on the side, if it refused.
 	sideRefusal packet.Code
+	// sideUnsure says that a refusal there was only a close, which may have been the network's.
+	sideUnsure bool
 
 	successor *dial // the accepted connection that becomes the link
 	connack   packet.Connack
@@ -178,8 +180,10 @@ func (s *Session) candidateDialed(d *dial, result outcome, connack *packet.Conna
 	case result == unreachable || result == hungUp:
 		s.resumeOffline(c)
 	case c.step == stepScreening:
+		c.sideUnsure = connack == nil
 		s.screened(c, result, code)
-	case c.step == stepControl && result == refused:
+	case c.step == stepControl && result == refused && (connack != nil || c.sideUnsure):
+		c.sideUnsure = connack == nil
 		s.beginTrial(c)
 	case c.step == stepControl:
 		s.refuse(c, c.sideRefusal, LoginRefused)
@@ -218,7 +222,7 @@ func (s *Session) trialRefused(c *candidate, code packet.Code, explicit bool) {
 }
 
 func (s *Session) trialAccepted(c *candidate, d *dial, connack *packet.Connack) {
-	if c.sideRefusal != packet.Success {
+	if c.sideRefusal != packet.Success && !c.sideUnsure {
 		s.record.SkipScreening = true
 		s.note(causeNoScreening)
 	}

@@ -47,10 +47,24 @@ func (s *Session) brokerTook(f *flight, ack *packet.Ack) {
 		if f.message == nil {
 			return // an answer to an earlier link's PUBLISH, which is about to be repeated
 		}
+		if ack.Code == packet.QuotaExceeded {
+			s.postpone(f)
+			return
+		}
 		s.deadLetter(f.message, causeBrokerRefused, ack.Code)
 	}
 	s.retry.poisoned = 0
 	s.toBroker.land(&s.outbox, f)
+}
+
+// postpone keeps a message that the broker has no room for just now. The next
+// link publishes it first and alone, under a new id (MQTT-4.4.0-2).
+func (s *Session) postpone(f *flight) {
+	f.id, f.fresh, f.suspect = 0, true, true
+	s.outbox.progressChanged = true
+	s.backOff(s.link)
+	s.strike(f, causeBrokerRefused, packet.QuotaExceeded)
+	s.closeLink("the broker is over a quota", nil)
 }
 
 // brokerPublished stores a message for the device. A QoS 2 one is stored at

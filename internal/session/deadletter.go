@@ -50,7 +50,7 @@ func (s *Session) deadLetter(m *Message, cause *Cause, code packet.Code) {
 		ClientID: s.clientID, Username: owner.Username, Upstream: owner.Upstream,
 		Time: s.now, Cause: cause.Name, Code: code, Row: m.row,
 	}))
-	s.notify(cause, m.Topic, 1)
+	s.addNotice(cause, m.Topic, 1, code)
 	// A queue that is wound up was within its own limits, and is kept whole.
 	if limit := uint64(s.settings.MaxDeadLetters); cause != causeNoLink && s.deadLetters > limit {
 		s.outbox.delete(store.DeadLetters, s.deadLetters-limit)

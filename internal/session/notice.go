@@ -1,5 +1,7 @@
 package session
 
+import "github.com/mqttwall/mqttwall/validate/packet"
+
 // NoticeKind says what happened to a message or a session.
 type NoticeKind uint8
 
@@ -26,6 +28,8 @@ type Notice struct {
 	// Topic is that of the first message, if the notice is about messages.
 	Topic string
 	Count uint64
+	// Code is the broker's reason for a dead letter, if it gave one.
+	Code packet.Code
 }
 
 // LoginRefused is the cause of a Refusal that counts as a failed login.
@@ -67,7 +71,7 @@ var (
 	causeReleased       = &Cause{Changed, "session.released", "both queues have drained, and the session is left to the broker"}
 	causeLinkRefused    = &Cause{Changed, "link.refused", "the broker refuses the stored credentials; the queues wait for the device to log in"}
 	causeLinkEvicted    = &Cause{Changed, "link.evicted", "the broker keeps evicting the link, which pauses until the device returns"}
-	causeLinkPoisoned   = &Cause{Changed, "link.dead_letters", "the broker hung up on several messages in a row, so the link pauses"}
+	causeLinkPoisoned   = &Cause{Changed, "link.dead_letters", "the broker hung up on, or had no room for, several messages in a row, so the link pauses"}
 	causeLinkStoreFull  = &Cause{Changed, "link.store_full", "the link disconnected because the store is full"}
 	causeFilterRefused  = &Cause{Changed, "link.filter_refused", "the broker no longer grants a subscription of the session"}
 	causeLeaveAbandoned = &Cause{Changed, "link.unsubscribe_abandoned", "the broker keeps hanging up on an UNSUBSCRIBE, which is given up"}
@@ -75,14 +79,18 @@ var (
 
 // notify counts n occurrences of a cause, in one notice for each Ready.
 func (s *Session) notify(cause *Cause, topic []byte, n uint64) {
+	s.addNotice(cause, topic, n, packet.Success)
+}
+
+func (s *Session) addNotice(cause *Cause, topic []byte, n uint64, code packet.Code) {
 	notices := s.outbox.ready.Notices
 	for i := range notices {
-		if notices[i].Cause == cause {
+		if notices[i].Cause == cause && notices[i].Code == code {
 			notices[i].Count += n
 			return
 		}
 	}
-	s.outbox.ready.Notices = append(s.outbox.ready.Notices, Notice{Cause: cause, Topic: string(topic), Count: n})
+	s.outbox.ready.Notices = append(s.outbox.ready.Notices, Notice{Cause: cause, Topic: string(topic), Count: n, Code: code})
 }
 
 func (s *Session) note(cause *Cause) {

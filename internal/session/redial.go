@@ -156,11 +156,15 @@ func (s *Session) blameFlights() {
 	if len(sent) != 1 || !s.link.pinged || s.link.exchange != nil || sent[0].message == nil {
 		return
 	}
-	f := sent[0]
+	s.strike(sent[0], causeBrokerHungUp, packet.Success)
+}
+
+// strike counts a failure against a message, which the last one makes a dead letter.
+func (s *Session) strike(f *flight, cause *Cause, code packet.Code) {
 	if f.strikes++; f.strikes < maxStrikes {
 		return
 	}
-	s.deadLetter(f.message, causeBrokerHungUp, packet.Success)
+	s.deadLetter(f.message, cause, code)
 	s.toBroker.land(&s.outbox, f)
 	s.retry.backoff = 0
 	s.backOff(nil)

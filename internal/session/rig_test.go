@@ -99,6 +99,7 @@ func (r *rig) carryOut(ready session.Ready) {
 	for _, notice := range ready.Notices {
 		l := line{notice.Name}
 		l.flag(fmt.Sprintf("x%d", notice.Count), notice.Count > 1)
+		l.code(notice.Code)
 		r.say("audit %s", strings.Join(l, " "))
 	}
 	if ready.Remove {
