@@ -2,9 +2,12 @@ package admin
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"strings"
@@ -36,6 +39,22 @@ func TestDocsListEveryEndpoint(t *testing.T) {
 	}
 	if !strings.Contains(string(page), want+"\n") {
 		t.Errorf("docs/admin.md should have this table:\n%s", want)
+	}
+}
+
+func TestAStreamThatFailsNeverLooksWhole(t *testing.T) {
+	t.Parallel()
+	for _, sent := range []int{0, 10, 1 << 20} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			(&Server{log: zerolog.Nop()}).dispatch(&call{w: w, r: r}, nil, func(c *call) error {
+				_, err := io.CopyN(c.stream("application/octet-stream"), rand.Reader, int64(sent))
+				return errors.Join(err, errors.New("the store failed"))
+			})
+		}))
+		if api.NewCaller(server.URL, "token", nil).Stream(t.Context(), "backup", nil, io.Discard) == nil {
+			t.Errorf("a failure after %d bytes went unseen", sent)
+		}
+		server.Close()
 	}
 }
 

@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/lenient"
+	"github.com/mqttwall/mqttwall/internal/pki"
 	"github.com/mqttwall/mqttwall/internal/probe"
 	"github.com/mqttwall/mqttwall/internal/store/postgres/pgtest"
 	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/testca"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -75,6 +78,25 @@ func TestBlockEndsARelayedClientAndHoldsWithoutTheAPI(t *testing.T) {
 	if n.admits(stolen) || !n.admits(probe.Clean(packet.V311, "other")) {
 		t.Error("without [admin], the blocks are not applied")
 	}
+}
+
+func TestBlockByCertificate(t *testing.T) {
+	t.Parallel()
+	ca, secure := testca.New(t, "fleet"), testbed.Addr(t)
+	n := startNode(t, startBroker(t), fmt.Sprintf("[[listener]]\nurl = \"mqtts://%s\"\n[listener.tls]\nclient_ca_file = %q\n%s",
+		secure, ca.CertFile, ca.Server(pki.ECDSA).TOML()))
+	stolen := testbed.PahoOptions{ClientID: "meter", Persistent: true, TLS: ca.ClientTLS(ca.Client("meter"))}
+	device := testbed.ConnectPaho(t, secure, stolen)
+
+	n.run("blocks", "add", "certificate", strings.ToUpper(list[api.Client](n, "clients", nil)[0].Fingerprint))
+	testbed.Eventually(t, "the device and its link to be cut off", func() bool {
+		return !device.Connected() && !n.broker.Session("meter").Connected
+	})
+	stolen.ClientID = "disguised"
+	if _, err := testbed.TryPaho(t, secure, stolen); err == nil {
+		t.Error("the certificate got in under another id")
+	}
+	testbed.ConnectPaho(t, secure, testbed.PahoOptions{ClientID: "meter", Persistent: true, TLS: ca.ClientTLS(ca.Client("meter"))})
 }
 
 func TestBanIsListedAndLifted(t *testing.T) {
