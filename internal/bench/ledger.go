@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -53,6 +54,9 @@ func (l *ledger) stamp(payload []byte, s *stream) {
 	binary.LittleEndian.PutUint32(payload[4:], s.sent)
 	if l.timed {
 		binary.LittleEndian.PutUint64(payload[8:], uint64(time.Since(l.epoch)))
+	}
+	for rest := payload[16:]; len(rest) >= 8; rest = rest[8:] {
+		binary.LittleEndian.PutUint64(rest, rand.Uint64()) // or a store would compress it away
 	}
 	s.sent++
 }

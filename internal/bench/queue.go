@@ -20,7 +20,7 @@ const (
 	cpuToQueue  figure = "CPU to queue a message, µs"
 	cpuToDrain  figure = "CPU to drain a message, µs"
 	restartTime figure = "from start to ready, ms"
-	diskLeft    figure = "disk still taken after the drain, %"
+	diskLeft    figure = "tables left after the drain, %"
 
 	mebibyte = 1 << 20
 )
@@ -125,25 +125,39 @@ func (q queue) drain(t *trial) error {
 	return cmp.Or(err, t.settle(), t.await("deletions", scrapeInterval, t.queued))
 }
 
-// recordDisk waits until the store has shrunk to a tenth, or has stopped shrinking.
-func (t *trial) recordDisk(empty, full float64) {
-	left := func() float64 { return 100 * (t.diskUsed() - empty) / max(full-empty, 1) }
-	for start := time.Now(); left() > 10 && time.Since(start) < 3*t.Quiet && t.sleep(scrapeInterval); {
+// diskUse is in bytes. Beside its tables, the store has a ballast and write-ahead logs, whose
+// sizes are bounded whatever is queued.
+type diskUse struct{ all, tables float64 }
+
+// recordDisk gives the store some time to shrink.
+func (t *trial) recordDisk(empty, full diskUse) {
+	left := func() float64 { return 100 * t.diskUsed().tables / max(full.tables, 1) }
+	drained := time.Now()
+	for left() > 1 && time.Since(drained) < 3*t.Quiet {
+		if !t.sleep(scrapeInterval) {
+			return
+		}
 	}
-	t.record("disk when empty, MiB", empty/mebibyte)
-	t.record("disk when full, MiB", full/mebibyte)
-	t.record("disk after the drain, MiB", t.diskUsed()/mebibyte)
-	t.record(diskLeft, max(0, left()))
+	t.record("disk when empty, MiB", empty.all/mebibyte)
+	t.record("disk when full, MiB", full.all/mebibyte)
+	t.record("disk after the drain, MiB", t.diskUsed().all/mebibyte)
+	t.record("tables when full, MiB", full.tables/mebibyte)
+	t.record(diskLeft, left())
+	t.record("waited for that, s", time.Since(drained).Seconds())
 }
 
-func (t *trial) diskUsed() (bytes float64) {
-	_ = filepath.Walk(filepath.Join(t.dir, dataDir), func(_ string, info fs.FileInfo, err error) error {
-		if err == nil { // a file may go at any moment
-			bytes += float64(allocated(info))
+func (t *trial) diskUsed() (use diskUse) {
+	_ = filepath.Walk(filepath.Join(t.dir, dataDir), func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return nil //nolint:nilerr // a file may go at any moment
+		}
+		use.all += float64(allocated(info))
+		if filepath.Ext(path) == ".sst" {
+			use.tables += float64(allocated(info))
 		}
 		return nil
 	})
-	return bytes
+	return use
 }
 
 // startAgain starts a stopped mqttwall, and returns as soon as it is ready.

@@ -19,6 +19,9 @@ const (
 	payloadSize = 64
 )
 
+// held is for rows in which one subscriber takes thousands of messages a second.
+var held = setup{persistent: true, wideWindows: true}
+
 func rows() []row {
 	return append(append(relayRows(), heldRows()...), scaleRows()...)
 }
@@ -73,7 +76,7 @@ func relayRows() []row {
 func heldRows() []row {
 	const whole, tenth = "1,000,000", "100,000"
 	synced := func(window int) []side {
-		work := flood{qos: 1, window: window, setup: setup{persistent: true}}.run
+		work := flood{qos: 1, window: window, setup: held}.run
 		return []side{
 			wall(string(mqttwall), work),
 			{name: string(nats), broker: nats, work: work},
@@ -87,7 +90,7 @@ func heldRows() []row {
 		{"held", "QoS 1, 4 publishers with window 100, synced before each acknowledgement", 5, synced(100), overNats(15)},
 		{"held-1", "the same with window 1", 3, synced(1), overNats(1)},
 		{"held-latency", "1,000 held publishers and a held subscriber, 5,000 QoS 1 messages a second", 3,
-			withDirect([]side{wall(string(mqttwall), fleet{clients: 1000, setup: setup{persistent: true}}.run)}), nil},
+			withDirect([]side{wall(string(mqttwall), fleet{clients: 1000, setup: held}.run)}), nil},
 		{"queue", "messages queued over 1,000 offline sessions, restarts, and the drain", 1,
 			[]side{wall(whole, queue{sessions: 1000, messages: 1_000_000}.run), wall(tenth, queue{sessions: 1000, messages: 100_000}.run)},
 			[]goal{
@@ -115,7 +118,6 @@ func tenfold(name, title string, repeats int, small, large side, figures ...figu
 }
 
 func scaleRows() []row {
-	held := setup{persistent: true}
 	return []row{
 		tenfold("connections", "relayed connections that share 5,000 messages a second", 3,
 			wall("900", fleet{clients: 900}.run), wall("9,000", fleet{clients: 9000}.run), cpuPerMessage, peakPerClient),
@@ -125,6 +127,6 @@ func scaleRows() []row {
 			wall("64", fleet{clients: 1000}.run), wall("640", fleet{clients: 1000, setup: setup{payload: 640}}.run), cpuPerMessage, peakPerClient),
 		tenfold("held-payload", "bytes of payload, 1,000 held sessions, 5,000 messages a second", 3,
 			wall("64", fleet{clients: 1000, setup: held}.run),
-			wall("640", fleet{clients: 1000, setup: setup{persistent: true, payload: 640}}.run), cpuPerMessage, peakPerClient),
+			wall("640", fleet{clients: 1000, setup: setup{persistent: true, wideWindows: true, payload: 640}}.run), cpuPerMessage, peakPerClient),
 	}
 }

@@ -27,7 +27,7 @@ const (
 )
 
 const (
-	// maxInflight is the window of every server, and the one default of mqttwall's that is changed.
+	// maxInflight is the window of the brokers, and of mqttwall with wideWindows.
 	maxInflight = 1000
 	// A proxy takes two of its open files for each client.
 	maxClients, spareClients = 9000, 50
@@ -211,7 +211,10 @@ func (t *trial) wallConfig() string {
 	if t.tls {
 		fmt.Fprintf(&text, "[listener.tls]\ncert_file = %[1]q\nkey_file = %[1]q\n", pemFile)
 	}
-	fmt.Fprintf(&text, "[[upstream]]\nurl = \"mqtt://%s\"\nmax_inflight = %[2]d\n[sessions]\nmax_inflight = %[2]d\n", t.brokerAddr, maxInflight)
+	fmt.Fprintf(&text, "[[upstream]]\nurl = \"mqtt://%s\"\n", t.brokerAddr)
+	if t.wideWindows {
+		fmt.Fprintf(&text, "max_inflight = %[1]d\n[sessions]\nmax_inflight = %[1]d\n", maxInflight)
+	}
 	if t.admin {
 		fmt.Fprintf(&text, "[admin]\nlisten = %q\n", t.adminAddr)
 	}

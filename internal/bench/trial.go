@@ -21,8 +21,10 @@ type setup struct {
 	payload    int            // payloadSize if 0
 	tls        bool
 	persistent bool
-	rules      int
-	admin      bool
+	// wideWindows raises max_inflight, the one default of mqttwall's that is changed.
+	wideWindows bool
+	rules       int
+	admin       bool
 	// brokerLog has mosquitto publish who connects and leaves.
 	brokerLog bool
 }
