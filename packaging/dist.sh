@@ -43,7 +43,7 @@ licence_files() {
 
 notices() {
 	local title file
-	echo "mqttwall contains the following software, under these licences."
+	echo "mqttwall contains the following software, under these licences. Each title names the Go module that has its source."
 	{
 		echo "Go $(go env GOVERSION)|$(go env GOROOT)/LICENSE"
 		licence_files
