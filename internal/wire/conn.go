@@ -81,7 +81,8 @@ func (c *Conn) Pause() {
 	}
 }
 
-// Resume offers the unconsumed bytes again, and reads on.
+// Resume offers the unconsumed bytes again, and reads on unless the Handler pauses over those. So
+// a Handler that takes a little at each turn is never more than one read behind.
 func (c *Conn) Resume() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -89,7 +90,6 @@ func (c *Conn) Resume() {
 		return
 	}
 	c.paused, c.offerDue = false, true
-	c.transport.setReading(c.readErr == nil)
 	c.schedule()
 }
 

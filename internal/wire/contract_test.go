@@ -179,3 +179,23 @@ func TestAlarmRingsAtTheEarliestTimeSet(t *testing.T) {
 	alarm.Set(Now().Add(time.Hour))
 	await(t, rang)
 }
+
+// A throttled client's handler takes one packet a turn. Reading on at each turn would let a fast
+// sender fill the memory.
+func TestResumeReadsNoMoreUntilTheHandlerWantsMore(t *testing.T) {
+	eachKind(t, Options{}, func(r rig) {
+		offered := make(chan int, 1)
+		c, _, far := r.attach("", func(c *Conn, data []byte) int {
+			c.Pause()
+			offered <- len(data)
+			return 1
+		})
+		go func() { _, _ = io.WriteString(far, flood) }()
+		for turn := range 200 {
+			c.Resume()
+			if size := await(r.T, offered); size > 2*maxRead {
+				r.Fatalf("holds %d bytes at turn %d", size, turn)
+			}
+		}
+	})
+}

@@ -32,10 +32,12 @@ func (c *Conn) deliver(fresh []byte, err error) {
 	}
 }
 
-// offerUnread keeps only what the Handler leaves, so that a large frame's buffer goes with it.
+// offerUnread lets a large frame's buffer go with the frame, without copying a whole read anew
+// for each small frame that is taken from it.
 func (c *Conn) offerUnread() {
-	if consumed := c.offer(c.unread); consumed > 0 {
-		c.unread = append([]byte(nil), c.unread[consumed:]...)
+	consumed := c.offer(c.unread)
+	if c.unread = c.unread[consumed:]; consumed >= len(c.unread) {
+		c.unread = append([]byte(nil), c.unread...)
 	}
 }
 
@@ -58,8 +60,11 @@ func (c *Conn) service() {
 	if drained {
 		c.tellDrained()
 	}
-	if c.takeOffer() && len(c.unread) > 0 {
-		c.offerUnread()
+	if c.takeOffer() {
+		if len(c.unread) > 0 {
+			c.offerUnread()
+		}
+		c.readOn()
 	}
 	if c.settle() {
 		c.unread = nil
@@ -73,6 +78,15 @@ func (c *Conn) takeOffer() bool {
 	due := c.offerDue && !c.paused && !c.closing
 	c.offerDue = false
 	return due
+}
+
+// readOn completes a Resume, unless a Pause or another Resume has come since.
+func (c *Conn) readOn() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.paused && !c.offerDue && !c.closing {
+		c.transport.setReading(c.readErr == nil)
+	}
 }
 
 // settle acts on the end of the incoming stream once all before it has been offered, and reports
