@@ -25,6 +25,8 @@ type Deployment interface {
 	Faults() []Fault
 	// Err says, between faults, whether a part has ended by itself.
 	Err() error
+	// Writers returns how often a session has had a new writer, and each time that was not its one owner.
+	Writers() (runs int, faults []string, err error)
 	Close()
 }
 
@@ -73,29 +75,38 @@ func Single(site Site) (Deployment, error) {
 func (s *single) Addr() string { return s.port.Addr() }
 
 func (s *single) Faults() []Fault {
-	kill := Fault{"SIGKILL mqttwall", func(linger func()) error {
-		s.node.Kill()
-		linger()
-		return s.node.Start()
-	}}
-	stop := Fault{"SIGTERM mqttwall", func(func()) error {
-		if err := s.node.Stop(); err != nil {
-			return err
-		}
-		return s.node.Start()
-	}}
+	kill := Fault{"SIGKILL mqttwall", func(linger func()) error { return killAndStart(s.node, linger) }}
+	stop := Fault{"SIGTERM mqttwall", func(func()) error { return stopAndStart(s.node) }}
 	// A kill is what the store exists for, so it comes up most often.
 	return []Fault{kill, kill, kill, stop}
 }
 
-func (s *single) Err() error {
-	if s.node.Running() {
-		return nil
-	}
-	return errors.Join(errors.New("mqttwall ended by itself"), s.node.Wait())
-}
+func (s *single) Err() error { return endedByItself(s.node) }
+
+// Writers has nothing to tell: the embedded store's lock admits one process.
+func (*single) Writers() (int, []string, error) { return 0, nil, nil }
 
 func (s *single) Close() {
 	s.node.Kill()
 	s.port.Release()
+}
+
+func killAndStart(p *rig.Process, linger func()) error {
+	p.Kill()
+	linger()
+	return p.Start()
+}
+
+func stopAndStart(p *rig.Process) error {
+	if err := p.Stop(); err != nil {
+		return err
+	}
+	return p.Start()
+}
+
+func endedByItself(p *rig.Process) error {
+	if p.Running() {
+		return nil
+	}
+	return errors.Join(fmt.Errorf("%s ended by itself; see %s", p.Name(), p.LogPath), p.Wait())
 }

@@ -49,19 +49,20 @@ func (r *run) faults() []Fault {
 }
 
 func networkFaults(name string, network *rig.Forwarder) []Fault {
-	disturb := func(begin func()) func(func()) error {
-		return func(linger func()) error {
-			begin()
-			linger()
-			network.Cut()
-			network.Restore()
-			return nil
-		}
-	}
 	return []Fault{
-		{"cut off the " + name, disturb(network.Refuse)},
+		{"cut off the " + name, interrupt(network, network.Refuse)},
 		// What is sent into a frozen network is in flight when the cut comes.
-		{"freeze and cut the " + name, disturb(network.Freeze)},
+		{"freeze and cut the " + name, interrupt(network, network.Freeze)},
+	}
+}
+
+func interrupt(network *rig.Forwarder, begin func()) func(linger func()) error {
+	return func(linger func()) error {
+		begin()
+		linger()
+		network.Cut()
+		network.Restore()
+		return nil
 	}
 }
 

@@ -18,6 +18,9 @@ func (r Result) String() string {
 		fmt.Fprintf(table, "%s\t%d\n", name, r.Faults[name])
 		total += r.Faults[name]
 	}
+	if r.Writers > 0 {
+		fmt.Fprintf(&text, "a session had a new writer %d times\n\n", r.Writers)
+	}
 	fmt.Fprintf(table, "faults in all\t%d\nthe broker died unasked\t%d\n\n", total, r.BrokerDeaths)
 	fmt.Fprintln(table, "\tacknowledged\tdelivered\tallowed duplicates\tlost in a broker restart\tsent while no link was up")
 	for i, t := range []Tally{r.Up, r.Down} {

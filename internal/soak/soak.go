@@ -50,6 +50,7 @@ type Result struct {
 	Verdict
 	Faults       map[string]int // injected, by name
 	BrokerDeaths int            // that no fault asked for
+	Writers      int            // how often a session had a new one; zero for a single node
 }
 
 type run struct {
@@ -102,6 +103,11 @@ func Run(ctx context.Context, options Options) (Result, error) {
 
 	if err = r.torment(); err == nil {
 		err = r.drain()
+	}
+	if err == nil {
+		var faults []string
+		r.result.Writers, faults, err = r.deployment.Writers()
+		r.result.Violations = append(r.result.Violations, faults...)
 	}
 	if err != nil || len(r.result.Violations) > 0 {
 		err = errors.Join(ctx.Err(), err, r.saveJournal())

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/store/postgres/pgrig"
 	"github.com/mqttwall/mqttwall/internal/testbed"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -19,8 +20,11 @@ func shortRun(t *testing.T, version packet.Version) Options {
 		Dir: t.TempDir(), Binary: testbed.Binary(t), Deploy: Single,
 	}
 	t.Cleanup(func() {
-		if log, err := os.ReadFile(filepath.Join(options.Dir, "mqttwall", "mqttwall.log")); t.Failed() && err == nil {
-			t.Logf("output of mqttwall:\n%s", log)
+		logs, _ := filepath.Glob(filepath.Join(options.Dir, "*", "mqttwall.log")) // The pattern is sound.
+		for _, path := range logs {
+			if log, err := os.ReadFile(path); t.Failed() && err == nil {
+				t.Logf("%s:\n%s", path, log)
+			}
 		}
 	})
 	return options
@@ -48,6 +52,19 @@ func TestSoakNoticesRealLoss(t *testing.T) {
 	result, err := Run(t.Context(), options)
 	testbed.Must(t, err)
 	if !strings.Contains(result.String(), "mqttwall acknowledged it, the device never got it") {
+		t.Error(result)
+	}
+}
+
+func TestShortSoakOfACluster(t *testing.T) {
+	testbed.Need(t, pgrig.InitDB())
+	testbed.Need(t, "haproxy")
+	options := shortRun(t, packet.V5)
+	options.Deploy, options.Faults, options.Limit = Cluster, 13, 5*time.Minute // one fault of each kind
+	result, err := Run(t.Context(), options)
+	testbed.Must(t, err)
+	if len(result.Violations) > 0 || len(result.Faults) != options.Faults || result.Writers <= options.Devices ||
+		result.Up.Delivered == 0 || result.Down.Delivered == 0 {
 		t.Error(result)
 	}
 }

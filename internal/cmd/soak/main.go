@@ -27,6 +27,7 @@ type flags struct {
 	Time        time.Duration `default:"15m" help:"Begin no fault after this long."`
 	Devices     int           `default:"3" help:"How many devices take part."`
 	MQTTVersion string        `name:"mqtt-version" default:"3.1.1" enum:"3.1,3.1.1,5.0" help:"One of ${enum}."`
+	Cluster     bool          `help:"Instead of one mqttwall, three on one PostgreSQL behind HAProxy."`
 	Broker      string        `placeholder:"COMMAND" help:"Instead of mosquitto, a broker that listens on 127.0.0.1:{port} only. The command is split at spaces."`
 	Mosquitto   []string      `placeholder:"LINE" help:"A further line of mosquitto's config."`
 	Profile     string        `help:"The broker's profile in [[upstream]]."`
@@ -76,6 +77,9 @@ func (f *flags) options() (options soak.Options, err error) {
 		Broker: strings.Fields(f.Broker), Mosquitto: strings.Join(f.Mosquitto, "\n"), Deploy: soak.Single,
 		Traits:   soak.Traits{Queueless: f.Queueless, QoS2AtPublish: upstream.Profiles()[f.Profile].QoS2AtPublish},
 		Progress: func(number int, fault string) { fmt.Fprintf(os.Stderr, "[%d/%d] %s\n", number, f.Faults, fault) },
+	}
+	if f.Cluster {
+		options.Deploy = soak.Cluster
 	}
 	if f.Seed == 0 {
 		options.Seed = rand.Uint64()

@@ -1,0 +1,7 @@
+//go:build unix
+
+package soak
+
+import "syscall"
+
+const freeze, thaw = syscall.SIGSTOP, syscall.SIGCONT
