@@ -92,7 +92,8 @@ func (m *Manager) read(id store.SessionID, rows store.Range) ([]store.Entry, err
 	case <-m.ctx.Done():
 		return nil, m.ctx.Err()
 	}
-	ctx, cancel := m.storeContext()
+	// The last row may be of any size.
+	ctx, cancel := m.storeContext(rows.MaxBytes + m.config.Load().Limits.MaxPacketSize.Int())
 	defer cancel()
 	return m.opts.Store.Read(ctx, id, rows)
 }

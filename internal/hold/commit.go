@@ -19,6 +19,8 @@ const (
 	// storeTimeout bounds one call of the store, and storeRetry separates two attempts.
 	storeTimeout = 10 * time.Second
 	storeRetry   = 200 * time.Millisecond
+	// slowestStore is in bytes a second.
+	slowestStore = 2 << 20
 )
 
 // committer is the one group commit. While it waits for the disk, the sessions
@@ -41,6 +43,13 @@ type pending struct {
 	actor   *actor
 	ready   session.Ready
 	waiters []chan<- struct{}
+}
+
+func (p *pending) size() (bytes int) {
+	for _, change := range p.ready.Changes {
+		bytes += len(change.Value)
+	}
+	return bytes
 }
 
 func (c *committer) init(m *Manager) {
@@ -99,9 +108,7 @@ func (c *committer) collect() []pending {
 		}
 		if p, ok := a.takeReady(); ok {
 			batch = append(batch, p)
-			for _, change := range p.ready.Changes {
-				size += len(change.Value)
-			}
+			size += p.size()
 		}
 	}
 	return batch
@@ -139,11 +146,12 @@ func (c *committer) commit(batch []pending) {
 }
 
 func (c *committer) write(batch []pending) ([]store.SessionID, error) {
-	writes := make([]store.Write, len(batch))
+	writes, size := make([]store.Write, len(batch)), 0
 	for i, p := range batch {
+		size += p.size()
 		writes[i] = store.Write{Claim: p.actor.claim, Changes: p.ready.Changes, Remove: p.ready.Remove}
 	}
-	ctx, cancel := c.m.storeContext()
+	ctx, cancel := c.m.storeContext(size)
 	defer cancel()
 	start := time.Now()
 	fenced, err := c.m.opts.Store.Commit(ctx, writes)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -154,4 +156,19 @@ func TestStopDoesNotWaitForAStalledStore(t *testing.T) {
 	r.stop()
 	wantNoAcknowledgement(t, device)
 	r.waitLink("d", false)
+}
+
+func TestALargeCommitGetsMoreTime(t *testing.T) {
+	r := startRig(t)
+	device := r.device("d")
+	var allowed atomic.Int64
+	r.store.on(beforeCommit, func(ctx context.Context, _ []store.Write) error {
+		deadline, _ := ctx.Deadline()
+		allowed.Store(max(allowed.Load(), int64(time.Until(deadline))))
+		return nil
+	})
+	device.Publish("picture", 1, strings.Repeat("x", 4*slowestStore))
+	if got := time.Duration(allowed.Load()); got <= storeTimeout {
+		t.Errorf("the commit had %v", got)
+	}
 }

@@ -54,7 +54,7 @@ func (m *Manager) releaseDamaged(clientID string) {
 	if !found {
 		return
 	}
-	ctx, cancel := m.storeContext()
+	ctx, cancel := m.storeContext(0)
 	defer cancel()
 	// If this fails, the other node asks again.
 	if m.opts.Store.Release(ctx, []store.Claim{damage.claim}) == nil {

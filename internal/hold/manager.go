@@ -157,8 +157,9 @@ func (m *Manager) pause(d time.Duration) bool {
 }
 
 // storeContext bounds one call of the store on behalf of this term's claims.
-func (m *Manager) storeContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(m.lease.term.Load().ctx, storeTimeout)
+// One that moves many bytes gets more time, or it would fail at every attempt.
+func (m *Manager) storeContext(bytes int) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(m.lease.term.Load().ctx, storeTimeout+time.Duration(bytes/slowestStore)*time.Second)
 }
 
 // sleep waits for d, and reports false if ctx ends first.

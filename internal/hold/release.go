@@ -59,7 +59,7 @@ func (m *Manager) release(actors []*actor) error {
 	if len(claims) == 0 {
 		return nil
 	}
-	ctx, cancel := m.storeContext()
+	ctx, cancel := m.storeContext(0)
 	defer cancel()
 	return m.opts.Store.Release(ctx, claims)
 }

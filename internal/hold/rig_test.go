@@ -154,11 +154,7 @@ func (r *rig) device(clientID string) *testbed.Client {
 
 func (r *rig) resume(clientID string) *testbed.Client {
 	r.t.Helper()
-	device := testbed.Connect(r.t, r.addr, probe.Persistent(packet.V5, clientID))
-	if !device.Connack.SessionPresent {
-		r.t.Fatalf("the session of %s is not present", clientID)
-	}
-	return device
+	return testbed.Resume(r.t, r.addr, probe.Persistent(packet.V5, clientID))
 }
 
 func (r *rig) wantAnswer(connect packet.Connect, want packet.Code) {

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"encoding/hex"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,24 @@ func StartLenient(t testing.TB, options lenient.Options) *lenient.Server {
 	Must(t, err)
 	t.Cleanup(func() { broker.Stop() })
 	return broker
+}
+
+// WaitRouted waits until the broker has passed on exactly these payloads on a topic.
+func WaitRouted(t testing.TB, broker *lenient.Server, topic string, payloads ...string) {
+	t.Helper()
+	var got []string
+	Eventually(t, "the messages on "+topic, func() bool {
+		got = nil
+		for _, m := range broker.Routed() {
+			if string(m.Topic) == topic {
+				got = append(got, string(m.Payload))
+			}
+		}
+		return len(got) >= len(payloads)
+	})
+	if !slices.Equal(got, payloads) {
+		t.Fatalf("the broker passed on %q, want %q", got, payloads)
+	}
 }
 
 // Hex decodes bytes written as "c0 00".
@@ -51,6 +70,16 @@ func Connect(t testing.TB, addr string, connect packet.Connect) *Client {
 	var err error
 	c.Connack, err = c.Raw.Connect(connect)
 	Must(t, err)
+	return c
+}
+
+// Resume is Connect, and requires Session Present.
+func Resume(t testing.TB, addr string, connect packet.Connect) *Client {
+	t.Helper()
+	c := Connect(t, addr, connect)
+	if !c.Connack.SessionPresent {
+		t.Fatalf("the session of %q is not present", connect.ClientID)
+	}
 	return c
 }
 

@@ -73,7 +73,7 @@ func viewsAndBlocks(t *testing.T, s *scene) {
 	}
 }
 
-func damagedSession(t *testing.T, s *scene) {
+func damagedSession(_ *testing.T, s *scene) {
 	a, b, c := s.start(longLease, "")
 	s.subscribe(a.Addr, held(packet.V311, "broken")).Raw.Disconnect()
 	s.subscribe(a.Addr, held(packet.V311, "sound")).Raw.Disconnect()
@@ -85,7 +85,7 @@ func damagedSession(t *testing.T, s *scene) {
 
 	b.Start()
 	b.WaitAudit(testbed.Record{"event": "session", "rule": "session.damaged", "client_id": "broken"})
-	s.waitRelinked("sound", 2)
+	s.waitRelinked("sound")
 	admin := s.withAdmin(c)
 	s.wantRefusal(c.Addr, held(packet.V311, "broken"), packet.ServerUnavailable)
 	c.WaitAudit(testbed.Record{"event": "denied", "rule": "session.damaged"})

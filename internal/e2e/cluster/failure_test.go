@@ -35,11 +35,11 @@ func killedNode(t *testing.T, s *scene) {
 	a.Kill()
 	testbed.Must(t, s.broker.Start(state))
 
-	s.waitRouted("readings", "owed")
-	s.waitRouted("wills", "meter")
-	s.waitRelinked("sleeper", 2)
+	testbed.WaitRouted(t, s.broker, "readings", "owed")
+	testbed.WaitRouted(t, s.broker, "wills", "meter")
+	s.waitRelinked("sleeper")
 	s.queue("sleeper", 2, "after")
-	s.resume(s.front, held(packet.V5, "sleeper")).Receive("before", "after")
+	testbed.Resume(t, s.front, held(packet.V5, "sleeper")).Receive("before", "after")
 }
 
 func returnBeforeTakeover(t *testing.T, s *scene) {
@@ -47,8 +47,8 @@ func returnBeforeTakeover(t *testing.T, s *scene) {
 	s.subscribe(a.Addr, held(packet.V311, "meter")).Raw.Disconnect()
 	s.queue("meter", 1, "kept")
 	a.Kill()
-	s.resume(b.Addr, held(packet.V311, "meter")).Receive("kept")
-	s.wantOwner("meter", b)
+	testbed.Resume(t, b.Addr, held(packet.V311, "meter")).Receive("kept")
+	s.wantMeterOn(b)
 }
 
 func frozenNode(t *testing.T, s *scene) {
@@ -56,19 +56,19 @@ func frozenNode(t *testing.T, s *scene) {
 	meter := withWill(held(packet.V5, "meter"))
 	device := s.subscribe(a.Addr, meter)
 	testbed.Must(t, a.Signal(syscall.SIGSTOP))
-	s.waitRouted("wills", "meter")
+	testbed.WaitRouted(t, s.broker, "wills", "meter")
 	device.Send(reading(1, 1, "to the frozen node"))
-	owner, links := s.owner("meter"), s.links("meter")
+	owner, links := s.owner("meter"), s.count("meter", packet.CONNECT)
 
 	testbed.Must(t, a.Signal(syscall.SIGCONT))
 	s.wantGivenUp(device)
 	a.WaitAudit(leaseLost)
 	a.WaitLog("has a lease again")
-	if s.owner("meter") != owner || s.links("meter") != links {
-		t.Errorf("the thawed node disturbed %s: the owner is %s, and the broker had %d more links", owner, s.owner("meter"), s.links("meter")-links)
+	if now, more := s.owner("meter"), s.count("meter", packet.CONNECT)-links; now != owner || more > 0 {
+		t.Errorf("the thawed node disturbed %s: the owner is %s, and the broker had %d more links", owner, now, more)
 	}
-	s.resume(a.Addr, meter).Publish("readings", 1, "to the thawed node")
-	s.waitRouted("readings", "to the thawed node")
+	testbed.Resume(t, a.Addr, meter).Publish("readings", 1, "to the thawed node")
+	testbed.WaitRouted(t, s.broker, "readings", "to the thawed node")
 }
 
 func (s *scene) wantGivenUp(device *testbed.Client) {
@@ -85,7 +85,7 @@ func cutOffNode(t *testing.T, s *scene) {
 	a.wire.Freeze()
 	device.Send(reading(1, 1, "unstored"))
 	s.wantGivenUp(device)
-	s.waitRouted("wills", "meter")
+	testbed.WaitRouted(t, s.broker, "wills", "meter")
 
 	s.wantRefusal(a.Addr, meter, packet.ServerUnavailable)
 	testbed.Connect(t, a.Addr, clean("newcomer")).Publish("relayed", 1, "hello")
@@ -94,8 +94,8 @@ func cutOffNode(t *testing.T, s *scene) {
 	// The commit that was held up in the network now arrives, and must not count.
 	a.wire.Restore()
 	a.WaitLog("has a lease again")
-	s.resume(a.Addr, meter).Publish("readings", 1, "stored")
-	s.waitRouted("readings", "stored")
+	testbed.Resume(t, a.Addr, meter).Publish("readings", 1, "stored")
+	testbed.WaitRouted(t, s.broker, "readings", "stored")
 }
 
 // The first node's lease runs out meanwhile, and those of the others do not.
@@ -120,16 +120,16 @@ func TestDatabaseAwayAndBack(t *testing.T) {
 	if f, err := patient.Raw.Await(shortLease/30, probe.Any); err == nil {
 		t.Fatalf("with the database away the device got %v", f)
 	}
-	s.waitRouted("readings")
+	testbed.WaitRouted(t, s.broker, "readings")
 
 	testbed.Must(t, s.server.Start())
 	patient.Expect(packet.PUBACK)
-	s.waitRouted("readings", "stored late")
-	s.waitRelinked("sleeper", 2)
+	testbed.WaitRouted(t, s.broker, "readings", "stored late")
+	s.waitRelinked("sleeper")
 	s.queue("sleeper", 1, "after")
 	a.WaitLog("has a lease again")
-	s.resume(a.Addr, held(packet.V311, "sleeper")).Receive("before", "after")
-	s.resume(s.front, held(packet.V5, "lapsed")).Ping()
+	testbed.Resume(t, a.Addr, held(packet.V311, "sleeper")).Receive("before", "after")
+	testbed.Resume(t, s.front, held(packet.V5, "lapsed")).Ping()
 	if lost := b.Audit(leaseLost); len(lost) > 0 || !strings.Contains(b.Log(), "takes writes again") {
 		t.Errorf("the second node has %v in its audit log", lost)
 	}

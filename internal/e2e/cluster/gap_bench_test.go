@@ -111,7 +111,7 @@ func BenchmarkDeviceMoves(b *testing.B) {
 		for range moves {
 			at = (at + 1) % len(s.nodes)
 			began := time.Now()
-			device = s.resume(s.nodes[at].Addr, meter)
+			device = testbed.Resume(b, s.nodes[at].Addr, meter)
 			waits = append(waits, time.Since(began))
 			time.Sleep(rest) // so that two gaps do not merge
 		}
@@ -141,7 +141,7 @@ func benchmarkLoss(b *testing.B, lose func(*node)) {
 				takeovers = append(takeovers, time.Since(began))
 				sent := stop()
 				for _, id := range ids {
-					gaps = append(gaps, s.gaps(s.resume(s.nodes[1].Addr, held(packet.V311, id)), sent)...)
+					gaps = append(gaps, s.gaps(testbed.Resume(b, s.nodes[1].Addr, held(packet.V311, id)), sent)...)
 				}
 				s.end()
 			}

@@ -40,7 +40,7 @@ func returnsAnywhere(t *testing.T, s *scene) {
 		owners := map[string]bool{}
 		for range 3 { // the balancer takes the nodes in turn
 			device.Raw.Drop()
-			device = s.resume(s.front, held(v, id))
+			device = testbed.Resume(t, s.front, held(v, id))
 			owners[s.owner(id)] = true
 			if p := device.Expect(packet.PUBLISH).Publish; !p.Dup || p.ID != first.ID || string(p.Payload) != "unacknowledged" {
 				t.Fatalf("got %+v first", p)
@@ -59,11 +59,11 @@ func returnsAnywhere(t *testing.T, s *scene) {
 		testbed.Must(t, device.Raw.SendAck(packet.PUBCOMP, second.ID))
 		testbed.Must(t, device.Raw.Release(unreleased.ID))
 		device.Publish(string(unreleased.Topic), 2, "last")
-		s.waitRouted(string(unreleased.Topic), "once", "last")
+		testbed.WaitRouted(t, s.broker, string(unreleased.Topic), "once", "last")
 		device.Raw.Disconnect()
 
 		s.queue(id, 1, numbers(40)...)
-		device = s.resume(s.front, held(v, id))
+		device = testbed.Resume(t, s.front, held(v, id))
 		p := device.Peek("0")
 		if p.Dup {
 			t.Error("the backlog has DUP")
@@ -86,20 +86,20 @@ func strangerMovesNothing(t *testing.T, s *scene) {
 	s.queue("meter", 1, "still here")
 	device.Receive("still here")
 	device.Ping()
-	s.wantOwner("meter", a)
-	if links := s.links("meter"); links != 1 {
+	s.wantMeterOn(a)
+	if links := s.count("meter", packet.CONNECT); links != 1 {
 		t.Errorf("the broker had %d CONNECTs under the real id", links)
 	}
 
-	successor := s.resume(b.Addr, meter)
+	successor := testbed.Resume(t, b.Addr, meter)
 	s.wantGoodbye(device, packet.SessionTakenOver)
-	s.wantOwner("meter", b)
-	s.waitRouted("wills", "meter")
+	s.wantMeterOn(b)
+	testbed.WaitRouted(t, s.broker, "wills", "meter")
 
 	s.broker.Change(func(o *lenient.Options) { o.Users = map[string]string{user: "changed"} })
-	s.resume(c.Addr, probe.Login(meter, user, "changed"))
+	testbed.Resume(t, c.Addr, probe.Login(meter, user, "changed"))
 	s.wantGoodbye(successor, packet.SessionTakenOver)
-	s.wantOwner("meter", c)
+	s.wantMeterOn(c)
 }
 
 func cleanConnectEnds(t *testing.T, s *scene) {
@@ -162,14 +162,14 @@ func stoppedNode(t *testing.T, s *scene) {
 
 	a.Stop()
 	for _, id := range crowd {
-		s.waitRelinked(id, 2)
+		s.waitRelinked(id)
 	}
 	s.wantGoodbye(device, packet.ServerShuttingDown)
-	s.waitRelinked("sleeper", 2)
+	s.waitRelinked("sleeper")
 	s.queue("sleeper", 2, "after")
-	s.resume(s.front, held(packet.V311, "sleeper")).Receive("before", "after")
-	s.resume(s.front, meter).Publish("wills", 1, "no will came first")
-	s.waitRouted("wills", "no will came first")
+	testbed.Resume(t, s.front, held(packet.V311, "sleeper")).Receive("before", "after")
+	testbed.Resume(t, s.front, meter).Publish("wills", 1, "no will came first")
+	testbed.WaitRouted(t, s.broker, "wills", "no will came first")
 }
 
 func foreignWriter(t *testing.T, s *scene) {

@@ -133,18 +133,14 @@ func (s *scene) owner(clientID string) string {
 		WHERE client_id = $1`, []byte(clientID)), "")[0]
 }
 
-func (s *scene) wantOwner(clientID string, n *node) {
+func (s *scene) wantMeterOn(n *node) {
 	s.t.Helper()
-	if owner := s.owner(clientID); owner != n.name {
-		s.t.Fatalf("the session of %s is with %q, want %s", clientID, owner, n.name)
+	if owner := s.owner("meter"); owner != n.name {
+		s.t.Fatalf("the meter's session is with %q, want %s", owner, n.name)
 	}
 }
 
-// links counts the connections that the broker has had under a client id.
-func (s *scene) links(clientID string) int {
-	return s.count(clientID, packet.CONNECT)
-}
-
+// count returns how many packets of these types the broker has had under a client id.
 func (s *scene) count(clientID string, types ...packet.Type) (n int) {
 	for _, f := range s.broker.Received(types...) {
 		if f.ClientID == clientID || string(f.Connect.ClientID) == clientID {
@@ -154,11 +150,11 @@ func (s *scene) count(clientID string, types ...packet.Type) (n int) {
 	return n
 }
 
-// waitRelinked waits until the broker has had the link's filter for the nth time.
-func (s *scene) waitRelinked(clientID string, n int) {
+// waitRelinked waits until the broker has had the link's filter for the second time.
+func (s *scene) waitRelinked(clientID string) {
 	s.t.Helper()
 	testbed.Eventually(s.t, "the link of "+clientID, func() bool {
-		return s.count(clientID, packet.SUBSCRIBE) >= n && s.broker.Session(clientID).Connected
+		return s.count(clientID, packet.SUBSCRIBE) >= 2 && s.broker.Session(clientID).Connected
 	})
 }
 
@@ -170,24 +166,6 @@ func (s *scene) queue(clientID string, qos packet.QoS, payloads ...string) {
 		s.broker.Inject(probe.Message(clientID, qos, payload))
 	}
 	testbed.Eventually(s.t, "the link's acknowledgements", func() bool { return s.count(clientID, packet.PUBACK, packet.PUBCOMP) >= want })
-}
-
-// waitRouted waits until the broker has passed on exactly these payloads on a topic.
-func (s *scene) waitRouted(topic string, payloads ...string) {
-	s.t.Helper()
-	var got []string
-	testbed.Eventually(s.t, "the messages on "+topic, func() bool {
-		got = nil
-		for _, m := range s.broker.Routed() {
-			if string(m.Topic) == topic {
-				got = append(got, string(m.Payload))
-			}
-		}
-		return len(got) >= len(payloads)
-	})
-	if !slices.Equal(got, payloads) {
-		s.t.Fatalf("the broker passed on %q, want %q", got, payloads)
-	}
 }
 
 func held(v packet.Version, clientID string) packet.Connect {
@@ -210,15 +188,6 @@ func (s *scene) subscribe(addr string, connect packet.Connect) *testbed.Client {
 	device := testbed.Connect(s.t, addr, connect)
 	if codes := device.Subscribe(2, string(connect.ClientID)); codes[0].Failed() {
 		s.t.Fatalf("the SUBACK has %v", codes)
-	}
-	return device
-}
-
-func (s *scene) resume(addr string, connect packet.Connect) *testbed.Client {
-	s.t.Helper()
-	device := testbed.Connect(s.t, addr, connect)
-	if !device.Connack.SessionPresent {
-		s.t.Fatal("the session is not present")
 	}
 	return device
 }

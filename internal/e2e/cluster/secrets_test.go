@@ -76,7 +76,7 @@ func oneOrders(t *testing.T, s *scene, challenge string) {
 	testbed.ConnectPaho(t, ca.TLSAddr, testbed.PahoOptions{
 		ClientID: "meter", Username: user, Password: password, Persistent: true, TLS: ca.ClientTLS(domain),
 	}).Publish("readings", 1, "over TLS")
-	s.waitRouted("readings", "over TLS")
+	testbed.WaitRouted(t, s.broker, "readings", "over TLS")
 
 	keys := s.query(`SELECT name FROM mqttwall_files WHERE name LIKE '%.key'`)
 	exposed := s.query(`SELECT name FROM mqttwall_files WHERE position('PRIVATE KEY' IN sealed) > 0
