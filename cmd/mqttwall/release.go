@@ -95,7 +95,7 @@ func (c *sessionsReleaseCmd) remaining(ctx context.Context, caller *api.Caller) 
 			err = nil
 		}
 	}
-	// One that waits for nothing is the new session of a client that came back.
+	// One that waits for nothing is over, or the new session of a client that came back.
 	return slices.DeleteFunc(sessions, func(s api.Session) bool { return s.WaitsFor == "" }), err
 }
 

@@ -1,6 +1,7 @@
 import { showSessions, showStatus } from "./panels.js";
 
 const refreshInterval = 2000;
+const typingPause = 250;
 const pageSize = 25;
 const tokenKey = "mqttwall.token";
 const byId = (id) => document.getElementById(id);
@@ -82,10 +83,12 @@ async function refresh() {
   else showSessionPage(status.value, page.value);
 }
 
-function turnTo(pages) {
+function turnTo(pages, delay = 0) {
   cursors = pages;
   nextCursor = "";
-  refresh();
+  round++;
+  clearTimeout(timer);
+  timer = setTimeout(refresh, delay);
 }
 
 // start takes a token from the fragment, and out of the address bar.
@@ -106,7 +109,7 @@ byId("login").addEventListener("submit", (event) => {
   refresh();
 });
 byId("logout").addEventListener("click", () => askForToken());
-byId("filter").addEventListener("input", () => turnTo([""]));
+byId("filter").addEventListener("input", () => turnTo([""], typingPause));
 byId("all").addEventListener("click", () => turnTo([""]));
 byId("next").addEventListener("click", () => nextCursor && turnTo([...cursors, nextCursor]));
 byId("previous").addEventListener("click", () => turnTo(cursors.slice(0, Math.max(cursors.length - 1, 1))));

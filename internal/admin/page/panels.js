@@ -90,7 +90,10 @@ const certificates = (rows) => table(rows, "No listener has one.", [
 
 export function showSessions(rows, empty) {
   const deepest = Math.max(1, ...rows.flatMap((s) => [s.to_device.messages, s.to_broker.messages]));
-  const depth = (q) => [q.messages > 0 && Object.assign(element("meter"), { value: q.messages / deepest }), count(q.messages)];
+  const depth = (q) => [
+    q.messages > 0 && Object.assign(element("meter"), { value: q.messages / deepest }),
+    element("span", "depth", count(q.messages)),
+  ];
   const oldest = (s) => Math.min(...[s.to_device.oldest, s.to_broker.oldest].filter(Boolean).map(Date.parse));
   const linkTone = { up: "good", down: "bad" };
   show("sessions", table(rows, empty, [

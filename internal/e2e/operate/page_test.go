@@ -121,7 +121,7 @@ func TestStatusPage(t *testing.T) {
 	// It follows by itself, and shows what is invisible.
 	n.violate("late\u202ecomer")
 	b.awaitText("#violations", `late\u{202e}comer`)
-	b.await(`!faults.textContent.includes("violations: 0")`)
+	b.await(`[...faults.querySelector(".bad .curve").points].some((p) => p.y < faults.querySelector(".grid").y1.baseVal.value)`)
 
 	b.do(chromedp.Click("#all"))
 	b.awaitText("#sessions", "meter-23")
