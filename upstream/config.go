@@ -27,17 +27,19 @@ type Config struct {
 	// CertAsUsername says that the broker takes the user name as proof of a
 	// client certificate.
 	CertAsUsername bool
-	// DialTimeout bounds the attempt on one address, handshakes included.
-	DialTimeout    time.Duration
-	HealthCheck    HealthCheck
+	// DialTimeout bounds the attempt on one address, handshakes included. The
+	// default is 5 seconds.
+	DialTimeout time.Duration
+	HealthCheck HealthCheck
+	// HealthInterval is the time between probes. The default is 10 seconds.
 	HealthInterval time.Duration
-	Limits         Limits
+	// Limits are DefaultLimits if left zero.
+	Limits Limits
 }
 
-// Defaults for a Config that leaves these durations zero.
 const (
-	DefaultDialTimeout    = 5 * time.Second
-	DefaultHealthInterval = 10 * time.Second
+	defaultDialTimeout    = 5 * time.Second
+	defaultHealthInterval = 10 * time.Second
 )
 
 // HealthCheck says how addresses are probed between the dials of clients.
@@ -71,6 +73,9 @@ type Limits struct {
 	QoS2AtPublish bool
 	// KeepsState says that the broker remembers every QoS 2 exchange across a crash.
 	KeepsState bool
+	// ReuseQoS2IDs says that a new QoS 2 message takes the place of an unreleased one with
+	// its packet id, so that a link can clear those that the broker revives after a crash.
+	ReuseQoS2IDs bool
 	// SkipScreening says that credentials cannot be tried under another client id.
 	SkipScreening bool
 	// MaxLinks is the number of held sessions, and MaxDials the number of their
@@ -107,6 +112,7 @@ func Profiles() map[string]Limits {
 	// mosquitto acknowledges and discards. KeepsState stays off: after a crash it
 	// resumes from a stale snapshot, and completes exchanges it never delivered.
 	mosquitto := DefaultLimits()
+	mosquitto.ReuseQoS2IDs = true
 
 	return map[string]Limits{"wolfmqtt-2.0": wolf, "mosquitto": mosquitto}
 }

@@ -26,6 +26,9 @@ type BrokerLimits struct {
 	// KeepsState says that the broker remembers every QoS 2 exchange across a crash. One that
 	// saves a snapshot now and then, as mosquitto does, does not.
 	KeepsState bool `toml:"keeps_state"`
+	// ReuseQoS2IDs keeps a link's QoS 2 messages to a few packet ids, which clears the exchanges
+	// that mosquitto revives after a crash. Another broker may take such a message for a duplicate.
+	ReuseQoS2IDs bool `toml:"reuse_qos2_ids"`
 	// Screening tries a returning device's credentials under another client id first. Turn it
 	// off if the broker ties credentials to the id, or allows a user one connection.
 	Screening bool `toml:"screening" default:"true"`
@@ -47,6 +50,7 @@ func (b *BrokerLimits) applyProfile(p problems) {
 		fillUnset(p, "max_will_size", &b.MaxWillSize, Size(profile.MaxWillSize))
 		fillUnset(p, "max_qos", &b.MaxQoS, profile.MaxQoS)
 		fillUnset(p, "keeps_state", &b.KeepsState, profile.KeepsState)
+		fillUnset(p, "reuse_qos2_ids", &b.ReuseQoS2IDs, profile.ReuseQoS2IDs)
 		fillUnset(p, "screening", &b.Screening, !profile.SkipScreening)
 		fillUnset(p, "max_links", &b.MaxLinks, profile.MaxLinks)
 		fillUnset(p, "max_dials", &b.MaxDials, profile.MaxDials)
@@ -74,6 +78,7 @@ func (b *BrokerLimits) limits() upstream.Limits {
 		MaxQoS:        b.MaxQoS,
 		QoS2AtPublish: b.QoS2Delivery == "publish",
 		KeepsState:    b.KeepsState,
+		ReuseQoS2IDs:  b.ReuseQoS2IDs,
 		SkipScreening: !b.Screening,
 		MaxLinks:      b.MaxLinks,
 		MaxDials:      b.MaxDials,

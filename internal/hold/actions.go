@@ -100,6 +100,9 @@ func (m *Manager) read(id store.SessionID, rows store.Range) ([]store.Entry, err
 
 func (m *Manager) audit(peer *gate.Peer, notice session.Notice) {
 	record := audit.Record{Rule: notice.Name, Topic: notice.Topic, Detail: sentence(notice.Detail), Count: notice.Count}
+	if notice.Code.Failed() {
+		record.Detail += " Its reason: " + notice.Code.String() + "."
+	}
 	switch notice.Kind {
 	case session.Dropped:
 		record.Event, record.Action = audit.Dropped, gate.ActionDrop

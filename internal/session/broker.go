@@ -60,7 +60,8 @@ func (s *Session) brokerTook(f *flight, ack *packet.Ack) {
 // postpone keeps a message that the broker has no room for just now. The next
 // link publishes it first and alone, under a new id (MQTT-4.4.0-2).
 func (s *Session) postpone(f *flight) {
-	f.id, f.fresh, f.suspect = 0, true, true
+	f.renew()
+	f.suspect = true
 	s.outbox.progressChanged = true
 	s.backOff(s.link)
 	s.strike(f, causeBrokerRefused, packet.QuotaExceeded)

@@ -243,7 +243,8 @@ func (r *rig) set(args words) {
 	}
 	flags := map[string]*bool{
 		"drop_newest": &s.DropNewest, "replace_owner": &s.ReplaceOwner, "let_go": &s.LetGo,
-		"broker.qos2_at_publish": &b.QoS2AtPublish, "broker.keeps_state": &b.KeepsState, "broker.skip_screening": &b.SkipScreening,
+		"broker.qos2_at_publish": &b.QoS2AtPublish, "broker.reuse_qos2_ids": &b.ReuseQoS2IDs,
+		"broker.keeps_state": &b.KeepsState, "broker.skip_screening": &b.SkipScreening,
 	}
 	for _, arg := range args {
 		switch key, value, _ := strings.Cut(arg, "="); {

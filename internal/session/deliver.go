@@ -100,7 +100,7 @@ func (s *Session) sendPublish(r route, f *flight) bool {
 	}
 	if p.QoS > 0 {
 		if f.id == 0 {
-			f.id = r.nextID(r.takenID)
+			f.id = s.assignID(r, f, p.QoS)
 		}
 		p.ID, p.Dup = f.id, !f.fresh // MQTT-3.3.1-1, MQTT-3.3.1-3
 		s.outbox.progressChanged = s.outbox.progressChanged || f.fresh || f.qos != p.QoS
@@ -152,7 +152,8 @@ func (s *Session) acknowledged(r route, ack *packet.Ack) *flight {
 	case ack.Type == packet.PUBCOMP && f.stage == published:
 		return nil
 	case f.stage == doubtful:
-		f.stage, f.id, f.fresh, f.sentAt = published, 0, true, time.Time{}
+		f.renew()
+		f.sentAt = time.Time{}
 		s.outbox.progressChanged = true
 		return nil
 	}

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -37,11 +36,12 @@ type flight struct {
 	stage stage
 	size  int
 
-	message *Message  // nil while it is on disk only
-	sentAt  time.Time // zero until it is sent on the present connection
-	fresh   bool      // it was never sent under this id
-	suspect bool      // it was in flight when the broker hung up
-	strikes int
+	message  *Message  // nil while it is on disk only
+	sentAt   time.Time // zero until it is sent on the present connection
+	fresh    bool      // it was never sent under this id
+	suspect  bool      // it was in flight when the broker hung up
+	strikes  int
+	formerID packet.ID
 }
 
 // queue is the messages of one direction: the flights, and behind them those
@@ -165,30 +165,6 @@ func (q *queue) sentFlight(id packet.ID) *flight {
 		}
 	}
 	return nil
-}
-
-// nextID returns a packet id that neither a flight nor taken has (MQTT-2.3.1-2).
-// Ids are used in turn, so that a late acknowledgement meets no new message.
-func (q *queue) nextID(taken packet.ID) packet.ID {
-	const ids = math.MaxUint16
-	for {
-		q.lastID = q.lastID%ids + 1
-		if q.freeIDs == 0 {
-			q.freeIDs = ids - int(q.lastID) + 1
-			for _, f := range q.flights {
-				if f.id >= q.lastID {
-					q.freeIDs = min(q.freeIDs, int(f.id-q.lastID))
-				}
-			}
-			if q.freeIDs == 0 {
-				continue
-			}
-		}
-		q.freeIDs--
-		if q.lastID != taken {
-			return q.lastID
-		}
-	}
 }
 
 // disconnect forgets what was sent on a connection, and lets the messages leave memory.

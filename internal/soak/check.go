@@ -60,7 +60,6 @@ type history struct {
 	device  int
 
 	epoch     int
-	staleIn   int // the latest epoch that began from a stale snapshot, or 0
 	linkEpoch map[int]int
 	closed    map[int]bool // links
 	covered   int          // the span in which the broker now has the link's subscription
@@ -86,9 +85,6 @@ func (h *history) note(e event) {
 	switch e.kind {
 	case brokerRestarted:
 		h.epoch, h.covered = h.epoch+1, noSpan
-		if e.stale {
-			h.staleIn = h.epoch
-		}
 	case linkOpened:
 		h.linkEpoch[e.link] = h.epoch
 	case linkSubscribed:

@@ -14,7 +14,7 @@ func transcript(t *testing.T, text string) (events []event) {
 	names := map[string]kind{
 		"ack": upAcked, "resend": upResent, "fwd": upForwarded, "accept": upAccepted, "service": upReceived,
 		"send": downSent, "taken": downAccepted, "bring": downForwarded, "store": downAcked, "device": downReceived,
-		"open": linkOpened, "sub": linkSubscribed, "close": linkClosed, "restart": brokerRestarted, "stale": brokerRestarted,
+		"open": linkOpened, "sub": linkSubscribed, "close": linkClosed, "restart": brokerRestarted,
 	}
 	link := 0
 	for word := range strings.FieldsSeq(text) {
@@ -28,7 +28,7 @@ func transcript(t *testing.T, text string) (events []event) {
 		numberText, idText, _ := strings.Cut(argument, "/")
 		number, _ := strconv.Atoi(numberText)
 		id, _ := strconv.Atoi(idText)
-		events = append(events, event{kind: k, link: link, number: number, id: packet.ID(id), stale: name == "stale"})
+		events = append(events, event{kind: k, link: link, number: number, id: packet.ID(id)})
 	}
 	return events
 }
@@ -45,9 +45,7 @@ func TestChecker(t *testing.T) {
 		{name: "up in the broker when it stops", events: "ack:2 fwd:2 accept:2 close restart"},
 		{name: "up swallowed by a running broker", events: "ack:1 fwd:1 accept:1", violation: "no restart explains"},
 		{name: "up swallowed long before a restart", events: "ack:2 fwd:2 accept:2 fwd:4 service:4 close restart", violation: "no restart explains"},
-		{name: "up QoS 2 swallowed by stale state", events: "fwd:1/7 close stale open ack:3 fwd:3/7 accept:3"},
-		{name: "but not under a fresh id", events: "fwd:1/7 close stale open ack:3 fwd:3/8 accept:3", violation: "no restart explains"},
-		{name: "nor after a clean restart", events: "fwd:1/7 close restart open ack:3 fwd:3/7 accept:3", violation: "no restart explains"},
+		{name: "up swallowed under a reused id after a restart", events: "fwd:1/7 close restart open ack:3 fwd:3/7 accept:3", violation: "no restart explains"},
 		{name: "up QoS 1 again as the device resent it", events: "fwd:2 resend:2 close open fwd:4 fwd:2"},
 		{name: "up QoS 1 resent out of order", events: "fwd:2 close open fwd:4 fwd:2", violation: "sent again after 4"},
 		{name: "up reordered", events: "fwd:2 fwd:1", violation: "up 1 was reordered"},

@@ -1,7 +1,5 @@
 package soak
 
-import "github.com/mqttwall/mqttwall/validate/packet"
-
 type onLink struct{ link, number int }
 
 // upward follows a device's publishes.
@@ -13,9 +11,6 @@ type upward struct {
 	acceptedIn map[int]int // the epoch of the latest acceptance
 	received   map[int]int
 
-	firstUse map[packet.ID]int // the epoch in which an id first carried QoS 2
-	staleID  map[int]bool      // the message went under an id that a stale snapshot may hold
-
 	newest         int          // forwarded so far
 	newestOnLink   map[lane]int // by link
 	newestReceived map[lane]int // by epoch
@@ -25,7 +20,6 @@ func newUpward() upward {
 	return upward{
 		acked: map[int]bool{}, resent: map[int]bool{}, forwarded: map[int]bool{}, onLink: map[onLink]bool{}, acceptedIn: map[int]int{},
 		received: map[int]int{}, newestOnLink: map[lane]int{}, newestReceived: map[lane]int{},
-		firstUse: map[packet.ID]int{}, staleID: map[int]bool{},
 	}
 }
 
@@ -37,11 +31,6 @@ func (h *history) noteUp(e event) {
 		u.resent[e.number] = true
 	case upForwarded:
 		h.noteForwarded(e.link, e.number)
-		if first, used := u.firstUse[e.id]; qosOf(e.number) == 2 && used {
-			u.staleID[e.number] = first < h.staleIn
-		} else if qosOf(e.number) == 2 {
-			u.firstUse[e.id] = h.epoch
-		}
 	case upAccepted:
 		u.acceptedIn[e.number] = h.linkEpoch[e.link]
 	default:
@@ -87,10 +76,7 @@ func (h *history) judgeUp() {
 	}
 }
 
-// brokerMayHaveLost allows for two things. A broker that stops loses the tail of
-// what it had accepted. And one that starts from a stale snapshot takes a new
-// QoS 2 message for a resend, if the snapshot has its id as unreleased.
+// brokerMayHaveLost allows a broker that stops to lose the tail of what it had accepted.
 func (h *history) brokerMayHaveLost(epoch, number int) bool {
-	inTail := epoch < h.epoch && number > h.up.newestReceived[laneOf(epoch, number)]
-	return inTail || h.up.staleID[number]
+	return epoch < h.epoch && number > h.up.newestReceived[laneOf(epoch, number)]
 }

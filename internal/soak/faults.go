@@ -10,10 +10,7 @@ import (
 )
 
 // mosquittoConfig saves at SIGTERM only, so a kill brings back a stale snapshot.
-// That revives QoS 2 exchanges that had ended, and they take up the link's window
-// for good. The window is wide so that many kills do not fill it, after which
-// mosquitto would acknowledge messages and drop them.
-const mosquittoConfig = "allow_anonymous true\npersistence true\nmax_queued_messages 0\nmax_inflight_messages 5000\n"
+const mosquittoConfig = "allow_anonymous true\npersistence true\nmax_queued_messages 0\n"
 
 func (r *run) prepareBroker(port *rig.Port) (*rig.Process, error) {
 	if len(r.Broker) == 0 {
@@ -34,13 +31,13 @@ func (r *run) faults() []Fault {
 		{"SIGKILL the broker", func(linger func()) error {
 			r.broker.Kill()
 			linger()
-			return r.reviveBroker(true)
+			return r.reviveBroker()
 		}},
 		{"SIGTERM the broker", func(linger func()) error {
 			clean := r.broker.Stop() == nil
 			r.broker.Kill()
 			linger()
-			return r.reviveBroker(!clean)
+			return r.reviveBroker()
 		}},
 	}
 	faults = append(faults, networkFaults("links", r.links)...)
@@ -68,7 +65,7 @@ func interrupt(network *rig.Forwarder, begin func()) func(linger func()) error {
 
 // reviveBroker starts the broker again. The links wait until the services have
 // subscribed, so that whatever the broker accepts it also has to deliver.
-func (r *run) reviveBroker(killed bool) error {
+func (r *run) reviveBroker() error {
 	r.links.Refuse()
 	defer r.links.Restore()
 	if !rig.Poll(r.ctx, func() bool { return r.openTaps.Load() == 0 }) {
@@ -78,7 +75,7 @@ func (r *run) reviveBroker(killed bool) error {
 	for i, service := range r.services {
 		before[i] = service.subscriptions.Load()
 	}
-	r.journal.add(event{kind: brokerRestarted, stale: killed && !r.Queueless})
+	r.journal.add(event{kind: brokerRestarted})
 	if err := r.broker.Start(); err != nil {
 		return err
 	}
@@ -94,7 +91,7 @@ func (r *run) reviveBroker(killed bool) error {
 func (r *run) tend() error {
 	if !r.broker.Running() {
 		r.result.BrokerDeaths++
-		if err := r.reviveBroker(true); err != nil {
+		if err := r.reviveBroker(); err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,6 @@ type event struct {
 	number int // of the message, from 1
 	link   int // numbers the connections between mqttwall and the broker
 	id     packet.ID
-	stale  bool // the broker came back with an old snapshot
 	text   string
 }
 

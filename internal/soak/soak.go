@@ -38,6 +38,8 @@ type Options struct {
 	// Mosquitto holds further lines of mosquitto's config.
 	Mosquitto string
 	Traits
+	// Profile is the broker's. The default is that of mosquitto, if that is the broker.
+	Profile string
 	// Upstream holds further keys of the [[upstream]] table.
 	Upstream string
 
@@ -90,7 +92,14 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return r.result, err
 	}
 	defer r.links.Close()
-	upstream := fmt.Sprintf("[[upstream]]\nurl = 'mqtt://%s'\n%s\n", r.links.Addr(), r.Upstream)
+	if len(r.Broker) == 0 {
+		r.Profile = cmp.Or(r.Profile, "mosquitto")
+	}
+	upstream := fmt.Sprintf("[[upstream]]\nurl = 'mqtt://%s'\n", r.links.Addr())
+	if r.Profile != "" {
+		upstream += fmt.Sprintf("profile = %q\n", r.Profile)
+	}
+	upstream += r.Upstream + "\n"
 	if r.deployment, err = r.Deploy(Site{Dir: r.Dir, Binary: r.Binary, Upstream: upstream}); err != nil {
 		return r.result, err
 	}

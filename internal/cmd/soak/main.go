@@ -74,7 +74,7 @@ func (f *flags) soak() error {
 func (f *flags) options() (options soak.Options, err error) {
 	options = soak.Options{
 		Faults: f.Faults, Seed: f.Seed, Limit: f.Time, Devices: f.Devices, Version: probe.Versions[f.MQTTVersion],
-		Broker: strings.Fields(f.Broker), Mosquitto: strings.Join(f.Mosquitto, "\n"), Deploy: soak.Single,
+		Broker: strings.Fields(f.Broker), Mosquitto: strings.Join(f.Mosquitto, "\n"), Profile: f.Profile, Deploy: soak.Single,
 		Traits:   soak.Traits{Queueless: f.Queueless, QoS2AtPublish: upstream.Profiles()[f.Profile].QoS2AtPublish},
 		Progress: func(number int, fault string) { fmt.Fprintf(os.Stderr, "[%d/%d] %s\n", number, f.Faults, fault) },
 	}
@@ -83,9 +83,6 @@ func (f *flags) options() (options soak.Options, err error) {
 	}
 	if f.Seed == 0 {
 		options.Seed = rand.Uint64()
-	}
-	if f.Profile != "" {
-		options.Upstream = fmt.Sprintf("profile = %q", f.Profile)
 	}
 	if options.Binary, err = rig.Binary(); err == nil {
 		options.Dir, err = os.MkdirTemp("", "mqttwall-soak-")
