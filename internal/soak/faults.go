@@ -34,7 +34,7 @@ func (r *run) faults() []Fault {
 			return r.reviveBroker()
 		}},
 		{"SIGTERM the broker", func(linger func()) error {
-			clean := r.broker.Stop() == nil
+			_ = r.broker.Stop() // a broker that dies instead is just as much a fault
 			r.broker.Kill()
 			linger()
 			return r.reviveBroker()
