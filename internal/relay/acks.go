@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"math"
 	"slices"
 
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -23,9 +22,9 @@ type ackQueue struct {
 }
 
 const (
-	// maxOwed is as many as there are identifiers. Only a sender that breaks the protocol gets
-	// past it, and its oldest message is then no longer waited for.
-	maxOwed = math.MaxUint16
+	// maxOwed bounds the search that a peer can cause with each 4-byte acknowledgement. Past it
+	// the oldest message is no longer waited for: its answer still passes, in any order.
+	maxOwed = 1024
 	// maxIdleOwed bounds the room that an empty queue keeps.
 	maxIdleOwed = 128
 )

@@ -9,7 +9,7 @@ import (
 
 // Deadline returns when Tick is next needed, or zero. Tick may be called earlier.
 func (r *Relay) Deadline() (first wire.Instant) {
-	for _, at := range [...]wire.Instant{r.answerDue, r.slowUntil, r.silenceLimit(), r.pingDue()} {
+	for _, at := range [...]wire.Instant{r.answerLimit(), r.slowUntil, r.silenceLimit(), r.pingDue()} {
 		if at != 0 && (first == 0 || at < first) {
 			first = at
 		}
@@ -24,7 +24,7 @@ func (r *Relay) Tick(now wire.Instant, out *Output) {
 	passed := func(at wire.Instant) bool { return at != 0 && at <= now }
 	switch {
 	case r.ended:
-	case passed(r.answerDue):
+	case passed(r.answerLimit()):
 		asked := packet.CONNECT
 		if r.request != nil {
 			asked = r.request.kind
@@ -43,6 +43,22 @@ func (r *Relay) Tick(now wire.Instant, out *Output) {
 		}
 	}
 	r.finishStep(wasReading, out)
+}
+
+// SetBrokerUnread says whether the broker is left unread until a backlog has drained. Its answer
+// to a request may be among what waits, so the time for that starts anew afterwards.
+func (r *Relay) SetBrokerUnread(unread bool, now wire.Instant) {
+	if r.brokerUnread && !unread && r.request != nil {
+		r.answerDue = now.Add(requestTimeout)
+	}
+	r.brokerUnread = unread
+}
+
+func (r *Relay) answerLimit() wire.Instant {
+	if r.brokerUnread && r.request != nil {
+		return 0
+	}
+	return r.answerDue
 }
 
 // silenceLimit is one and a half keep-alives after the client was last heard (MQTT-3.1.2-24).

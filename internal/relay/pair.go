@@ -73,6 +73,7 @@ func (p *pair) step(cause validate.Direction, run func(now wire.Instant, out *Ou
 		return
 	}
 	p.relay.SetCongested(p.waits[client] != [2]bool{}, now)
+	p.relay.SetBrokerUnread(p.waits[broker] != [2]bool{}, now)
 	p.setReading(client, p.relay.ReadsClient())
 	p.setReading(broker, p.waits[broker] == [2]bool{})
 	p.alarm.Set(p.relay.Deadline())

@@ -56,6 +56,7 @@ type Relay struct {
 	enhancedAuth bool
 	early        bool // a frame waits for the CONNACK
 	congested    bool
+	brokerUnread bool
 	ended        bool
 }
 

@@ -2,6 +2,8 @@ package relay
 
 import (
 	"bytes"
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -71,5 +73,38 @@ func TestAckQueueIsBoundedAndGivesItsRoomBack(t *testing.T) {
 	}
 	if q.list != nil {
 		t.Fatalf("keeps room for %d", cap(q.list))
+	}
+}
+
+func TestAnAnswerBehindASlowClientsBacklogIsNotOverdue(t *testing.T) {
+	s := newScene(t, 1<<20)
+	s.play(`config DENY
+		connect 10 ['MQTT' 04 02 0000 'dev']
+		b= 20 [00 00]
+		c 82 [0001 'no/a' 00 'a' 00]
+		>b 82 [0001 'a' 00]
+		audit denied secret deny`)
+	s.relay.SetBrokerUnread(true, s.now)
+	s.play("wait 10m")
+	s.relay.SetBrokerUnread(false, s.now)
+	s.play("wait 59s\nwait 1s\nended mqttwall the SUBSCRIBE was not answered in time")
+}
+
+func TestEveryMessageOfADeepPipelineIsAcknowledgedOnce(t *testing.T) {
+	s := newScene(t, 1<<20)
+	s.play("config DENY\nopen 4")
+	const messages = 3 * maxOwed
+	for id := 1; id <= messages; id++ {
+		s.do("c", fmt.Sprintf("32 ['%s' %04x]", [...]string{"no/a", "a"}[id%2], id))
+	}
+	for id := 1; id <= messages; id += 2 {
+		s.do("b", fmt.Sprintf("40 [%04x]", id))
+	}
+	answered := map[string]bool{}
+	for ack := range slices.Chunk(s.sent[client], 4) {
+		answered[string(ack)] = true
+	}
+	if len(answered) != messages || len(s.sent[client]) != 4*messages {
+		t.Fatalf("%d of %d messages were answered, in %d bytes", len(answered), messages, len(s.sent[client]))
 	}
 }
