@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/listen"
@@ -83,7 +84,10 @@ func (s *Server) identify(c *listen.Conn, a *arrival, data []byte) {
 		return
 	}
 	var connect packet.Connect
-	_ = connect.Parse(data[:header.Total()]) // the fields in front of a fault will do
+	if fault, ok := errors.AsType[*packet.Error](connect.Parse(data[:header.Total()])); ok && fault.Fault != packet.Trailing {
+		// The fields in front of a fault will do, but a wrong length may have drawn the password into one.
+		connect.ClientID, connect.Username = beforeNextField(connect.ClientID), beforeNextField(connect.Username)
+	}
 	client := a.peer.Client()
 	client.ID, client.Username, client.Version = string(connect.ClientID), string(connect.Username), connect.Version
 	a.upstream = s.router.Route(upstream.Request{Listener: c.Listener, SNI: c.SNI, ClientID: client.ID, Username: client.Username})
@@ -93,6 +97,15 @@ func (s *Server) identify(c *listen.Conn, a *arrival, data []byte) {
 	}
 	a.origin = upstream.Origin{ClientID: client.ID, Remote: c.Remote, Local: c.Local, CertName: c.CertName}
 	a.peer.Identify(client)
+}
+
+// beforeNextField cuts text where a swallowed field would begin: the length of one below 8 KiB
+// starts with a control character.
+func beforeNextField(text []byte) []byte {
+	if i := slices.IndexFunc(text, func(b byte) bool { return b < ' ' }); i >= 0 {
+		return text[:i]
+	}
+	return text
 }
 
 // permit applies the certificate's identity and the rules to a CONNECT, which it may rewrite.

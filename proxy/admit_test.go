@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"bytes"
+	"encoding/hex"
 	"errors"
 	"strings"
 	"testing"
@@ -145,4 +147,31 @@ func TestFailedLoginsEarnABanButAnOutageDoesNot(t *testing.T) {
 	}
 	s.logged(`"event":"banned"`)
 	testbed.Dial(t, s.addr).ExpectClose()
+}
+
+func TestAWrongLengthDrawsNoPasswordIntoTheLogs(t *testing.T) {
+	s := start(t, lenient.Options{}, "")
+	connect := probe.Login(probe.Clean(packet.V311, "dev"), "user", "hunter2")
+	for field, record := range map[string]string{"dev": `"client_id":"dev","remote"`, "user": `"username":"user","remote"`} {
+		frame := connect.Append(nil)
+		at := bytes.Index(frame, []byte(field))
+		frame[at-1] = byte(len(frame) - at)
+		c := testbed.Dial(t, s.addr)
+		c.SendHex(hex.EncodeToString(frame))
+		c.ExpectClose()
+		c.Raw.Close()
+		s.logged(record)
+	}
+	s.stop()
+	if logs := s.output.String(); strings.Contains(logs, "hunter2") || strings.Contains(logs, hex.EncodeToString([]byte("hunter2"))) {
+		t.Fatal("the password was logged")
+	}
+}
+
+func TestAnOversizeSubscribeIsRefusedFromItsHeader(t *testing.T) {
+	s := start(t, lenient.Options{}, "")
+	c := s.connect(packet.V5, "dev")
+	c.SendHex("82 ff ff 7f")
+	s.disconnected(c, packet.PacketTooLarge)
+	s.logged(`"check":"subscribe.size"`)
 }

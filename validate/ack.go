@@ -77,7 +77,8 @@ func (s *step) flagCode(code packet.Code, offset int) {
 	s.mend(check, patch{offset: offset, clear: 0xff, set: byte(packet.UnspecifiedError)})
 }
 
-// maySay follows the "sent by" remarks in the tables of reason codes.
+// maySay follows the "sent by" remarks in the tables of reason codes, and section
+// 3.3.4, which also has a client disconnect with QoSNotSupported.
 func maySay(from Direction, t packet.Type, code packet.Code) bool {
 	switch {
 	case from == FromBroker:
@@ -85,6 +86,6 @@ func maySay(from Direction, t packet.Type, code packet.Code) bool {
 	case t != packet.DISCONNECT:
 		return code != packet.NoMatchingSubscribers
 	}
-	return code <= packet.ImplementationSpecificError || code == packet.TopicNameInvalid ||
+	return code <= packet.ImplementationSpecificError || code == packet.TopicNameInvalid || code == packet.QoSNotSupported ||
 		code >= packet.ReceiveMaximumExceeded && code <= packet.PayloadFormatInvalid
 }

@@ -123,18 +123,24 @@ var (
 	})
 )
 
-// The checks that the caller can raise itself, with [Conn.Raise].
+// The limits in a [Config].
 var (
-	// PacketSize enforces [Config.MaxPacketSize].
-	PacketSize = define(Check{
+	packetSize = define(Check{
 		name: "packet.size", actions: closeBoth, code: packet.PacketTooLarge, fixed: true,
 		summary: "A packet is larger than the configured limit.",
 	})
-	// ConnectSize enforces [Config.MaxConnectSize].
-	ConnectSize = define(Check{
+	connectSize = define(Check{
 		name: "connect.size", actions: closeClient, code: packet.PacketTooLarge, fixed: true,
 		summary: "A CONNECT is larger than the configured limit.",
 	})
+	subscribeSize = define(Check{
+		name: "subscribe.size", actions: closeClient, code: packet.PacketTooLarge, fixed: true,
+		summary: "A SUBSCRIBE or UNSUBSCRIBE is larger than the configured limit.",
+	})
+)
+
+// The checks that the caller can raise itself, with [Conn.Raise].
+var (
 	// UpstreamSize enforces [Conn.SetUpstreamLimit].
 	UpstreamSize = define(Check{
 		name: "packet.upstream_size", actions: closeBoth, code: packet.PacketTooLarge, fixed: true,

@@ -15,6 +15,9 @@ type Config struct {
 	MaxPacketSize int
 	// MaxConnectSize limits a CONNECT further; 0 means no further limit.
 	MaxConnectSize int
+	// MaxSubscribeSize does so for SUBSCRIBE and UNSUBSCRIBE, whose decoded
+	// filters can take many times the memory of their frame.
+	MaxSubscribeSize int
 }
 
 // Exceptions replaces the default action of some checks for one connection.

@@ -117,16 +117,26 @@ func (s *step) flagUnused(offset int, bits byte) {
 }
 
 func (s *step) checkSize(size int) {
-	const tooLarge = "The %v has %d bytes; the limit is %d."
 	t := s.f.Header.Type
-	if config := s.c.config; config != nil {
-		if limit := config.MaxConnectSize; t == packet.CONNECT && limit > 0 && size > limit {
-			s.flag(ConnectSize, 1, tooLarge, t, size, limit)
-		} else if limit := config.MaxPacketSize; limit > 0 && size > limit {
-			s.flag(PacketSize, 1, tooLarge, t, size, limit)
-		}
+	if check, limit := s.c.config.exceededBy(t, size); check != nil {
+		s.flag(check, 1, "The %v has %d bytes; the limit is %d.", t, size, limit)
 	}
 	s.checkReceiverSize(size)
+}
+
+// exceededBy returns the limit that a frame is over and its check, or a nil check.
+func (c *Config) exceededBy(t packet.Type, size int) (*Check, int) {
+	over := func(limit int) bool { return limit > 0 && size > limit }
+	switch {
+	case c == nil:
+	case t == packet.CONNECT && over(c.MaxConnectSize):
+		return connectSize, c.MaxConnectSize
+	case (t == packet.SUBSCRIBE || t == packet.UNSUBSCRIBE) && over(c.MaxSubscribeSize):
+		return subscribeSize, c.MaxSubscribeSize
+	case over(c.MaxPacketSize):
+		return packetSize, c.MaxPacketSize
+	}
+	return nil, 0
 }
 
 func (s *step) checkReceiverSize(size int) {

@@ -77,7 +77,10 @@ func (s *step) judge() Verdict {
 	if f.alias != 0 && f.Verdict == Forward {
 		s.restoreTopic()
 	}
-	s.c.record(f)
+	// A client's CONNACK, passed on under an exception, must not count as the broker's.
+	if mayCarry(f.From, f.Header.Type, s.c.version) {
+		s.c.record(f)
+	}
 	return f.Verdict
 }
 

@@ -23,7 +23,7 @@ import (
 //	withhold CODE => HEX  Conn.Withhold on the last frame, and its answer
 //	raise c|b CHECK [ID]  Conn.Raise, and the statement that it cites
 //	open 3|4|5            a clean CONNECT and its CONNACK
-//	observe, except CHECK ACTION, limit N, connect-limit N, upstream N
+//	observe, except CHECK ACTION, limit N, connect-limit N, subscribe-limit N, upstream N
 //
 // FRAME is hex, in which "text" gets its two-byte length, [ ] puts a property
 // length around its content, and a colon stands for the Remaining Length.
@@ -149,6 +149,8 @@ func (p *player) play(lines ...string) {
 			p.config.MaxPacketSize = must(strconv.Atoi(rest))
 		case "connect-limit":
 			p.config.MaxConnectSize = must(strconv.Atoi(rest))
+		case "subscribe-limit":
+			p.config.MaxSubscribeSize = must(strconv.Atoi(rest))
 		case "upstream":
 			p.conn.SetUpstreamLimit(must(strconv.Atoi(rest)))
 		default:

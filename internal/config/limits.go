@@ -6,6 +6,9 @@ type Limits struct {
 	MaxPacketSize Size `toml:"max_packet_size" default:"16MiB" min:"2B" max:"268435460B"`
 	// MaxConnectSize is the largest CONNECT accepted, which comes before anyone has logged in.
 	MaxConnectSize Size `toml:"max_connect_size" default:"256KiB" min:"16B" max:"268435460B"`
+	// MaxSubscribeSize is the largest SUBSCRIBE or UNSUBSCRIBE accepted. Each of its filters is
+	// judged by the rules while other connections wait.
+	MaxSubscribeSize Size `toml:"max_subscribe_size" default:"1MiB" min:"16B" max:"268435460B"`
 	// MaxConnections is the most client connections at once, over all listeners; further ones wait
 	// to be accepted. 0 takes as many as the limit on open files has room for.
 	MaxConnections int `toml:"max_connections" default:"0"`

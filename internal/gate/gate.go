@@ -55,9 +55,10 @@ func (g *Gate) Configure(cfg *config.Config) {
 	g.Bans.Configure(cfg.BanSettings())
 	g.settings.Store(&settings{
 		validation: validate.Config{
-			Observe:        cfg.Validation.Observe(),
-			MaxPacketSize:  cfg.Limits.MaxPacketSize.Int(),
-			MaxConnectSize: cfg.Limits.MaxConnectSize.Int(),
+			Observe:          cfg.Validation.Observe(),
+			MaxPacketSize:    cfg.Limits.MaxPacketSize.Int(),
+			MaxConnectSize:   cfg.Limits.MaxConnectSize.Int(),
+			MaxSubscribeSize: cfg.Limits.MaxSubscribeSize.Int(),
 		},
 		policy:        cfg.Policy.Compiled(),
 		closeDenied:   cfg.Policy.ClosesOnDeniedPublish(),
