@@ -15,6 +15,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/audit"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/wsconn"
+	"github.com/mqttwall/mqttwall/validate"
 )
 
 // errUnremarkable ends a connection without an audit record: a load balancer's
@@ -146,9 +147,10 @@ func (h *handshake) upgrade(context.Context) error {
 
 func textReporter(write func(audit.Record), listener string, remote netip.AddrPort) func() {
 	return func() {
+		v := new(validate.Conn).Raise(validate.WebSocketText, validate.FromClient, "")
 		write(audit.Record{
-			Event: audit.Violation, Check: "websocket.binary", Spec: "MQTT-6.0.0-1", Action: "close", From: audit.FromClient,
-			Listener: listener, Remote: remote, Detail: "The client sent a " + wsconn.ErrText.Error() + ".",
+			Event: audit.Violation, Check: v.Check.Name(), Spec: v.Spec, Action: v.Action.String(), From: audit.FromClient,
+			Listener: listener, Remote: remote, Detail: v.Detail,
 		})
 	}
 }

@@ -93,7 +93,7 @@ func TestWebSocketTextMessageEndsTheConnection(t *testing.T) {
 	if _, _, err := ws.Read(patient(t)); websocket.CloseStatus(err) != websocket.StatusUnsupportedData {
 		t.Errorf("got %v", err)
 	}
-	if r := e.waitAudit("websocket.binary"); r.Spec != "MQTT-6.0.0-1" {
+	if r := e.waitAudit("websocket.text"); r.Spec != "MQTT-6.0.0-1" {
 		t.Errorf("record %+v", r)
 	}
 }
