@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
 // Warning is something legal that is probably not what was meant.
@@ -75,6 +77,25 @@ type rival struct {
 // unknownValues stand for any client's, each unlike the others.
 var unknownValues = values{anything + "c", anything + "u", anything + "n"}
 
+// stretchedValues stand for those of r's clients that only a Deny rule matches:
+// they begin with $, and span more levels than any pattern can spell out.
+func (r *rule) stretchedValues() *values {
+	v := unknownValues
+	stretches := func(name string) bool { return strings.ContainsAny(name, "*/$") }
+	for i, names := range [variables][]string{varClientID: r.Clients.ClientIDs, varUsername: r.Clients.Usernames} {
+		if names == nil || slices.ContainsFunc(names, stretches) {
+			v[i] = "$" + strings.Repeat(anything+"/", maxPatternDepth) + v[i]
+		}
+	}
+	return &v
+}
+
+// question is a filter that a client with these values asks about.
+type question struct {
+	filter string
+	values *values
+}
+
 // rivals gives, for each topic or filter of r, the shelves that cover it.
 func (p *Policy) rivals(r *rule, op Operation) [][]rival {
 	if op == Connect {
@@ -82,33 +103,52 @@ func (p *Policy) rivals(r *rule, op Operation) [][]rival {
 	}
 	x := map[Operation]*index{Publish: &p.publish, Subscribe: &p.subscribe, Receive: &p.receive}[op]
 	var all [][]rival
-	for _, filter := range r.exampleFilters() {
+	for _, q := range r.questions() {
 		found := []rival{{shelf: &x.anyTopic}}
-		x.topics.covering([]byte(filter), &unknownValues, func(sh *shelf, how stretch) { found = append(found, rival{sh, how}) })
+		_, inner, _ := packet.SplitShared([]byte(q.filter))
+		x.topics.covering(inner, q.values, func(sh *shelf, how stretch) { found = append(found, rival{sh, how}) })
 		if r.Filters != nil {
-			found = append(found, rival{shelf: x.asWritten[filter]})
+			found = append(found, rival{shelf: x.asWritten[q.filter]})
 		}
 		all = append(all, found)
 	}
 	return all
 }
 
-// exampleFilters are filters that between them match what r does.
-func (r *rule) exampleFilters() []string {
-	if r.Filters != nil {
-		return r.Filters
+// questions lists filters that between them match what r does.
+func (r *rule) questions() []question {
+	const dollarLevel = "$" + anything
+	if r.Topics == nil && r.Filters == nil {
+		return []question{{"#", &unknownValues}, {dollarLevel + "/#", &unknownValues}}
 	}
-	if r.Topics == nil || (r.Action == Deny && slices.Contains(r.Topics, "#")) {
-		return []string{"#", "$" + anything + "/#"}
+	var all []question
+	for _, filter := range r.Filters {
+		all = append(all, question{filter, &unknownValues})
 	}
-	var filters []string
 	for _, topic := range r.Topics {
-		for v, placeholder := range rulePlaceholders {
-			topic = strings.ReplaceAll(topic, placeholder, unknownValues[v])
+		patterns, clients := []string{topic}, []*values{&unknownValues}
+		if r.Action == Deny {
+			clients = append(clients, r.stretchedValues())
+			if topic == "#" {
+				patterns = append(patterns, dollarLevel+"/#")
+			} else if topic[0] == '+' {
+				patterns = append(patterns, dollarLevel+topic[1:])
+			}
 		}
-		filters = append(filters, topic)
+		for _, pattern := range patterns {
+			for _, v := range clients {
+				all = append(all, question{v.fill(pattern), v})
+			}
+		}
 	}
-	return filters
+	return all
+}
+
+func (v *values) fill(pattern string) string {
+	for i, placeholder := range rulePlaceholders {
+		pattern = strings.ReplaceAll(pattern, placeholder, v[i])
+	}
+	return pattern
 }
 
 // firstWider finds an enforced rule before r that matches all of r's clients
