@@ -2,17 +2,14 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/rules"
-	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -32,7 +29,7 @@ type rulesTestCmd struct {
 	SNI         string         `group:"The client" name:"sni" placeholder:"NAME" help:"The TLS server name that it asks for, if routes depend on it."`
 	Protocol    config.Version `group:"The client" default:"3.1.1" help:"Its MQTT version: 3.1, 3.1.1 or 5.0."`
 	CertCN      string         `group:"The client" name:"cert-cn" placeholder:"NAME" help:"The common name in its certificate."`
-	CertSAN     []string       `group:"The client" name:"cert-san" placeholder:"NAME" help:"The SANs in its certificate."`
+	CertSAN     []string       `group:"The client" name:"cert-san" placeholder:"NAME" help:"The SANs in its certificate, first the one that client_name picks."`
 	CertSubject string         `group:"The client" placeholder:"SUBJECT" help:"The subject of its certificate."`
 
 	QoS         packet.QoS `group:"The message" name:"qos" enum:"0,1,2" default:"0" help:"Its QoS, or that of the subscription."`
@@ -53,9 +50,13 @@ func (c *rulesTestCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	client, err := c.client(cfg)
+	client, refusal, err := c.client(cfg)
 	if err != nil {
 		return err
+	}
+	if refusal != "" {
+		fmt.Println("connect: denied by", refusal)
+		return exitDenied
 	}
 	binding := cfg.Policy.Compiled().For(client)
 	connect := binding.Connect()
@@ -90,34 +91,11 @@ func (c *rulesTestCmd) message() (m rules.Message, err error) {
 	case c.Operation != "subscribe" && bytes.ContainsAny(m.Topic, "+#"):
 		return m, errors.New("the topic of a message cannot hold + or #")
 	case c.PayloadFile != "":
-		m.Payload, err = os.ReadFile(c.PayloadFile)
+		if m.Payload, err = os.ReadFile(c.PayloadFile); err != nil {
+			return m, fmt.Errorf("--payload-file: %w", err)
+		}
 	}
-	return m, err
-}
-
-func (c *rulesTestCmd) client(cfg *config.Config) (rules.Client, error) {
-	client := rules.Client{
-		Listener: cmp.Or(c.Listener, cfg.Listeners[0].Name),
-		ID:       c.ClientID, Username: c.Username, Addr: c.Address, Version: packet.Version(c.Protocol),
-	}
-	if c.CertCN != "" || c.CertSubject != "" || c.CertSAN != nil {
-		client.Cert = &rules.Certificate{CommonName: c.CertCN, Subject: cmp.Or(c.CertSubject, "CN="+c.CertCN), SANs: c.CertSAN}
-	}
-	if !slices.ContainsFunc(cfg.Listeners, func(l config.Listener) bool { return l.Name == client.Listener }) {
-		return client, fmt.Errorf("%s has no listener named %q", c.Config, client.Listener)
-	}
-	client.Upstream = routeOffline(cfg.Routing(), upstream.Request{Listener: client.Listener, SNI: c.SNI, ClientID: c.ClientID, Username: c.Username})
-	return client, nil
-}
-
-// routeOffline leaves the upstreams nothing but their names, so that no health check dials.
-func routeOffline(routing upstream.Routing, request upstream.Request) string {
-	for i, u := range routing.Upstreams {
-		routing.Upstreams[i] = upstream.Config{Name: u.Name}
-	}
-	router := upstream.NewRouter(routing, upstream.Hooks{})
-	defer router.Close()
-	return router.Route(request).Name()
+	return m, nil
 }
 
 func printDecision(question string, d rules.Decision) {
