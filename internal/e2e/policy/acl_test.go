@@ -56,9 +56,12 @@ var aclTopics = []string{
 	"$SYS/x", "$SYS/broker/connection/b/state", "$share/g/x",
 }
 
+// emptyName is the id of a client that sends a user name of no bytes, where the others send none.
+const emptyName = "x"
+
 var aclClients = []struct{ id, user string }{
 	{"c1", ""}, {"c1", "ann"}, {"c2", "ann"}, {"c1", "bob smith"}, {"c1", "stranger"}, {"c1", "root"},
-	{"a/b", "ann"}, {"c1", "x/y"}, {"+", "ann"}, {"c1", "#"}, {"c1", "$app"},
+	{"a/b", "ann"}, {"c1", "x/y"}, {"+", "ann"}, {"c1", "#"}, {"c1", "$app"}, {emptyName, ""},
 }
 
 // readable writes a file that mosquitto can still read once it has given up root.
@@ -77,7 +80,9 @@ func aclAnswers(t *testing.T, addr string) map[string]bool {
 	answers := map[string]bool{}
 	root := testbed.Connect(t, addr, probe.Login(probe.Clean(packet.V5, "root"), "root", ""))
 	for _, who := range aclClients {
-		c := testbed.Connect(t, addr, probe.Login(probe.Clean(packet.V5, who.id), who.user, ""))
+		connect := probe.Login(probe.Clean(packet.V5, who.id), who.user, "")
+		connect.HasUsername = connect.HasUsername || who.id == emptyName
+		c := testbed.Connect(t, addr, connect)
 		for _, topic := range aclTopics {
 			answers[fmt.Sprintf("%q writes %q", who, topic)] = !refusal(t, c, probe.Message(topic, 1, "x")).Failed()
 		}
