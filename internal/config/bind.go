@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/spelling"
 )
 
 // The TOML library only parses. Its own decoder stops at the first mistake, matches keys
@@ -17,7 +19,7 @@ func (p problems) bindTable(v reflect.Value, table map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(table)) {
 		if !slices.Contains(keys, key) {
 			p.errorf(pathKey(key), "unknown key%s", keyHint(key, keys))
-			if near := nearest(key, keys); table[near] == nil {
+			if near := spelling.Nearest(key, keys); table[near] == nil {
 				misspelt[near] = true
 			}
 		}

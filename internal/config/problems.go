@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/mqttwall/mqttwall/internal/spelling"
 )
 
 // Problem is one mistake or warning.
@@ -137,21 +137,9 @@ func (r *reading) result() (*Config, error) {
 	return r.config, nil
 }
 
-// nearest returns the valid word that word is likely a misspelling of, or "".
-func nearest(word string, valid []string) string {
-	word = strings.ToLower(word)
-	best, bestDistance := "", max(2, len(word)/3)+1
-	for _, v := range valid {
-		if d := levenshtein.ComputeDistance(word, strings.ToLower(v)); d < bestDistance && d < len(v) {
-			best, bestDistance = v, d
-		}
-	}
-	return best
-}
-
 // didYouMean returns `; did you mean "x"?` to end a message with, or "" if nothing is near.
 func didYouMean(word string, valid []string) string {
-	if near := nearest(word, valid); near != "" {
+	if near := spelling.Nearest(word, valid); near != "" {
 		return fmt.Sprintf("; did you mean %q?", near)
 	}
 	return ""

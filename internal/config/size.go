@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/mqttwall/mqttwall/internal/spelling"
 )
 
 // Size is a number of bytes, such as 4096, "4KiB" (1,024 each) or "16MB" (1,000,000 each).
@@ -39,7 +41,7 @@ func (s *Size) UnmarshalText(data []byte) error {
 	if m == nil || m[2] == "" && strings.Contains(m[1], ".") {
 		return fmt.Errorf(`%q is not a size such as 4096, "4KiB" or "1.5GiB"`, text)
 	}
-	if unit := nearest(m[2], sizeUnits); m[2] != "" && !strings.EqualFold(unit, m[2]) {
+	if unit := spelling.Nearest(m[2], sizeUnits); m[2] != "" && !strings.EqualFold(unit, m[2]) {
 		if prefix := strings.ToUpper(m[2][:1]); strings.ContainsAny(prefix, "KMGT") {
 			return fmt.Errorf("%q is not a size; did you mean %q?", text, m[1]+prefix+"iB")
 		}

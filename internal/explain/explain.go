@@ -9,8 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/mqttwall/mqttwall/internal/spelling"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -91,14 +90,11 @@ func exceptionsFor(check *validate.Check) string {
 }
 
 func unknownSubject(subject string) error {
-	const maxTypos = 3
-	nearest, best := "", maxTypos+1
+	var names []string
 	for _, check := range validate.Checks() {
-		if d := levenshtein.ComputeDistance(subject, check.Name()); d < best {
-			nearest, best = check.Name(), d
-		}
+		names = append(names, check.Name())
 	}
-	if nearest != "" {
+	if nearest := spelling.Nearest(subject, names); nearest != "" {
 		return fmt.Errorf("there is no check %q; did you mean %q?", subject, nearest)
 	}
 	return fmt.Errorf("%q is not a check, a statement id or a frame in hex; `mqttwall explain` lists the checks", subject)
