@@ -110,8 +110,8 @@ func (a *address) weight(clientID string) uint64 {
 
 // configure swaps in new settings. Addresses that stay keep their health.
 func (u *Upstream) configure(cfg Config) {
-	cfg.DialTimeout = cmp.Or(cfg.DialTimeout, DefaultDialTimeout)
-	cfg.HealthInterval = cmp.Or(cfg.HealthInterval, DefaultHealthInterval)
+	cfg.DialTimeout = cmp.Or(cfg.DialTimeout, defaultDialTimeout)
+	cfg.HealthInterval = cmp.Or(cfg.HealthInterval, defaultHealthInterval)
 	cfg.Limits = cmp.Or(cfg.Limits, DefaultLimits())
 	known := map[string]*address{}
 	if old := u.pool.Load(); old != nil {
