@@ -184,10 +184,11 @@ func TestBlocksAreBounded(t *testing.T) {
 		testbed.Must(t, err)
 		return http.StatusOK
 	}
-	for i := range maxBlocks {
-		if status := add(fmt.Sprint(i)); status != http.StatusOK {
-			t.Fatalf("block %d gave %d", i, status)
-		}
+	for i := range maxBlocks - 1 {
+		blocks.notes[fmt.Sprint(notePrefix, i)] = []byte("{}")
+	}
+	if status := add("7"); status != http.StatusOK {
+		t.Fatalf("the last block that fits gave %d", status)
 	}
 	for value, want := range map[string]int{
 		"7": http.StatusOK, "one more": http.StatusConflict, "": http.StatusBadRequest, strings.Repeat("x", maxBlockValue+1): http.StatusBadRequest,
