@@ -45,7 +45,9 @@ func (c *completeCmd) Run(parsed *kong.Context) error {
 		at.pass(word)
 	}
 	for _, line := range at.candidates(c.Words[last]) {
-		fmt.Println(line)
+		if _, err := fmt.Println(line); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -72,7 +72,7 @@ func readLogs(reader *report.Reader, names []string) error {
 		}
 		file, err := os.Open(name)
 		if err != nil {
-			return err
+			return fmt.Errorf("cannot read the audit log: %w", err)
 		}
 		defer file.Close()
 		info, err := file.Stat()

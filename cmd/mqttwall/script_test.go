@@ -13,9 +13,10 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the files that scripts compare output with")
 
-func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"mqttwall": main})
-}
+// scriptPrograms are what scripts may exec.
+var scriptPrograms = map[string]func(){"mqttwall": main}
+
+func TestMain(m *testing.M) { testscript.Main(m, scriptPrograms) }
 
 // scriptCommands are what scripts may use beside testscript's own.
 var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){

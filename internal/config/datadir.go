@@ -8,6 +8,10 @@ import (
 
 func (p problems) fillDataDir() {
 	if p.config.DataDir != "" {
+		// Whether it is writable depends on who runs the proxy, which need not be who checks.
+		if info, err := os.Stat(string(p.config.DataDir)); err == nil && !info.IsDir() {
+			p.errorf("data_dir", "%s is a file, not a folder", p.config.DataDir)
+		}
 		return
 	}
 	p.config.DataDir = Path(stateDir(runtime.GOOS, os.Geteuid(), os.Getenv))

@@ -48,12 +48,12 @@ func Run(ctx context.Context, options Options) error { return run(ctx, options, 
 func run(ctx context.Context, options Options, moreConfig string) (err error) {
 	broker, err := lenient.Listen("127.0.0.1:0", lenient.Options{Faults: lenient.WolfMQTT()})
 	if err != nil {
-		return fmt.Errorf("start the broker: %w", err)
+		return fmt.Errorf("cannot start the broker: %w", err)
 	}
 	defer broker.Stop()
 	dir, err := os.MkdirTemp("", "mqttwall-demo-")
 	if err != nil {
-		return fmt.Errorf("make a folder for the sessions: %w", err)
+		return fmt.Errorf("cannot make a folder for the sessions: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 

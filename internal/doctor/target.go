@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,7 +55,11 @@ func (t Target) open(timeout time.Duration) (dial dialer, release func(), err er
 	}
 	router := upstream.NewRouter(cfg.Routing(), upstream.Hooks{})
 	broker := router.All()[0]
-	return func(ctx context.Context) (net.Conn, error) { return broker.Dial(ctx, upstream.Origin{}) }, router.Close, nil
+	return func(ctx context.Context) (net.Conn, error) {
+		conn, err := broker.Dial(ctx, upstream.Origin{})
+		// Without the upstream's name, which the user never gave.
+		return conn, cmp.Or(errors.Unwrap(err), err)
+	}, router.Close, nil
 }
 
 // inFlags names each mistake by what was typed on the command line.

@@ -3,6 +3,7 @@
 package durable
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -41,7 +42,8 @@ func publish(path string, fill func(io.Writer) error, name func(draft, path stri
 	}
 	draft, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*")
 	if err != nil {
-		return err
+		// The draft's random name would mean nothing to the reader.
+		return &fs.PathError{Op: "create", Path: path, Err: cmp.Or(errors.Unwrap(err), err)}
 	}
 	err = errors.Join(fill(draft), draft.Sync(), draft.Close())
 	if err == nil {

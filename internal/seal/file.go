@@ -79,7 +79,7 @@ func LoadOrCreate(path string) (*Key, error) {
 // Save makes the key's file, of mode 0600. It never replaces one, but returns fs.ErrExist.
 func (k *Key) Save(path string) error {
 	if err := durable.Create(path, k.Export()); err != nil {
-		return fmt.Errorf("cannot create the key file %s: %w", path, err)
+		return fmt.Errorf("cannot create the key file: %w", err)
 	}
 	return nil
 }
