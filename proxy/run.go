@@ -3,11 +3,16 @@ package proxy
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/wire"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
+
+// closeWait is how long a stop waits for peers to close their side. The links are down by
+// then, so a device that never does must not hold up the next start.
+const closeWait = time.Second
 
 // Run serves until ctx ends. It then stops accepting, tells 5.0 clients why they are being
 // disconnected, and returns within about the config's stop_timeout. A Server runs once.
@@ -53,7 +58,9 @@ func (s *Server) stop(ctx context.Context) {
 		}
 	}
 	s.held.sessions.Stop(ctx)
-	s.driver.Stop(ctx)
+	closing, closed := context.WithTimeout(ctx, closeWait)
+	defer closed()
+	s.driver.Stop(closing)
 	s.log.Info().Msg("stopped")
 	s.close()
 }
