@@ -132,6 +132,12 @@ func (r *rig) candidateFor(args words) session.Candidate {
 	if subject, ok := args.text("cert"); ok {
 		c.Client.Cert = &rules.Certificate{Subject: subject}
 	}
+	if sans, ok := args.text("sans"); ok {
+		c.Client.Cert = &rules.Certificate{SANs: strings.Split(sans, ",")}
+	}
+	if name, ok := args.text("upstream"); ok {
+		c.Client.Upstream = name
+	}
 	return c
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -16,6 +17,8 @@ type DeadLetter struct {
 	Username string    `json:"username,omitempty"`
 	Upstream string    `json:"upstream,omitempty"`
 	Time     time.Time `json:"time"`
+	// Holder is whom the client's certificate named, if it showed one.
+	Holder *rules.Certificate `json:"holder,omitempty"`
 	// Cause is the name of the notice that it was audited with.
 	Cause string `json:"cause"`
 	// Code is the broker's reason code, if it gave one.
@@ -25,6 +28,9 @@ type DeadLetter struct {
 	Message *Message `json:"-"`
 }
 
+// ErrDamagedLetter is wrapped with why a dead letter cannot be read.
+var ErrDamagedLetter = errors.New("the dead letter is damaged")
+
 // DecodeDeadLetter reads a row of the DeadLetters table.
 func DecodeDeadLetter(row []byte) (*DeadLetter, error) {
 	letter := new(DeadLetter)
@@ -33,7 +39,7 @@ func DecodeDeadLetter(row []byte) (*DeadLetter, error) {
 		letter.Message, err = DecodeMessage(letter.Row)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("reading a dead letter: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrDamagedLetter, err)
 	}
 	return letter, nil
 }
@@ -47,7 +53,7 @@ func (s *Session) deadLetter(m *Message, cause *Cause, code packet.Code) {
 	s.deadLetters++
 	s.outbox.progressChanged = true
 	s.outbox.put(store.DeadLetters, s.deadLetters, encodeJSON(&DeadLetter{
-		ClientID: s.clientID, Username: owner.Username, Upstream: owner.Upstream,
+		ClientID: s.clientID, Username: owner.Username, Upstream: owner.Upstream, Holder: holderOf(owner.Cert),
 		Time: s.now, Cause: cause.Name, Code: code, Row: m.row,
 	}))
 	s.addNotice(cause, m.Topic, 1, code)
@@ -58,14 +64,16 @@ func (s *Session) deadLetter(m *Message, cause *Cause, code packet.Code) {
 	}
 }
 
-// Retry queues a dead letter's message for the broker again.
+// Retry queues a dead letter's message for the broker again, under no name but its sender's.
 func (s *Session) Retry(now time.Time, letter *DeadLetter) error {
 	s.now = now
 	switch {
 	case !s.exists || s.login == nil:
 		return errors.New("the client has no session that can log in; it must connect first")
-	case letter.Username != s.record.Client.Username:
-		return errors.New("the client id now belongs to another user name")
+	case !sameOwner(rules.Client{Username: letter.Username, Cert: letter.Holder}, s.record.Client):
+		return errors.New("the client id now belongs to another user name or certificate")
+	case letter.Upstream != s.record.Client.Upstream:
+		return fmt.Errorf("it was for the upstream %q, and the session is now on another", letter.Upstream)
 	case s.storeFull || s.full(&s.toBroker):
 		return errors.New("the queue toward the broker is full")
 	}

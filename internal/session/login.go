@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -90,9 +89,4 @@ func (s *Session) dropLogin(code packet.Code, why string) {
 	s.closeLink(why, nil)
 	s.login, s.loginSealed = nil, false
 	s.outbox.delete(store.State, rowLogin.key(0))
-}
-
-// sameOwner reports whether two clients have one user name and one certificate subject.
-func sameOwner(owner, c rules.Client) bool {
-	return owner.Username == c.Username && (owner.Cert == nil || c.Cert != nil && owner.Cert.Subject == c.Cert.Subject)
 }

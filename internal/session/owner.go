@@ -1,0 +1,30 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/mqttwall/mqttwall/rules"
+)
+
+// sameOwner reports whether c has the owner's user name and, if the owner showed
+// a certificate, one for the same holder.
+func sameOwner(owner, c rules.Client) bool {
+	return owner.Username == c.Username && (owner.Cert == nil || c.Cert != nil && sameHolder(owner.Cert, c.Cert))
+}
+
+func sameHolder(a, b *rules.Certificate) bool {
+	a, b = holderOf(a), holderOf(b)
+	return a.Subject == b.Subject && slices.Equal(a.SANs, b.SANs)
+}
+
+// holderOf keeps what names a certificate's holder across renewals: the subject,
+// or the SANs where that is empty (RFC 5280, 4.1.2.6).
+func holderOf(cert *rules.Certificate) *rules.Certificate {
+	switch {
+	case cert == nil:
+		return nil
+	case cert.Subject != "":
+		return &rules.Certificate{Subject: cert.Subject}
+	}
+	return &rules.Certificate{SANs: slices.Sorted(slices.Values(cert.SANs))}
+}
