@@ -101,11 +101,14 @@ func (p *Peer) MayPublish(m rules.Message) Outcome {
 	return outcome
 }
 
-// MayLeave judges a will again when it falls due, since the rules may have changed after the
-// CONNECT, and audits a refusal.
+// MayLeave judges a will again when it falls due, since the rules or the blocks may have changed
+// after the CONNECT, and audits a refusal.
 func (p *Peer) MayLeave(will rules.Message) bool {
 	d := p.Binding().Publish(will)
 	d.Observed = "" // recorded at the CONNECT
+	if _, blocked := p.gate.Blocks.Match(p.Client()); blocked {
+		d = rules.Decision{Rule: guard.BlockRule, Reason: blockReason}
+	}
 	p.recordDecision(&d, validate.FromClient, packet.CONNECT, will.Topic, ActionDrop)
 	return d.Allowed
 }

@@ -192,7 +192,7 @@ func (r *Relay) Lost(side validate.Direction, by gate.Party, why string, out *Ou
 	}
 }
 
-// end sends the broker no DISCONNECT, so that the will fires, unless a reload has denied the will.
+// end sends the broker no DISCONNECT, so that the will fires, unless a reload or a block has denied it.
 func (r *Relay) end(by gate.Party, why string, out *Output) {
 	if by != gate.ByBroker && r.peer.Protocol.Connected() && r.willDenied() {
 		r.send(broker, new(packet.Disconnect), out)

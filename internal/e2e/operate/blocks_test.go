@@ -66,10 +66,12 @@ func TestBlockCutsOffAStolenDevice(t *testing.T) {
 func TestBlockEndsARelayedClientAndHoldsWithoutTheAPI(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, startBroker(t), "")
-	stolen := probe.Clean(packet.V311, "stolen")
+	stolen := withWill(probe.Clean(packet.V311, "stolen"))
 	device := testbed.Connect(t, n.Addr, stolen)
 	n.run("blocks", "add", "client_id", "stolen")
 	device.ExpectClose()
+	testbed.Eventually(t, "its broker connection to end", func() bool { return !n.broker.Session("stolen").Connected })
+	n.wantNoWill(probe.Clean(packet.V311, "bystander"))
 
 	n.Stop()
 	n.Configure(n.Config(n.broker.Addr(), ""))
