@@ -24,7 +24,7 @@ type commands struct {
 	Report  reportCmd  `cmd:"" help:"Sum up audit logs: what fired for which devices, and who enforcing would cut off."`
 	Demo    demoCmd    `cmd:"" help:"Watch mqttwall mend a faulty broker, and try it with your own client."`
 	Doctor  doctorCmd  `cmd:"" help:"Find out what a broker gets wrong, and which settings it needs."`
-	Store   storeCmd   `cmd:"" help:"Copy, back up or restore the store of held sessions."`
+	Store   storeCmd   `cmd:"" help:"Copy, back up, restore or mend the store of held sessions."`
 	Explain explainCmd `cmd:"" help:"Explain a check, a statement of the specification, or a frame in hex."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 

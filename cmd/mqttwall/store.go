@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mqttwall/mqttwall/internal/admin"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/logging"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
@@ -20,6 +21,8 @@ type storeCmd struct {
 	Copy    storeCopyCmd    `cmd:"" help:"Copy everything between the embedded store and PostgreSQL. Stop all nodes first."`
 	Backup  storeBackupCmd  `cmd:"" help:"Write a backup, key included. An embedded store must not be in use."`
 	Restore storeRestoreCmd `cmd:"" help:"Fill an empty store, and write its key file, from a backup."`
+
+	DropDamagedBlocks storeDropCmd `cmd:"" help:"Delete the blocks that cannot be read, which keep a node from starting."`
 }
 
 type storeFlags struct {
@@ -93,4 +96,28 @@ func (c *storeRestoreCmd) Run(ctx context.Context) error {
 	return c.run("restored and verified", func(t open.Transfer) (archive.Counts, error) {
 		return t.Restore(ctx, backup)
 	})
+}
+
+type storeDropCmd struct{ storeFlags }
+
+func (c *storeDropCmd) Run(ctx context.Context) error {
+	cfg, err := config.Load(c.Config)
+	if err != nil {
+		return err
+	}
+	log, stop := logging.New(os.Stderr, logging.Options{Level: "warn"})
+	defer stop()
+	opened, err := open.Store(ctx, cfg, log)
+	if err != nil {
+		return err
+	}
+	count := 0
+	err = admin.DropDamagedBlocks(ctx, opened, func(name string, note []byte) {
+		count++
+		fmt.Printf("dropped %q, which read %q\n", name, note)
+	})
+	if err == nil {
+		fmt.Printf("damaged blocks dropped: %d\n", count)
+	}
+	return errors.Join(err, opened.Close())
 }

@@ -22,8 +22,10 @@ import (
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/metrics"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
+	"github.com/mqttwall/mqttwall/internal/store/open"
 	"github.com/mqttwall/mqttwall/internal/testbed"
 	"github.com/mqttwall/mqttwall/rules"
 )
@@ -165,10 +167,48 @@ func TestBlocksAreStoredExactly(t *testing.T) {
 	if got := second.gate.Blocks.List(); len(got) != 1 || got[0].Value != "not\xffutf8" {
 		t.Errorf("loaded %+v", got)
 	}
+}
 
-	testbed.Must(t, stored.SetNote(ctx, notePrefix+"damaged", []byte("{")))
-	if _, err := loadBlocks(t, stored); err == nil {
-		t.Error("a node would start without one of its blocks")
+func TestADamagedBlockStopsTheStartUntilItIsDropped(t *testing.T) {
+	t.Parallel()
+	stored, ctx := memoryStore(t), t.Context()
+	running, err := loadBlocks(t, stored)
+	testbed.Must(t, err)
+	for _, value := range []string{"kept", "lifted"} {
+		_, err := running.add(ctx, guard.Block{Kind: guard.BlockUsername, Value: value})
+		testbed.Must(t, err)
+	}
+	for name, note := range map[string]string{notePrefix + "cut": "{", notePrefix + "empty": "{}", "no block": "{"} {
+		testbed.Must(t, stored.SetNote(ctx, name, []byte(note)))
+	}
+	testbed.Must(t, running.lift(ctx, guard.Block{Kind: guard.BlockUsername, Value: "lifted"}))
+	if _, err := loadBlocks(t, stored); !errors.Is(err, errDamagedBlock) {
+		t.Errorf("the start gave %v", err)
+	}
+
+	var dropped []string
+	testbed.Must(t, DropDamagedBlocks(ctx, stored, func(name string, _ []byte) { dropped = append(dropped, name) }))
+	restarted, err := loadBlocks(t, stored)
+	testbed.Must(t, err)
+	if left := restarted.gate.Blocks.List(); fmt.Sprint(dropped) != "[block/cut block/empty]" || len(left) != 1 || left[0].Value != "kept" {
+		t.Errorf("dropped %q, and left %+v", dropped, left)
+	}
+}
+
+func TestADamagedLetterHidesNoOther(t *testing.T) {
+	t.Parallel()
+	stored, ctx := memoryStore(t), t.Context()
+	owner, err := stored.Acquire(ctx, "dev")
+	testbed.Must(t, err)
+	_, err = stored.Commit(ctx, []store.Write{{Claim: owner.Claim, Changes: []store.Change{
+		{Table: store.DeadLetters, Key: 1, Value: []byte("{")},
+		{Table: store.DeadLetters, Key: 2, Value: []byte(`{"client_id":"dev","cause":"broker.refused","message":"AQABdAA="}`)},
+	}}})
+	testbed.Must(t, err)
+	s := &Server{node: Node{Sources: metrics.Sources{Store: &open.Opened{Store: stored}}}}
+	page, err := s.listLetters(&call{r: httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil)})
+	if got := page.Items; err != nil || len(got) != 2 || got[0].Cause != "damaged" || got[1].Topic != "t" {
+		t.Errorf("got %+v: %v", got, err)
 	}
 }
 

@@ -5,8 +5,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -40,13 +43,36 @@ func noteName(b *guard.Block) string {
 	return fmt.Sprintf("%s%s/%x", notePrefix, b.Kind, sha256.Sum256([]byte(b.CanonicalValue())))
 }
 
+var errDamagedBlock = errors.New(`is damaged; "mqttwall store drop-damaged-blocks" deletes it`)
+
 func decodeBlock(note []byte) (guard.Block, error) {
 	var stored storedBlock
 	err := json.Unmarshal(note, &stored)
 	if stored.Bytes != nil {
 		stored.Value = string(stored.Bytes)
 	}
+	if err == nil {
+		err = new(guard.Blocks).Add(stored.Block)
+	}
 	return stored.Block, err
+}
+
+// DropDamagedBlocks deletes the stored blocks that cannot be read, and tells dropped of each.
+func DropDamagedBlocks(ctx context.Context, from store.Store, dropped func(name string, note []byte)) error {
+	notes, err := from.Notes(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(notes)) {
+		if _, damage := decodeBlock(notes[name]); damage == nil || !strings.HasPrefix(name, notePrefix) {
+			continue
+		}
+		if err := from.SetNote(ctx, name, nil); err != nil {
+			return err
+		}
+		dropped(name, notes[name])
+	}
+	return nil
 }
 
 // Revoker cuts off held sessions, as hold.Manager.Revoke does.
@@ -86,9 +112,10 @@ func (l *Blocklist) read(ctx context.Context) (added bool, err error) {
 		if !strings.HasPrefix(name, notePrefix) || bytes.Equal(note, l.notes[name]) {
 			continue
 		}
-		added = true
-		if damage := l.learn(name, note); damage != nil {
-			err = fmt.Errorf("%s: %w", name, damage)
+		if l.learn(name, note) == nil {
+			added = true
+		} else {
+			err = fmt.Errorf("%q %w", name, errDamagedBlock)
 		}
 	}
 	return added, err
@@ -180,7 +207,7 @@ func (l *Blocklist) add(ctx context.Context, block guard.Block) (ended api.Block
 
 func (l *Blocklist) lift(ctx context.Context, block guard.Block) error {
 	// Another node may have added it a moment ago.
-	if err := l.refresh(ctx); err != nil {
+	if err := l.refresh(ctx); err != nil && !errors.Is(err, errDamagedBlock) {
 		return err
 	}
 	name := noteName(&block)

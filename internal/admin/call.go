@@ -17,6 +17,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/audit"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/logging"
+	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
@@ -130,10 +131,14 @@ func writeError(w http.ResponseWriter, err error) {
 		status = known.Status
 	} else if errors.Is(err, store.ErrNotFound) || errors.Is(err, hold.ErrNoDeadLetter) {
 		status = http.StatusNotFound
-	} else if errors.Is(err, hold.ErrCannotRetry) {
+	} else if cannotRetry(err) {
 		status = http.StatusConflict
 	}
 	writeJSON(w, status, api.Failure{Message: err.Error()})
+}
+
+func cannotRetry(err error) bool {
+	return errors.Is(err, hold.ErrCannotRetry) || errors.Is(err, session.ErrDamagedLetter)
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,6 +14,9 @@ import (
 
 // letterBatch is small because each row has a whole message.
 const letterBatch = 32
+
+// damagedLetter stands in for a row that cannot be read, so that it hides no other and can be deleted.
+var damagedLetter = &session.DeadLetter{Cause: "damaged", Message: new(session.Message)}
 
 func letterID(id store.DeadLetterID) string { return fmt.Sprintf("%d-%d", id.Session, id.Key) }
 
@@ -41,7 +45,7 @@ func (s *Server) walkLetters(ctx context.Context, after store.DeadLetterID, visi
 			after = row.DeadLetterID
 			letter, err := session.DecodeDeadLetter(row.Value)
 			if err != nil {
-				return fmt.Errorf("dead letter %s: %w", letterID(after), err)
+				letter = damagedLetter
 			}
 			if !visit(after, letter) {
 				return nil
@@ -114,6 +118,9 @@ func (s *Server) changeLetters(c *call, action, detail string, change func(conte
 	defer s.letters.Unlock()
 	for _, id := range ids {
 		letter, err := s.node.Sessions.DeadLetter(c.ctx(), id)
+		if errors.Is(err, session.ErrDamagedLetter) {
+			letter, err = damagedLetter, nil
+		}
 		if err == nil {
 			err = c.changeSession(action, letter.ClientID, detail, func(ctx context.Context, _ string) error { return change(ctx, id) })
 		}

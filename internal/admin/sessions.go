@@ -134,7 +134,7 @@ func (c *call) changeSession(action, clientID, detail string, change func(contex
 	err := change(c.ctx(), clientID)
 	if err == nil {
 		c.audit(action, clientID, detail)
-	} else if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, hold.ErrCannotRetry) && !errors.Is(err, hold.ErrNoDeadLetter) {
+	} else if !errors.Is(err, store.ErrNotFound) && !cannotRetry(err) && !errors.Is(err, hold.ErrNoDeadLetter) {
 		c.audit(action, clientID, fmt.Sprintf("%s It may not have taken effect: %v.", detail, err))
 	}
 	return err
