@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -68,9 +67,7 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	if !c.JSON {
 		return report.WriteText(os.Stdout)
 	}
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
+	return printJSON(report)
 }
 
 func (c *doctorCmd) options() doctor.Options {
