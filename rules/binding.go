@@ -24,6 +24,9 @@ func (b *Binding) Connect() Decision {
 
 // Publish decides whether the client may publish m, or leave it as its will.
 func (b *Binding) Publish(m Message) Decision {
+	if !b.policy.heedsMessages {
+		return Decision{Allowed: true, Rule: DefaultRule}
+	}
 	s := search{terms: b.terms}
 	s.run(&b.policy.publish, m.Topic, &b.values, m.meets)
 	d := b.decide(s.enforced, s.all)
@@ -59,6 +62,9 @@ func (b *Binding) Subscribe(filter []byte, qos packet.QoS) Decision {
 // it, that withholds the message unless a rule on Receive matches earlier. If
 // it allows the topic, that takes the place of the default.
 func (b *Binding) Receive(m Message) Decision {
+	if !b.policy.heedsMessages {
+		return Decision{Allowed: true, Rule: DefaultRule}
+	}
 	direct, subscribed := search{terms: b.terms}, search{terms: b.terms}
 	direct.run(&b.policy.receive, m.Topic, &b.values, m.meets)
 	subscribed.run(&b.policy.subscribed, m.Topic, &b.values, m.couldFollow)

@@ -18,7 +18,9 @@ type Policy struct {
 	exceptions map[checkFrom][]exception
 
 	judged Operation
-	plain  *Binding // shared by all clients if nothing tells them apart
+	// heedsMessages is false if nothing can refuse, observe or even match a message.
+	heedsMessages bool
+	plain         *Binding // shared by all clients if nothing tells them apart
 }
 
 // New compiles c, whose slices must not change afterwards. Its error joins one
@@ -45,6 +47,8 @@ func New(c Config) (*Policy, error) {
 		p.file(r)
 	}
 	p.judged = p.refusable()
+	p.heedsMessages = p.publish.used || p.receive.used || p.subscribed.used ||
+		c.DefaultDeny || c.ACL != nil || c.MaxTopicLength > 0 || c.MaxTopicDepth > 0
 	if len(c.Rules) == 0 && len(c.Exceptions) == 0 && c.ACL == nil {
 		p.plain = &Binding{policy: p}
 	}

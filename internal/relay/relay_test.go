@@ -50,6 +50,20 @@ func BenchmarkRoundTrip(b *testing.B) {
 	}
 }
 
+// BenchmarkFlood passes a read of 500 QoS 0 messages in each direction.
+func BenchmarkFlood(b *testing.B) {
+	s := newScene(b, 1<<20)
+	s.play("open 4")
+	message := packet.Publish{Topic: []byte("bench/0"), Payload: make([]byte, 64)}
+	data := bytes.Repeat(message.Append(nil, packet.V311), 500)
+	for b.Loop() {
+		if s.relay.Receive(client, data, s.now, &s.out)+s.relay.Receive(broker, data, s.now, &s.out) != 2*len(data) {
+			b.Fatal("the frames did not pass")
+		}
+		s.out.Reset()
+	}
+}
+
 func TestFramesThatPassUnchangedAreNotCopied(t *testing.T) {
 	s := newScene(t, 1<<20)
 	s.play("open 4")
