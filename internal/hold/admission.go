@@ -86,7 +86,7 @@ func (a *actor) prepareFor(c *session.Candidate) {
 	owner, exists := a.machine.Owner()
 	if !exists {
 		a.machine.Configure(a.m.settingsFor(c.Client))
-	} else if a.m.opts.Router.Named(owner.Upstream) != nil || a.m.upstreamNamed(owner.Upstream) == nil {
+	} else if renamed := a.m.opts.Router.Named(owner.Upstream) == nil && a.m.upstreamNamed(owner.Upstream) != nil; !renamed && a.machine.OwnedBy(c.Client) {
 		c.Client.Upstream = owner.Upstream
 	}
 }

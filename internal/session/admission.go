@@ -123,12 +123,13 @@ func (s *Session) mayTry(c *candidate) bool {
 }
 
 // admits keeps another identity out, for good while messages are owed to the
-// broker: they would be published under the newcomer's name.
+// broker: they would be published under the newcomer's name. Nor may one
+// that is routed to another upstream get onto this one through its client id.
 func (r *record) admits(c rules.Client, owesMessages, replaceOwner bool) bool {
 	if sameOwner(r.Client, c) {
 		return true
 	}
-	return !owesMessages && (replaceOwner || r.Will == nil && !r.Ended.IsZero())
+	return !owesMessages && c.Upstream == r.Client.Upstream && (replaceOwner || r.Will == nil && !r.Ended.IsZero())
 }
 
 func (s *Session) beginAdmission(c *candidate) {

@@ -12,6 +12,11 @@ func sameOwner(owner, c rules.Client) bool {
 	return owner.Username == c.Username && (owner.Cert == nil || c.Cert != nil && sameHolder(owner.Cert, c.Cert))
 }
 
+// OwnedBy reports whether there is a session, and it has c's identity.
+func (s *Session) OwnedBy(c rules.Client) bool {
+	return s.exists && sameOwner(s.record.Client, c)
+}
+
 func sameHolder(a, b *rules.Certificate) bool {
 	a, b = holderOf(a), holderOf(b)
 	return a.Subject == b.Subject && slices.Equal(a.SANs, b.SANs)

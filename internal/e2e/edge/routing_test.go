@@ -81,3 +81,21 @@ func TestReloadChangesCertificateAndAddressUnderAClient(t *testing.T) {
 	stays.Publish("t", 1, "undisturbed")
 	atOld.Expect("undisturbed")
 }
+
+func TestAnotherUsersClientIDIsNoWayOntoItsUpstream(t *testing.T) {
+	t.Parallel()
+	first, second := openBroker(t), openBroker(t)
+	w := testbed.NewWall(t)
+	run(w, listener("mqtt", w.Addr)+upstream("first", first.Addr)+upstream("second", second.Addr)+
+		"[[route]]\nupstream = \"second\"\nusernames = [\"guest\"]\n[sessions]\nother_identity = \"replace\"\n")
+	device := testbed.PahoOptions{ClientID: "device", Username: "staff", Persistent: true}
+	testbed.ConnectPaho(t, w.Addr, device).Disconnect()
+
+	device.Username = "guest"
+	if _, err := testbed.TryPaho(t, w.Addr, device); err == nil {
+		t.Fatal("a client that is routed to the second upstream took a session on the first")
+	}
+	w.WaitAudit(testbed.Record{"rule": "session.owner", "username": "guest", "upstream": "second"})
+	device.Username = "colleague"
+	testbed.ConnectPaho(t, w.Addr, device)
+}

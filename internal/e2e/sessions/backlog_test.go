@@ -100,7 +100,7 @@ func TestLongBacklogOfLargeMessages(t *testing.T) {
 	t.Parallel()
 	broker, wall := beforeWolf(t, "")
 	connect := probe.Persistent(packet.V5, "device")
-	subscribeAndLeave(t, wall.Addr, connect, "cmd")
+	subscribeAndLeave(t, wall.Addr, connect)
 	payloads := numbers(1500)
 	for i := range payloads {
 		payloads[i] += strings.Repeat("x", 3000)
@@ -118,7 +118,7 @@ func TestOverflowIsAudited(t *testing.T) {
 			t.Parallel()
 			broker, wall := beforeWolf(t, "[sessions]\nmax_messages = 3\noverflow = \""+overflow+"\"")
 			connect := probe.Persistent(packet.V311, "device")
-			subscribeAndLeave(t, wall.Addr, connect, "cmd")
+			subscribeAndLeave(t, wall.Addr, connect)
 			publish(t, wall.Addr, "cmd", 1, numbers(5)...)
 			waitStored(t, broker, "device", 5)
 			wall.WaitAudit(testbed.Record{"event": "dropped", "rule": "queue.overflow", "client_id": "device", "topic": "cmd"})
@@ -146,7 +146,7 @@ func TestPropertiesSurviveAndAliasesAreResolved(t *testing.T) {
 	broker := testbed.StartMosquitto(t, testbed.MosquittoOptions{})
 	wall := testbed.StartWall(t, broker.Addr, "")
 	connect := probe.Persistent(packet.V5, "device")
-	subscribeAndLeave(t, wall.Addr, connect, "cmd")
+	subscribeAndLeave(t, wall.Addr, connect)
 
 	sender := testbed.Connect(t, wall.Addr, probe.Persistent(packet.V5, ""))
 	if id, _ := sender.Connack.Properties.Bytes(packet.AssignedClientIdentifier); len(id) == 0 {

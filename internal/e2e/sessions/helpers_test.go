@@ -31,12 +31,12 @@ func beforeWolf(t *testing.T, config string) (*lenient.Server, *testbed.Wall) {
 	return broker, testbed.StartWall(t, broker.Addr(), "profile = \"wolfmqtt-2.0\"\n"+config)
 }
 
-// subscribeAndLeave gives a client id a session with one subscription.
-func subscribeAndLeave(t *testing.T, addr string, connect packet.Connect, filter string) {
+// subscribeAndLeave gives a client id a session that subscribes to "cmd".
+func subscribeAndLeave(t *testing.T, addr string, connect packet.Connect) {
 	t.Helper()
 	device := testbed.Connect(t, addr, connect)
-	if codes := device.Subscribe(2, filter); codes[0].Failed() {
-		t.Fatalf("subscribing to %q gave %v", filter, codes)
+	if codes := device.Subscribe(2, "cmd"); codes[0].Failed() {
+		t.Fatalf("subscribing gave %v", codes)
 	}
 	device.Raw.Disconnect()
 }

@@ -76,7 +76,7 @@ func TestExpiryWipesTheBrokersSession(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
 		broker, wall := beforeWolf(t, "[sessions]\nexpiry = \"1s\"")
 		connect := probe.Persistent(v, "device")
-		subscribeAndLeave(t, wall.Addr, connect, "cmd")
+		subscribeAndLeave(t, wall.Addr, connect)
 		wall.WaitAudit(testbed.Record{"event": "expired", "rule": "session.expiry"})
 		testbed.Eventually(t, "the wipe", func() bool { return !broker.Session("device").Exists })
 		if testbed.Connect(t, wall.Addr, connect).Connack.SessionPresent {
@@ -103,7 +103,7 @@ func TestAdoptsMosquittosBacklog(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
 		broker := testbed.StartMosquitto(t, testbed.MosquittoOptions{})
 		connect := probe.Persistent(v, "device")
-		subscribeAndLeave(t, broker.Addr, connect, "cmd")
+		subscribeAndLeave(t, broker.Addr, connect)
 		publish(t, broker.Addr, "cmd", 2, numbers(50)...)
 
 		wall := testbed.StartWall(t, broker.Addr, "")
@@ -143,8 +143,8 @@ func TestLettingGoDrainsAndLeavesMosquittoItsSession(t *testing.T) {
 func TestPastTheLinkCapClientsAreRelayed(t *testing.T) {
 	t.Parallel()
 	broker, wall := beforeWolf(t, "max_links = 1")
-	subscribeAndLeave(t, wall.Addr, probe.Persistent(packet.V311, "held"), "cmd")
-	subscribeAndLeave(t, wall.Addr, probe.Persistent(packet.V311, "relayed"), "cmd")
+	subscribeAndLeave(t, wall.Addr, probe.Persistent(packet.V311, "held"))
+	subscribeAndLeave(t, wall.Addr, probe.Persistent(packet.V311, "relayed"))
 	wall.WaitAudit(testbed.Record{"rule": "session.max_links", "client_id": "relayed"})
 	testbed.Eventually(t, "the relayed client's end", func() bool { return !broker.Session("relayed").Connected })
 	waitForLink(t, broker, "held", "cmd")
@@ -177,7 +177,7 @@ func TestTotalLimitLiftsAsTheQueuesDrain(t *testing.T) {
 	t.Parallel()
 	broker, wall := beforeWolf(t, "[sessions]\nmax_total_bytes = \"1KiB\"")
 	connect := probe.Persistent(packet.V311, "device")
-	subscribeAndLeave(t, wall.Addr, connect, "cmd")
+	subscribeAndLeave(t, wall.Addr, connect)
 	large := strings.Repeat("x", 2000)
 	publish(t, wall.Addr, "cmd", 1, large)
 	wall.WaitAudit(testbed.Record{"rule": "link.store_full"})

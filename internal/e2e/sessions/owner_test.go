@@ -22,7 +22,7 @@ func withBacklog(t *testing.T, v packet.Version) (*lenient.Server, *testbed.Wall
 	broker, wall := beforeWolf(t, "")
 	broker.Change(func(o *lenient.Options) { o.Users = map[string]string{"ann": password, "bob": "his"} })
 	connect := probe.Login(probe.Persistent(v, "device"), "ann", password)
-	subscribeAndLeave(t, wall.Addr, connect, "cmd")
+	subscribeAndLeave(t, wall.Addr, connect)
 	broker.Inject(probe.Message("cmd", 1, "secret"))
 	waitStored(t, broker, "device", 1)
 	return broker, wall, connect
