@@ -61,6 +61,8 @@ type reclaimer struct {
 	seen, flushed, compacted int64
 	flushedAt                time.Time
 	restUntil                time.Time
+	// topLevel is the largest that level 0 has been, from just before the last flush on.
+	topLevel int64
 }
 
 func (r *reclaimer) step(s *Store, metrics *pebble.Metrics) {
@@ -76,13 +78,16 @@ func (r *reclaimer) step(s *Store, metrics *pebble.Metrics) {
 	age := time.Since(r.flushedAt)
 	if deletions != r.flushed && (paused && age > minFlushInterval || age > maxFlushInterval) {
 		r.flushed, r.flushedAt = deletions, time.Now()
+		r.topLevel = metrics.Levels[0].TablesSize
 		_, _ = s.db.AsyncFlush() // A failure reaches backgroundError.
 		return
 	}
 	garbage := metrics.Table.Garbage.PointDeletionsBytesEstimate + metrics.Table.Garbage.RangeDeletionsBytesEstimate
 	if r.compacted != r.flushed {
-		// The estimate looks only at the levels below a deletion, and misses rows in its own.
-		garbage += uint64(metrics.Levels[0].TablesSize)
+		// The estimate is made once, from the levels below a deletion. It misses the rows
+		// that were then in its own, even after they have moved down.
+		r.topLevel = max(r.topLevel, metrics.Levels[0].TablesSize)
+		garbage += uint64(r.topLevel)
 	}
 	if garbage < tables/3 || time.Now().Before(r.restUntil) {
 		return
