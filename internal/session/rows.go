@@ -1,6 +1,9 @@
 package session
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // rowKind is the upper half of a key in the State table. The values, and the
 // form of each row, are part of the stored format.
@@ -18,6 +21,17 @@ const (
 
 func (k rowKind) key(index uint32) uint64 {
 	return uint64(k)<<32 | uint64(index)
+}
+
+// lastIndex returns the highest index that a row of this kind can have.
+func (k rowKind) lastIndex() uint32 {
+	switch k {
+	case rowSubscription:
+		return math.MaxUint32
+	case rowDeviceReceipt, rowLinkReceipt:
+		return math.MaxUint16
+	}
+	return 0
 }
 
 func splitKey(key uint64) (rowKind, uint32) {

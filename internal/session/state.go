@@ -135,7 +135,11 @@ func Decode(clientID string, state []store.Entry, sealer Sealer, seed uint64) (*
 
 func (s *Session) readRow(row store.Entry) error {
 	r := rowReader{rest: row.Value}
-	switch kind, index := splitKey(row.Key); kind {
+	kind, index := splitKey(row.Key)
+	if index > kind.lastIndex() {
+		return errors.New("impossible key")
+	}
+	switch kind {
 	case rowRecord:
 		s.exists = true
 		return json.Unmarshal(row.Value, &s.record)
