@@ -8,5 +8,9 @@ if [[ -n $unformatted ]]; then
 	exit 1
 fi
 
+# Both compile all dependencies. With the tests' flags, the tests need not do it again.
+GOFLAGS="$(go env GOFLAGS) -race"
+export GOFLAGS
+
 golangci-lint run --allow-parallel-runners "$@"
 go vet "$@"
