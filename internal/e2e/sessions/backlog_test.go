@@ -83,7 +83,7 @@ func TestUnacknowledgedComeFirstWithDupAfterAKill(t *testing.T) {
 		wall.Kill()
 		wall.Start()
 
-		device = resume(t, wall.Addr, connect)
+		device = testbed.Resume(t, wall.Addr, connect)
 		if p := device.Expect(packet.PUBLISH).Publish; !p.Dup || first.Dup || p.ID != first.ID || string(p.Payload) != "unacknowledged" {
 			t.Errorf("got %+v, want %+v again with DUP", p, first)
 		}
@@ -108,7 +108,7 @@ func TestLongBacklogOfLargeMessages(t *testing.T) {
 		broker.Inject(message)
 	}
 	waitStored(t, broker, "device", len(payloads))
-	resume(t, wall.Addr, connect).Receive(payloads...)
+	testbed.Resume(t, wall.Addr, connect).Receive(payloads...)
 }
 
 func TestOverflowIsAudited(t *testing.T) {
@@ -123,7 +123,7 @@ func TestOverflowIsAudited(t *testing.T) {
 			waitStored(t, broker, "device", 5)
 			wall.WaitAudit(testbed.Record{"event": "dropped", "rule": "queue.overflow", "client_id": "device", "topic": "cmd"})
 			wall.Restart() // which waits for the trimming
-			device := resume(t, wall.Addr, connect)
+			device := testbed.Resume(t, wall.Addr, connect)
 			device.Receive(kept...)
 			requireNoMessage(t, device)
 		})
@@ -159,7 +159,7 @@ func TestPropertiesSurviveAndAliasesAreResolved(t *testing.T) {
 	message.Properties = message.Properties.WithBytes(packet.CorrelationData, []byte("42")).WithUint(packet.MessageExpiryInterval, 600)
 	testbed.Must(t, sender.Raw.Publish(message))
 
-	device := resume(t, wall.Addr, connect)
+	device := testbed.Resume(t, wall.Addr, connect)
 	device.Receive("named")
 	got := device.Peek("aliased")
 	correlation, _ := got.Properties.Bytes(packet.CorrelationData)

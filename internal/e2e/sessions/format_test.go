@@ -127,13 +127,13 @@ func drainSample(t *testing.T, wall *testbed.Wall, storeTable string) {
 
 	// With no device there, the links log in, subscribe, and publish what is owed.
 	waitForLink(t, broker, "camera", "camera/#")
-	waitRouted(t, broker, "status", "offline")
-	waitRouted(t, broker, "reading", "first", "second")
+	testbed.WaitRouted(t, broker, "status", "offline")
+	testbed.WaitRouted(t, broker, "reading", "first", "second")
 	if left := broker.Received(packet.UNSUBSCRIBE); len(left) != 1 || !slices.Equal(broker.Session("meter").Filters, []string{"meter/#"}) {
 		t.Errorf("the broker got %v and has %+v", left, broker.Session("meter"))
 	}
 
-	m := resume(t, wall.Addr, meter)
+	m := testbed.Resume(t, wall.Addr, meter)
 	if p := m.Expect(packet.PUBLISH).Publish; !p.Dup || p.ID != 1 || string(p.Payload) != "unacknowledged" {
 		t.Errorf("got %+v first", p)
 	}
@@ -142,10 +142,10 @@ func drainSample(t *testing.T, wall *testbed.Wall, storeTable string) {
 	m.Receive(numbers(20)...)
 	testbed.Must(t, m.Raw.Publish(*unreleasedReading(true)))
 	m.Publish("reading", 2, "third")
-	waitRouted(t, broker, "reading", "first", "second", "third")
+	testbed.WaitRouted(t, broker, "reading", "first", "second", "third")
 	requireNoMessage(t, m)
 
-	if p := resume(t, wall.Addr, camera).Peek("with properties"); !slices.Equal(p.Properties, cameraProperties) {
+	if p := testbed.Resume(t, wall.Addr, camera).Peek("with properties"); !slices.Equal(p.Properties, cameraProperties) {
 		t.Errorf("the properties are %x", p.Properties)
 	}
 	wall.Stop()

@@ -41,15 +41,6 @@ func subscribeAndLeave(t *testing.T, addr string, connect packet.Connect) {
 	device.Raw.Disconnect()
 }
 
-func resume(t *testing.T, addr string, connect packet.Connect) *testbed.Client {
-	t.Helper()
-	device := testbed.Connect(t, addr, connect)
-	if !device.Connack.SessionPresent {
-		t.Fatal("the session is not present")
-	}
-	return device
-}
-
 // publish sends messages as a clean client of its own.
 func publish(t *testing.T, addr, topic string, qos packet.QoS, payloads ...string) {
 	t.Helper()
@@ -93,24 +84,6 @@ func waitStored(t *testing.T, broker *lenient.Server, clientID string, n int) {
 		}
 		return acks >= n
 	})
-}
-
-// waitRouted waits until the broker has passed on exactly these payloads on a topic.
-func waitRouted(t *testing.T, broker *lenient.Server, topic string, payloads ...string) {
-	t.Helper()
-	testbed.Eventually(t, "the messages on "+topic, func() bool { return len(routed(broker, topic)) >= len(payloads) })
-	if got := routed(broker, topic); !slices.Equal(got, payloads) {
-		t.Fatalf("the broker passed on %q, want %q", got, payloads)
-	}
-}
-
-func routed(broker *lenient.Server, topic string) (payloads []string) {
-	for _, m := range broker.Routed() {
-		if string(m.Topic) == topic {
-			payloads = append(payloads, string(m.Payload))
-		}
-	}
-	return payloads
 }
 
 // requireNoMessage fails if a message is ahead of a PINGRESP.

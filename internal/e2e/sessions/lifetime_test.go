@@ -14,14 +14,14 @@ func TestWillOnTakeoverGoesFirst(t *testing.T) {
 		broker, wall := beforeWolf(t, "")
 		connect := withWill(probe.Persistent(v, "device"), "status", "offline")
 		old := testbed.Connect(t, wall.Addr, connect)
-		device := resume(t, wall.Addr, connect)
+		device := testbed.Resume(t, wall.Addr, connect)
 		device.Publish("status", 1, "online")
 		if frames := old.ExpectClose(); v == packet.V5 && (len(frames) != 1 || frames[0].Disconnect.Code != packet.SessionTakenOver) {
 			t.Errorf("the old connection got %v", frames)
 		}
 		device.Raw.Disconnect() // which fires no will
-		resume(t, wall.Addr, connect).Publish("status", 1, "back")
-		waitRouted(t, broker, "status", "offline", "online", "back")
+		testbed.Resume(t, wall.Addr, connect).Publish("status", 1, "back")
+		testbed.WaitRouted(t, broker, "status", "offline", "online", "back")
 	})
 }
 
@@ -31,7 +31,7 @@ func TestSilentDeviceIsCutOff(t *testing.T) {
 	connect := withWill(probe.Persistent(packet.V311, "device"), "status", "offline")
 	connect.KeepAlive = 1
 	testbed.Connect(t, wall.Addr, connect).ExpectClose()
-	waitRouted(t, broker, "status", "offline")
+	testbed.WaitRouted(t, broker, "status", "offline")
 	wall.WaitAudit(testbed.Record{"event": "violation", "check": "keep_alive.timeout"})
 }
 
@@ -41,7 +41,7 @@ func TestViolationOnTheHeldPathFiresTheWill(t *testing.T) {
 	device := testbed.Connect(t, wall.Addr, withWill(probe.Persistent(packet.V311, "device"), "status", "offline"))
 	device.SendHex("80 06 00 01 00 01 74 00")
 	device.ExpectClose()
-	waitRouted(t, broker, "status", "offline")
+	testbed.WaitRouted(t, broker, "status", "offline")
 	wall.WaitAudit(testbed.Record{"event": "violation", "spec": "MQTT-3.8.1-1", "client_id": "device"})
 }
 
@@ -56,9 +56,9 @@ func TestStopTellsDevicesAndKeepsTheirWillsForTheStart(t *testing.T) {
 	if goodbyes := broker.Received(packet.DISCONNECT); len(goodbyes) != 1 || !broker.Session("device").Exists {
 		t.Errorf("the link sent %d DISCONNECTs and left %+v", len(goodbyes), broker.Session("device"))
 	}
-	waitRouted(t, broker, "status")
+	testbed.WaitRouted(t, broker, "status")
 	wall.Start()
-	waitRouted(t, broker, "status", "offline")
+	testbed.WaitRouted(t, broker, "status", "offline")
 }
 
 func TestWillGraceSparesADeviceThatReturns(t *testing.T) {
@@ -68,8 +68,8 @@ func TestWillGraceSparesADeviceThatReturns(t *testing.T) {
 	testbed.Connect(t, wall.Addr, connect)
 	wall.Kill()
 	wall.Start()
-	resume(t, wall.Addr, connect).Publish("status", 1, "online")
-	waitRouted(t, broker, "status", "online")
+	testbed.Resume(t, wall.Addr, connect).Publish("status", 1, "online")
+	testbed.WaitRouted(t, broker, "status", "online")
 }
 
 func TestExpiryWipesTheBrokersSession(t *testing.T) {
@@ -94,7 +94,7 @@ func TestHoldAllCarriesACleanClientThroughAnOutage(t *testing.T) {
 		device.Publish("data", 1, "kept")
 		device.Raw.Disconnect()
 		testbed.Must(t, broker.Start(state))
-		waitRouted(t, broker, "data", "kept")
+		testbed.WaitRouted(t, broker, "data", "kept")
 		testbed.Eventually(t, "the wipe", func() bool { return broker.Holdings().Sessions == 0 })
 	})
 }
@@ -129,13 +129,13 @@ func TestLettingGoDrainsAndLeavesMosquittoItsSession(t *testing.T) {
 		device.Raw.Drop()
 
 		wall.Reload(wall.Config(broker.Addr, "[sessions]\nhold = \"none\""))
-		device = resume(t, wall.Addr, connect)
+		device = testbed.Resume(t, wall.Addr, connect)
 		device.Receive("held")
 		device.ExpectClose()
 		wall.WaitAudit(testbed.Record{"event": "session", "rule": "session.released"})
 
 		publish(t, broker.Addr, "cmd", 1, "queued by the broker")
-		resume(t, wall.Addr, connect).Receive("queued by the broker")
+		testbed.Resume(t, wall.Addr, connect).Receive("queued by the broker")
 		wall.WaitLog(`"path":"relayed"`)
 	})
 }
@@ -167,7 +167,7 @@ func TestFullStoreAcknowledgesNothingAndRecovers(t *testing.T) {
 
 		wall.Reload(roomy)
 		testbed.Must(t, device.Raw.AwaitAck(packet.PUBACK, parked.ID))
-		waitRouted(t, broker, "data", "relayed", "parked")
+		testbed.WaitRouted(t, broker, "data", "relayed", "parked")
 		publish(t, wall.Addr, "cmd", 1, "flowing again")
 		device.Receive("flowing again")
 	})
@@ -184,7 +184,7 @@ func TestTotalLimitLiftsAsTheQueuesDrain(t *testing.T) {
 	if code := refusal(t, wall.Addr, probe.Persistent(packet.V311, "newcomer")); code != packet.ServerUnavailable {
 		t.Errorf("a new session was refused with %v", code)
 	}
-	resume(t, wall.Addr, connect).Receive(large)
+	testbed.Resume(t, wall.Addr, connect).Receive(large)
 	wall.WaitAudit(testbed.Record{"rule": "store.room"})
 	waitForLink(t, broker, "device", "cmd")
 }

@@ -48,7 +48,7 @@ func TestStoredPublishesOutliveAKillAndNeedNoDevice(t *testing.T) {
 		broker.Change(func(o *lenient.Options) { o.IgnorePublishes = false })
 		wall.Start()
 
-		waitRouted(t, broker, "data", numbers(20)...)
+		testbed.WaitRouted(t, broker, "data", numbers(20)...)
 		if len(before) != 16 {
 			t.Fatalf("%d publishes were in flight, want max_inflight", len(before))
 		}
@@ -99,13 +99,13 @@ func TestBrokerLimitsAreKept(t *testing.T) {
 			t.Errorf("30 filters gave %v", codes)
 		}
 		device.Publish("data", 2, "downgraded")
-		waitRouted(t, broker, "data", "downgraded")
+		testbed.WaitRouted(t, broker, "data", "downgraded")
 
 		tooLarge := probe.Message("data", 0, strings.Repeat("x", 5000))
 		device.Send(&tooLarge)
 		device.ExpectClose()
-		waitRouted(t, broker, "will", longWill)
-		waitRouted(t, broker, "data", "downgraded")
+		testbed.WaitRouted(t, broker, "will", longWill)
+		testbed.WaitRouted(t, broker, "data", "downgraded")
 	})
 }
 
@@ -117,7 +117,7 @@ func TestPoisonBecomesADeadLetter(t *testing.T) {
 		device.Publish("poison", 1, "x")
 		device.Publish("data", 1, "behind")
 		wall.WaitAudit(testbed.Record{"event": "dead_letter", "rule": "broker.hung_up", "topic": "poison"})
-		waitRouted(t, broker, "data", "behind")
+		testbed.WaitRouted(t, broker, "data", "behind")
 	})
 }
 
@@ -134,7 +134,7 @@ func TestFullQueueTowardTheBrokerWithholdsAcknowledgements(t *testing.T) {
 
 	testbed.Must(t, broker.Start(lenient.Snapshot{}))
 	testbed.Must(t, device.Raw.AwaitAck(packet.PUBACK, parked.ID))
-	waitRouted(t, broker, "data", numbers(3)...)
+	testbed.WaitRouted(t, broker, "data", numbers(3)...)
 }
 
 func TestOversizedMessageDoesNotBlockTheLink(t *testing.T) {

@@ -51,7 +51,7 @@ func TestStrangersTouchNeitherBacklogNorLink(t *testing.T) {
 			}
 		}
 		wall.WaitAudit(testbed.Record{"event": "denied", "rule": "session.owner", "username": "bob"})
-		resume(t, wall.Addr, connect).Receive("secret")
+		testbed.Resume(t, wall.Addr, connect).Receive("secret")
 		if n := connectsUnder(broker, "device"); n != 1 {
 			t.Errorf("the broker saw %d CONNECTs under the real id, want only the link's", n)
 		}
@@ -63,7 +63,7 @@ func TestChangedPassword(t *testing.T) {
 		broker, wall, connect := withBacklog(t, v)
 		broker.Change(func(o *lenient.Options) { o.Users = map[string]string{"ann": "new"} })
 		refusal(t, wall.Addr, connect)
-		resume(t, wall.Addr, probe.Login(connect, "ann", "new")).Receive("secret")
+		testbed.Resume(t, wall.Addr, probe.Login(connect, "ann", "new")).Receive("secret")
 	})
 }
 
@@ -77,7 +77,7 @@ func TestOnlyStoredCredentialsResumeInAnOutage(t *testing.T) {
 				t.Errorf("refused with %v, want server unavailable", code)
 			}
 		}
-		resume(t, wall.Addr, connect).Receive("secret")
+		testbed.Resume(t, wall.Addr, connect).Receive("secret")
 		wall.WaitAudit(testbed.Record{"event": "session", "rule": "session.offline_resume"})
 	})
 }
@@ -106,7 +106,7 @@ func TestLostKeyFileKeepsTheQueues(t *testing.T) {
 	wall.Start()
 	wall.WaitAudit(testbed.Record{"event": "session", "rule": "session.key_lost", "client_id": "device"})
 	refusal(t, wall.Addr, probe.Login(connect, "ann", "guess"))
-	resume(t, wall.Addr, connect).Receive("secret")
+	testbed.Resume(t, wall.Addr, connect).Receive("secret")
 }
 
 func TestPasswordIsInNoFile(t *testing.T) {
