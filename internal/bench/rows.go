@@ -48,7 +48,7 @@ func overHAProxy(g goal) []goal {
 
 func relayRows() []row {
 	return []row{{
-		"relay", "1,000 connections, 5,000 QoS 1 messages a second", 5,
+		"relay", "1,000 connections, 5,000 QoS 1 messages a second", 7,
 		proxies(mosquitto, fleet{clients: 1000}.run), overHAProxy(goal{figure: cpuPerMessage, atMost: 1}),
 	}, {
 		"rules", "the same with MQTT 5 properties and 1,000 rules", 5,
@@ -75,16 +75,23 @@ func relayRows() []row {
 
 func heldRows() []row {
 	const whole, tenth = "1,000,000", "100,000"
+	const withNagle = "mqttwall, broker with Nagle"
 	synced := func(window int) []side {
 		work := flood{qos: 1, window: window, setup: held}.run
+		joined := held
+		joined.nagle = true
 		return []side{
 			wall(string(mqttwall), work),
+			wall(withNagle, flood{qos: 1, window: window, setup: joined}.run),
 			{name: string(nats), broker: nats, work: work},
 			{name: "mosquitto, in memory", broker: mosquitto, work: work},
 		}
 	}
 	overNats := func(ratio float64) []goal {
-		return []goal{{figure: perSecond, of: string(mqttwall), over: string(nats), atLeast: ratio}}
+		return []goal{
+			{figure: perSecond, of: string(mqttwall), over: string(nats), atLeast: ratio},
+			{figure: perSecond, of: withNagle, over: string(nats)},
+		}
 	}
 	return []row{
 		{"held", "QoS 1, 4 publishers with window 100, synced before each acknowledgement", 5, synced(100), overNats(15)},

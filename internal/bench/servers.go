@@ -160,7 +160,7 @@ mqtt { listen: %q, max_ack_pending: %d }
 // mosquittoConfig queues without a limit, so that the broker drops nothing.
 func (t *trial) mosquittoConfig() string {
 	return fmt.Sprintf("allow_anonymous true\nmax_queued_messages 0\nmax_inflight_messages %d\n", maxInflight) +
-		onlyIf(t.brokerLog, "log_dest topic\n")
+		onlyIf(t.brokerLog, "log_dest topic\n") + onlyIf(t.nagle, "set_tcp_nodelay false\n")
 }
 
 // haproxyConfig checks the CONNECT, which is all of MQTT that HAProxy can check. It has one thread,

@@ -25,6 +25,8 @@ type setup struct {
 	wideWindows bool
 	rules       int
 	admin       bool
+	// nagle lets mosquitto join small packets, as it does by default.
+	nagle bool
 	// brokerLog has mosquitto publish who connects and leaves.
 	brokerLog bool
 }
