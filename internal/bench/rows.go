@@ -61,7 +61,7 @@ func relayRows() []row {
 		"flood", "pipelined QoS 0 against nats-server", 5,
 		withDirect(proxies(nats, flood{window: 1000}.run)), overHAProxy(goal{figure: perSecond, atLeast: 0.95}),
 	}, {
-		"latency", "one QoS 1 message at a time, through the proxy twice", 5,
+		"latency", "one QoS 1 message at a time, through the proxy twice", 21,
 		withDirect(proxies(mosquitto, ping)), overHAProxy(goal{figure: p50, less: direct, atMost: 1.2}),
 	}, {
 		"idle", "5,000 idle connections", 1,

@@ -164,7 +164,7 @@ func (t *trial) mosquittoConfig() string {
 }
 
 // haproxyConfig checks the CONNECT, which is all of MQTT that HAProxy can check. It has one thread,
-// which costs it the least CPU, and the cipher that Go picks.
+// as mqttwall has one socket loop on two cores, and the cipher that Go picks.
 func (t *trial) haproxyConfig() string {
 	return fmt.Sprintf(`global
   nbthread 1

@@ -113,7 +113,8 @@ func (f flood) publish(ctx context.Context, c *client, s *stream) error {
 	}
 }
 
-// ping times one message at a time from a publisher to a subscriber.
+// ping times one message at a time from a publisher to a subscriber. Its runs are short and many,
+// since they differ far more than the messages within one do.
 func ping(t *trial) error {
 	if err := t.start(setup{}); err != nil {
 		return err
@@ -129,7 +130,7 @@ func ping(t *trial) error {
 		return err
 	}
 	_, err = t.meter(func() (err error) {
-		for start := time.Now(); err == nil && time.Since(start) < t.Duration/2; {
+		for start := time.Now(); err == nil && time.Since(start) < t.Duration/5; {
 			err = publisher.roundTrip(t.ledger.streams[0])
 		}
 		return cmp.Or(err, t.settle())

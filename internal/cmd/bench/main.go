@@ -21,7 +21,7 @@ type flags struct {
 	Rows     []string      `arg:"" optional:"" help:"Any of ${rows} (default: all)."`
 	Binary   string        `required:"" type:"existingfile" placeholder:"FILE" help:"The mqttwall to measure."`
 	Dir      string        `type:"existingdir" default:"." help:"Where stores are kept meanwhile. It must be on a real disk."`
-	Repeats  int           `placeholder:"N" help:"Runs of each side (default: 1 to 5, by row)."`
+	Repeats  int           `placeholder:"N" help:"Runs of each side (default: by row)."`
 	Duration time.Duration `default:"2.5s" help:"How long each run sends."`
 	Quiet    time.Duration `default:"5s" help:"How long connections stay idle before memory is read."`
 	Shrink   int           `default:"1" help:"Divide every count and rate by this."`
