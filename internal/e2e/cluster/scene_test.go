@@ -23,9 +23,10 @@ import (
 func TestMain(m *testing.M) { testca.Main(m) }
 
 const (
-	// shortLease is for the node that a test fells. The others have one that
-	// outlasts any test, so that neither a busy machine nor an expiry can stand in for a hand-over.
-	shortLease = 3 * time.Second
+	// shortLease is for the node that a test fells. It is the default, since on a busy machine
+	// a shorter one runs out unprovoked. The others have one that outlasts any test, so that
+	// an expiry cannot stand in for a hand-over.
+	shortLease = 10 * time.Second
 	longLease  = 10 * time.Minute
 
 	user, password = "ann", "right"
