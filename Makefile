@@ -1,6 +1,8 @@
 # Tools that are installed for the tests, and the binary that they drive, go here.
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH):/usr/sbin
+# The linter's cache holds absolute paths, so one shared between checkouts gives false findings.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 # make test PACKAGES=./rules/... narrows the checks.
 PACKAGES ?= ./...
