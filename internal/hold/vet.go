@@ -17,9 +17,6 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-var causeUnvetted = &session.Cause{Kind: session.Denied, Name: "session.unverified",
-	Detail: "the broker cannot be asked about the credentials"}
-
 const (
 	// peekTimeout is how long a client that would be relayed waits for a shared store.
 	peekTimeout = 3 * time.Second
@@ -75,7 +72,7 @@ func (m *Manager) vet(ctx context.Context, arrival *Arrival, c *session.Candidat
 	}
 	switch code, err := m.tryLogin(ctx, owner, c.Origin, trial); {
 	case err != nil || code == packet.ServerUnavailable:
-		return m.deny(arrival, packet.ServerUnavailable, causeUnvetted)
+		return m.deny(arrival, packet.ServerUnavailable, session.CannotVerify)
 	case code != packet.Success:
 		return m.deny(arrival, code, session.LoginRefused)
 	}

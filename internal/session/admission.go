@@ -248,7 +248,7 @@ func (s *Session) resumeOffline(c *candidate) {
 		s.admit(c)
 		return
 	}
-	s.refuse(c, packet.ServerUnavailable, causeCannotVerify)
+	s.refuse(c, packet.ServerUnavailable, CannotVerify)
 }
 
 // admit gives the session to a candidate whose right to it is proven.

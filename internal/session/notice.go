@@ -32,6 +32,9 @@ type Notice struct {
 	Code packet.Code
 }
 
+// CannotVerify is the cause of a Refusal for which the broker could not be asked.
+var CannotVerify = &Cause{Denied, "session.unverified", "the broker cannot be asked about the credentials"}
+
 // LoginRefused is the cause of a Refusal that counts as a failed login.
 var LoginRefused = &Cause{Denied, "session.login", "the broker refused the credentials"}
 
@@ -60,7 +63,6 @@ var (
 	causeNoLink        = &Cause{DeadLettered, "broker.no_link", "the session ended and its link cannot log in"}
 
 	causeOtherOwner     = &Cause{Denied, "session.owner", "the client id's session belongs to another user name or certificate"}
-	causeCannotVerify   = &Cause{Denied, "session.unverified", "the broker cannot be asked about the credentials"}
 	causeNoRoom         = &Cause{Denied, "session.store_full", "the store is too full for a new session"}
 	causeTooManyFilters = &Cause{Denied, "session.subscriptions", "the session has all the subscriptions it may, or the filter is too long for the broker"}
 	causeSubscribeWait  = &Cause{Denied, "session.subscribe_wait", "the broker did not answer a SUBSCRIBE in time"}
