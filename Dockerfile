@@ -1,4 +1,4 @@
-# Untested: no test builds or runs this image. See docs/install.md.
+# Untested: no test builds or runs this image. See docs/guides/install.md.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 ENV GOTOOLCHAIN=auto

@@ -25,7 +25,7 @@ tools:
 # Writes the reference pages that are made from the code.
 generate:
 	go test ./internal/config -run Reference -update
-	go test ./internal/explain -update
+	go test ./internal/tools/explain -update
 
 # make dist PLATFORMS=linux/amd64 FORMATS=deb VERSION=v1.2.3 narrows and names a release.
 DIST ?= dist
@@ -44,7 +44,7 @@ fuzz:
 # make soak SOAK=--help lists the flags.
 soak:
 	bash .ci/install-packages.sh
-	go run ./internal/cmd/soak $(SOAK)
+	go run ./internal/test/cmd/soak $(SOAK)
 
 # make bench BENCH="relay held" picks rows; BENCH=--help lists them and the flags.
 bench:

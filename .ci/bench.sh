@@ -20,5 +20,5 @@ tags=
 dir=$tools/bench
 mkdir -p "$dir"
 go build -trimpath -tags "$tags" -o "$dir/mqttwall" ./cmd/mqttwall
-go build -o "$dir/bench" ./internal/cmd/bench
+go build -o "$dir/bench" ./internal/test/cmd/bench
 exec "$dir/bench" --binary "$dir/mqttwall" --dir "$dir" "$@"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds a release into the folder given, for make dist. docs/install.md explains the variables.
+# Builds a release into the folder given, for make dist. docs/guides/install.md explains the variables.
 set -euo pipefail
 shopt -s nullglob
 umask 022

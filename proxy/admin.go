@@ -6,7 +6,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin"
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/metrics"
+	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 	"github.com/mqttwall/mqttwall/rules"
 )
 

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/mqttwall/mqttwall/internal/edge/listen"
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
-	"github.com/mqttwall/mqttwall/internal/listen"
 	"github.com/mqttwall/mqttwall/internal/relay"
-	"github.com/mqttwall/mqttwall/internal/wire"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/lenient"
-	"github.com/mqttwall/mqttwall/internal/probe"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/tools/lenient"
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 

@@ -3,8 +3,8 @@ package proxy
 import (
 	"errors"
 
-	"github.com/mqttwall/mqttwall/internal/audit"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
 
 // Reload applies cfg, which must not have been used before. It ends only the connections of

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mqttwall/mqttwall/internal/lenient"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 

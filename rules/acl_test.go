@@ -16,7 +16,7 @@ func parseACL(t failer, text string) *rules.ACL {
 	return acl
 }
 
-// What the lines mean is held to a real mosquitto in internal/e2e/policy.
+// What the lines mean is held to a real mosquitto in internal/test/e2e/policy.
 func TestBothTheACLAndTheRulesMustAllow(t *testing.T) {
 	t.Parallel()
 	c := policyOf(deny("rule", rules.Publish, "a/ruled"), allow("open", rules.Publish))

@@ -11,7 +11,7 @@ import (
 	"github.com/pires/go-proxyproto"
 	"github.com/pires/go-proxyproto/tlvparse"
 
-	"github.com/mqttwall/mqttwall/internal/wsconn"
+	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
 )
 
 // connect reaches one address and completes every handshake below MQTT.

@@ -14,10 +14,10 @@ import (
 	"github.com/pires/go-proxyproto"
 	"github.com/pires/go-proxyproto/tlvparse"
 
-	"github.com/mqttwall/mqttwall/internal/pki"
-	"github.com/mqttwall/mqttwall/internal/testbed"
-	"github.com/mqttwall/mqttwall/internal/testca"
-	"github.com/mqttwall/mqttwall/internal/wsconn"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
+	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testca"
 	"github.com/mqttwall/mqttwall/upstream"
 )
 

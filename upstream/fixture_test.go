@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/testbed"
-	"github.com/mqttwall/mqttwall/internal/testca"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testca"
 	"github.com/mqttwall/mqttwall/upstream"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/upstream"
 )
 

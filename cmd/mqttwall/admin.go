@@ -13,7 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/admin"
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/pki"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 )
 
 // adminFlags say how to reach a node's admin API.

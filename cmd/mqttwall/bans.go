@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/url"
 
-	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
 )
 
 type bansCmd struct {

@@ -6,7 +6,7 @@ import (
 	"net/url"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
 )
 
 type blocksCmd struct {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 // typist runs the shell $1 on a terminal, sends it the line $2, and then types each further

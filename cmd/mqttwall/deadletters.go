@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/logging"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 )
 
 type deadLettersCmd struct {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/mqttwall/mqttwall/internal/demo"
+	"github.com/mqttwall/mqttwall/internal/tools/demo"
 )
 
 type demoCmd struct {

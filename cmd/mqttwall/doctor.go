@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/doctor"
-	"github.com/mqttwall/mqttwall/internal/probe"
+	"github.com/mqttwall/mqttwall/internal/tools/doctor"
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
 )
 
 type doctorCmd struct {

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mqttwall/mqttwall/internal/lenient"
+	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 )
 
 func init() { scriptCommands["faultybroker"] = faultyBroker }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/explain"
+	"github.com/mqttwall/mqttwall/internal/tools/explain"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mqttwall/mqttwall/internal/testbed/rig"
+	"github.com/mqttwall/mqttwall/internal/test/rig"
 )
 
 func init() {

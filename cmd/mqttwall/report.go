@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/report"
+	"github.com/mqttwall/mqttwall/internal/tools/report"
 )
 
 type reportCmd struct {

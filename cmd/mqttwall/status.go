@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/logging"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 )
 
 type statusCmd struct {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin"
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/logging"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
 	"github.com/mqttwall/mqttwall/internal/store/open"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mqttwall/mqttwall/internal/store/postgres/pgtest"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/pgtest"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 // runStoreScript runs a script that starts with a sample backup, whole and cut off.

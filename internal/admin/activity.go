@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/audit"
-	"github.com/mqttwall/mqttwall/internal/logging"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 )
 
 const (

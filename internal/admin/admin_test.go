@@ -18,21 +18,21 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/audit"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/gate"
-	"github.com/mqttwall/mqttwall/internal/guard"
-	"github.com/mqttwall/mqttwall/internal/metrics"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
 	"github.com/mqttwall/mqttwall/internal/store/open"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/rules"
 )
 
 func TestDocsListEveryEndpoint(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/admin.md")
+	page, err := os.ReadFile("../../docs/reference/admin.md")
 	testbed.Must(t, err)
 	want := "|---|---|---|\n"
 	for _, e := range new(Server).endpoints() {
@@ -40,7 +40,7 @@ func TestDocsListEveryEndpoint(t *testing.T) {
 		want += strings.ReplaceAll(row, "  ", " ")
 	}
 	if !strings.Contains(string(page), want+"\n") {
-		t.Errorf("docs/admin.md should have this table:\n%s", want)
+		t.Errorf("docs/reference/admin.md should have this table:\n%s", want)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
 )
 
 func (s *Server) listBlocks(c *call) (page api.Page[guard.Block], err error) {

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/audit"
 	"github.com/mqttwall/mqttwall/internal/hold"
-	"github.com/mqttwall/mqttwall/internal/logging"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mqttwall/mqttwall/internal/audit"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
 
 // contentPolicy lets the page load its own files and call its own server. With no

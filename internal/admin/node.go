@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/audit"
-	"github.com/mqttwall/mqttwall/internal/certs"
+	"github.com/mqttwall/mqttwall/internal/edge/certs"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/metrics"
+	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 )
 
 //go:embed page

@@ -17,10 +17,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
-	"github.com/mqttwall/mqttwall/internal/certs"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/durable"
-	"github.com/mqttwall/mqttwall/internal/pki"
+	"github.com/mqttwall/mqttwall/internal/edge/certs"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 )
 
 // listenerName stands for the admin server where a listener is named.

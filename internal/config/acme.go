@@ -12,7 +12,7 @@ import (
 
 	"github.com/caddyserver/certmagic"
 
-	"github.com/mqttwall/mqttwall/internal/pki"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 )
 
 // The values of ACME.Challenge.

@@ -1,6 +1,6 @@
 package config
 
-import "github.com/mqttwall/mqttwall/internal/guard"
+import "github.com/mqttwall/mqttwall/internal/gate/guard"
 
 // Bans shut out an IPv4 address or IPv6 /64 for a while after repeated offences. They are off
 // until a count is set, as many devices can share one address. `exempt_networks` of [policy]

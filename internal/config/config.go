@@ -1,7 +1,7 @@
 // Package config reads and checks mqttwall's TOML configuration.
 //
 // A key is an exported struct field. Its doc comment becomes its entry in
-// docs/configuration.md (go test ./internal/config -update), and its tags say the rest:
+// docs/reference/configuration.md (go test ./internal/config -update), and its tags say the rest:
 //
 //	toml:"name"       the key
 //	default:"30s"     its value when left out; a list is separated by commas

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,9 +38,10 @@ var tomlBlock = regexp.MustCompile("(?ms)^ *```toml\\s*?\n(.*?)^ *```")
 // if it has none. Files that a block names need not exist.
 func TestConfigsInDocsPassCheck(t *testing.T) {
 	pages, _ := filepath.Glob("../../*.md")
-	docs, _ := filepath.Glob("../../docs/*.md")
+	ungrouped, _ := filepath.Glob("../../docs/*.md")
+	docs, _ := filepath.Glob("../../docs/*/*.md")
 	blocks := 0
-	for _, page := range append(pages, docs...) {
+	for _, page := range slices.Concat(pages, ungrouped, docs) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

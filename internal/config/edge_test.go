@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/pki"
-	"github.com/mqttwall/mqttwall/internal/testbed"
-	"github.com/mqttwall/mqttwall/internal/testca"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testca"
 	"github.com/mqttwall/mqttwall/upstream"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/pki"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 )
 
 // ListenerTLS gives an mqtts or wss listener its certificates, from files, by ACME or from a

@@ -14,10 +14,10 @@ import (
 	"time"
 )
 
-var update = flag.Bool("update", false, "write docs/configuration.md")
+var update = flag.Bool("update", false, "write docs/reference/configuration.md")
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const page = "../../docs/configuration.md"
+	const page = "../../docs/reference/configuration.md"
 	intro, err := os.ReadFile("testdata/reference_intro.md")
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +31,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	if have, _ := os.ReadFile(page); string(have) != r.page.String() {
-		t.Error("docs/configuration.md is stale; run: go test ./internal/config -run Reference -update")
+		t.Error("docs/reference/configuration.md is stale; run: go test ./internal/config -run Reference -update")
 	}
 }
 

@@ -3,7 +3,7 @@ package config
 import (
 	"cmp"
 
-	"github.com/mqttwall/mqttwall/internal/payload"
+	"github.com/mqttwall/mqttwall/internal/gate/payload"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )

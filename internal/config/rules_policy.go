@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mqttwall/mqttwall/internal/guard"
-	"github.com/mqttwall/mqttwall/internal/payload"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/gate/payload"
 	"github.com/mqttwall/mqttwall/rules"
 )
 

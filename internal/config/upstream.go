@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/pki"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/upstream"
 )
 

@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/audit"
-	"github.com/mqttwall/mqttwall/internal/guard"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/audit"
-	"github.com/mqttwall/mqttwall/internal/guard"
-	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/wire"
 	"github.com/mqttwall/mqttwall/rules"
 )
 

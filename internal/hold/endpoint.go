@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/session"
-	"github.com/mqttwall/mqttwall/internal/wire"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 var errInjected = errors.New("injected fault")

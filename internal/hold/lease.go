@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/wire"
 )
 
 // minRejoinWait gives a node with a very short lease time to connect to the database.

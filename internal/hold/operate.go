@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/probe"
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/store/storetest"
-	"github.com/mqttwall/mqttwall/internal/testbed"
-	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/internal/test/storetest"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )

@@ -3,7 +3,7 @@ package hold
 import (
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
 
 // checkSpace keeps new messages out while the store is at its limit or into its

@@ -1,7 +1,7 @@
 package relay
 
 import (
-	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 )

@@ -12,7 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mqttwall/mqttwall/internal/wire"
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

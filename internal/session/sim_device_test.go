@@ -3,7 +3,7 @@ package session_test
 import (
 	"slices"
 
-	"github.com/mqttwall/mqttwall/internal/probe"
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/lenient"
+	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mqttwall/mqttwall/internal/probe"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/lenient"
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 

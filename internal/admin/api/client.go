@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/logging"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 )
 
 const minTokenLength = 16

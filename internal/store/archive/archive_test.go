@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 var sample = []Record{

@@ -11,8 +11,8 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 // A backup is the magic, a version byte, a key record, the store's records and

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/store/storetest"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/storetest"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 // BenchmarkMillion queues a million messages of 100 bytes over 1,000 sessions, and drains them.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/mqttwall/mqttwall/internal/store/storetest"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/storetest"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 var smallDisk = flag.String("disk", "", "an empty file system of 150 to 500 MiB, such as a tmpfs, to fill")

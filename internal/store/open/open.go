@@ -13,11 +13,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/seal"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
 	"github.com/mqttwall/mqttwall/internal/store/postgres"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 // Opened is a running node's store.

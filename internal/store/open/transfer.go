@@ -10,10 +10,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/seal"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
 	"github.com/mqttwall/mqttwall/internal/store/postgres"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 // Kind is one of the two stores that a configuration can name.

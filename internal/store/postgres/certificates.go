@@ -12,7 +12,7 @@ import (
 	"github.com/caddyserver/certmagic"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 // Certificates returns a storage through which nodes share certificates, ACME

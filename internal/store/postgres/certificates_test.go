@@ -11,8 +11,8 @@ import (
 
 	"github.com/caddyserver/certmagic"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 // observe returns all that a storage says of some names.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/store/storetest"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/storetest"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 type acquisition struct {

@@ -8,10 +8,10 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/store/postgres/pgrig"
-	"github.com/mqttwall/mqttwall/internal/store/postgres/pgtest"
-	"github.com/mqttwall/mqttwall/internal/store/storetest"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/pgrig"
+	"github.com/mqttwall/mqttwall/internal/test/pgtest"
+	"github.com/mqttwall/mqttwall/internal/test/storetest"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 // newCluster returns the options of nodes on a new database. Their leases need no renewal.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 // A dump or a load takes as long as its other end does.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 const loadBatchBytes = 4 << 20

@@ -15,8 +15,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/rs/zerolog"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 // Options need a URL and a KeyFile.

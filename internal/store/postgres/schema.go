@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 // Each file takes the schema one version further. A released one never changes.

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/mqttwall/mqttwall/internal/seal"
-	"github.com/mqttwall/mqttwall/internal/store/storetest"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
+	"github.com/mqttwall/mqttwall/internal/test/storetest"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 func wantRefusal(t *testing.T, options Options, want string) error {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/internal/store/postgres/pgtest"
-	"github.com/mqttwall/mqttwall/internal/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/pgtest"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 // own gives a node sessions with the client ids 1 to n.

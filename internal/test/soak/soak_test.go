@@ -1,0 +1,70 @@
+package soak
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/test/pgrig"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+func shortRun(t *testing.T, version packet.Version) Options {
+	t.Parallel()
+	testbed.Need(t, "mosquitto")
+	options := Options{
+		Faults: 10, Seed: uint64(version), Limit: time.Minute, Devices: 2, Version: version,
+		Dir: t.TempDir(), Binary: testbed.Binary(t), Deploy: Single,
+	}
+	t.Cleanup(func() {
+		logs, _ := filepath.Glob(filepath.Join(options.Dir, "*", "mqttwall.log")) // The pattern is sound.
+		for _, path := range logs {
+			if log, err := os.ReadFile(path); t.Failed() && err == nil {
+				t.Logf("%s:\n%s", path, log)
+			}
+		}
+	})
+	return options
+}
+
+func TestShortSoak(t *testing.T) {
+	t.Parallel()
+	for _, version := range []packet.Version{packet.V311, packet.V5} {
+		t.Run(version.String(), func(t *testing.T) {
+			result, err := Run(t.Context(), shortRun(t, version))
+			testbed.Must(t, err)
+			if len(result.Violations) > 0 || result.Up.Delivered == 0 || result.Down.Delivered == 0 {
+				t.Error(result)
+			}
+		})
+	}
+}
+
+// A queue of two must drop messages while the devices are away, and the whole
+// apparatus, not only the checker, must notice.
+func TestSoakNoticesRealLoss(t *testing.T) {
+	options := shortRun(t, packet.V311)
+	options.Upstream, options.Settle = "[sessions]\nmax_messages = 2", time.Second
+	options.Faults, options.Devices = 2, 1
+	result, err := Run(t.Context(), options)
+	testbed.Must(t, err)
+	if !strings.Contains(result.String(), "mqttwall acknowledged it, the device never got it") {
+		t.Error(result)
+	}
+}
+
+func TestShortSoakOfACluster(t *testing.T) {
+	testbed.Need(t, pgrig.InitDB())
+	testbed.Need(t, "haproxy")
+	options := shortRun(t, packet.V5)
+	options.Deploy, options.Faults, options.Limit = Cluster, 13, 5*time.Minute // one fault of each kind
+	result, err := Run(t.Context(), options)
+	testbed.Must(t, err)
+	if len(result.Violations) > 0 || len(result.Faults) != options.Faults || result.Writers <= options.Devices ||
+		result.Up.Delivered == 0 || result.Down.Delivered == 0 {
+		t.Error(result)
+	}
+}

@@ -1,0 +1,44 @@
+package doctor
+
+import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
+)
+
+// Cost is what held sessions ask of the broker: one link for each device, awake or not.
+type Cost struct {
+	PingSeconds int `json:"ping_seconds"` // between pings on one idle link
+	// The rest is measured, with Options.Intrusive only.
+	Links         int  `json:"links,omitempty"`      // idle connections that were accepted
+	Refused       bool `json:"refused,omitempty"`    // the next one was not
+	RateAlone     int  `json:"rate_alone,omitempty"` // QoS 1 publishes a second
+	RateWithLinks int  `json:"rate_with_links,omitempty"`
+}
+
+func checkLinks(v *visit) Finding {
+	publisher := v.guest()
+	alone := v.publishRate(publisher)
+	for v.cost.Links < v.Links && !v.cost.Refused {
+		if _, err := v.try(probe.Clean(v.Version, v.newID())); err != nil {
+			must(v.ctx.Err())
+			v.cost.Refused = true
+		} else {
+			v.cost.Links++
+		}
+	}
+	v.cost.RateAlone, v.cost.RateWithLinks = alone, v.publishRate(publisher)
+	if v.cost.Refused {
+		// Relayed clients and the screening of passwords need some of the connections.
+		v.limits.MaxLinks = max(1, v.cost.Links*9/10)
+		return found(Note, "%d accepted, and no more", v.cost.Links)
+	}
+	return found(OK, "%d or more", v.cost.Links)
+}
+
+// publishRate publishes for a second, but no more than a few thousand messages.
+func (v *visit) publishRate(publisher *client) int {
+	start := time.Now()
+	count := v.flood(publisher, 4000, time.Second)
+	return int(float64(count) / max(time.Since(start), time.Millisecond).Seconds())
+}
