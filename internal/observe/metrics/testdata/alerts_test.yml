@@ -1,5 +1,5 @@
 # Each case has a series that must fire beside one that must not.
-rule_files: [../../../packaging/alerts.yml]
+rule_files: [../../../../packaging/alerts.yml]
 evaluation_interval: 1m
 tests:
   - name: an upstream is down only if all its addresses are
