@@ -129,7 +129,7 @@ func TestAFencedCommitAcknowledgesNothing(t *testing.T) {
 	old, commit := r.lookup("d"), r.store.stall(t, beforeCommit)
 	sendReading(device)
 	commit.wait()
-	testbed.Must(t, r.store.Store.Release(t.Context(), []store.Claim{old.claim}))
+	testbed.Must(t, r.store.Store.Unclaim(t.Context(), []store.Claim{old.claim}))
 	commit.resume()
 	wantNoAcknowledgement(t, device)
 	r.waitNewActor(old)

@@ -57,7 +57,7 @@ func (m *Manager) releaseDamaged(clientID string) {
 	ctx, cancel := m.storeContext(0)
 	defer cancel()
 	// If this fails, the other node asks again.
-	if m.opts.Store.Release(ctx, []store.Claim{damage.claim}) == nil {
+	if m.opts.Store.Unclaim(ctx, []store.Claim{damage.claim}) == nil {
 		m.forgetDamage(clientID, damage.claim)
 	}
 }

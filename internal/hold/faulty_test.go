@@ -24,7 +24,7 @@ const (
 	beforePeek
 	beforeRenew
 	afterRelease
-	afterAdopting // when AcquireUnowned has claimed something
+	afterAdopting // when AcquireUnclaimed has claimed something
 )
 
 type hook func(ctx context.Context, writes []store.Write) error
@@ -120,12 +120,12 @@ func (s *faultyStore) Renew(ctx context.Context) (time.Duration, error) {
 	return s.lease, s.run(ctx, beforeRenew, nil)
 }
 
-func (s *faultyStore) Release(ctx context.Context, claims []store.Claim) error {
-	return errors.Join(s.Store.Release(ctx, claims), s.run(ctx, afterRelease, nil))
+func (s *faultyStore) Unclaim(ctx context.Context, claims []store.Claim) error {
+	return errors.Join(s.Store.Unclaim(ctx, claims), s.run(ctx, afterRelease, nil))
 }
 
-func (s *faultyStore) AcquireUnowned(ctx context.Context, limit int) ([]store.Session, error) {
-	sessions, err := s.Store.AcquireUnowned(ctx, limit)
+func (s *faultyStore) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Session, error) {
+	sessions, err := s.Store.AcquireUnclaimed(ctx, limit)
 	if len(sessions) > 0 {
 		err = s.run(ctx, afterAdopting, nil)
 	}

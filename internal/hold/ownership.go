@@ -107,7 +107,7 @@ func (m *Manager) adoptSome(ctx context.Context) (adopted []*actor, more bool, e
 	defer cancel()
 	ctx, cancel = in.term.bound(ctx)
 	defer cancel()
-	batch, err := m.opts.Store.AcquireUnowned(ctx, adoptBatch)
+	batch, err := m.opts.Store.AcquireUnclaimed(ctx, adoptBatch)
 	if err != nil {
 		return nil, false, fmt.Errorf("reading the stored sessions: %w", err)
 	}

@@ -184,7 +184,7 @@ func TestAPanicAtTakeoverIsContained(t *testing.T) {
 func (r *rig) storeDamaged(clientID string) {
 	claim := storetest.Driver{T: r.t, Store: r.store.Store}.Acquire(clientID).Claim
 	_, err := r.store.Commit(r.t.Context(), []store.Write{{Claim: claim, Changes: []store.Change{storetest.Put(store.State, 0, "junk")}}})
-	testbed.Must(r.t, errors.Join(err, r.store.Release(r.t.Context(), []store.Claim{claim})))
+	testbed.Must(r.t, errors.Join(err, r.store.Unclaim(r.t.Context(), []store.Claim{claim})))
 }
 
 func TestADamagedSessionStopsASingleNodeFromStarting(t *testing.T) {
@@ -263,7 +263,7 @@ func TestAStoppingNodeClosesLinksAsFastAsOthersTakeThem(t *testing.T) {
 		if len(running) == 1 {
 			return nil // no node has come yet
 		}
-		_, err := r.store.Store.AcquireUnowned(ctx, sessions)
+		_, err := r.store.Store.AcquireUnclaimed(ctx, sessions)
 		return err
 	})
 	r.mu.Lock()

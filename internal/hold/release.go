@@ -61,5 +61,5 @@ func (m *Manager) release(actors []*actor) error {
 	}
 	ctx, cancel := m.storeContext(0)
 	defer cancel()
-	return m.opts.Store.Release(ctx, claims)
+	return m.opts.Store.Unclaim(ctx, claims)
 }

@@ -90,7 +90,7 @@ func (m *Manager) awaitTaker(ctx context.Context, wave []*actor, wait time.Durat
 		}
 		for sleep(ctx, wavePoll) {
 			stored, err := m.opts.Store.Peek(ctx, a.clientID)
-			if errors.Is(err, store.ErrNotFound) || err == nil && stored.Owner != "" && stored.Owner != m.opts.Store.Node() {
+			if errors.Is(err, store.ErrNotFound) || err == nil && stored.Node != "" && stored.Node != m.opts.Store.Node() {
 				return true
 			}
 		}

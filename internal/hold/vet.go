@@ -36,7 +36,7 @@ func (m *Manager) peek(ctx context.Context, c *session.Candidate) (*session.Sess
 			return nil, nil
 		case err != nil:
 			return nil, err
-		case len(stored.State) > 0 || stored.Owner == "" || stored.Owner == m.opts.Store.Node():
+		case len(stored.State) > 0 || stored.Node == "" || stored.Node == m.opts.Store.Node():
 			return m.decode(stored)
 		case !sleep(ctx, peekAgain):
 			return nil, ctx.Err()

@@ -36,7 +36,7 @@ func (m *Manager) Sessions(ctx context.Context, after string, limit int, match f
 			continue
 		}
 		if err := m.look(stored, func(v View, _ *session.Session) { views = append(views, v) }); isDamage(err) {
-			views = append(views, View{ClientID: stored.ClientID, Node: stored.Owner, Damaged: true})
+			views = append(views, View{ClientID: stored.ClientID, Node: stored.Node, Damaged: true})
 		} else if err != nil {
 			return nil, "", err
 		}
@@ -102,7 +102,7 @@ func (m *Manager) lookAt(ctx context.Context, clientID string, f func(View, *ses
 func (m *Manager) look(stored store.Session, f func(View, *session.Session)) error {
 	show := func(s *session.Session, local bool) {
 		if owner, exists := s.Owner(); exists {
-			f(View{Summary: s.Summary(), ClientID: stored.ClientID, Node: stored.Owner, Local: local, Wanted: !m.settingsFor(owner).LetGo}, s)
+			f(View{Summary: s.Summary(), ClientID: stored.ClientID, Node: stored.Node, Local: local, Wanted: !m.settingsFor(owner).LetGo}, s)
 		}
 	}
 	if a := m.lookup(stored.ClientID); a != nil && a.peek(func() { show(a.machine, true) }) {

@@ -57,8 +57,8 @@ type Claim struct {
 type Session struct {
 	Claim
 	ClientID string
-	// Owner names the node that holds a live claim. It is empty if none does.
-	Owner string
+	// Node names the node that holds a live claim. It is empty if none does.
+	Node string
 	// State is in key order, and empty for a session that was just created.
 	State []Entry
 }
@@ -103,7 +103,7 @@ type Space struct {
 // Store keeps sessions. All methods are safe for concurrent use, and returned
 // bytes belong to the caller.
 type Store interface {
-	Ownership
+	Claims
 
 	// Commit applies the writes atomically, and returns once they would survive
 	// a power cut. It skips, and returns as fenced, those whose claim is void.
@@ -133,23 +133,23 @@ type Store interface {
 	Close() error
 }
 
-// Ownership gives each session one writer. In the embedded store the only node
+// Claims gives each session one writer. In the embedded store the only node
 // owns whatever it asks for, for as long as it likes.
-type Ownership interface {
-	// Node names this node, as it stands in Session.Owner.
+type Claims interface {
+	// Node names this node, as it stands in Session.Node.
 	Node() string
 	// Acquire claims a client id's session, creating it if there is none. If a
 	// live node owns it, Acquire asks that node to hand over and waits until it
 	// has, or until its lease has run out.
 	Acquire(ctx context.Context, clientID string) (Session, error)
-	// AcquireUnowned claims up to limit sessions that no live node owns or waits for.
-	AcquireUnowned(ctx context.Context, limit int) ([]Session, error)
-	// Release gives sessions up: each to the node that waits for it, or else to any.
-	Release(ctx context.Context, claims []Claim) error
+	// AcquireUnclaimed claims up to limit sessions that no live node owns or waits for.
+	AcquireUnclaimed(ctx context.Context, limit int) ([]Session, error)
+	// Unclaim gives sessions up: each to the node that waits for it, or else to any.
+	Unclaim(ctx context.Context, claims []Claim) error
 	// Wanted yields the client ids of this node's sessions that another node
 	// waits for, again and again until they are released.
 	Wanted() <-chan string
-	// Vacated signals that AcquireUnowned may have something to claim.
+	// Vacated signals that AcquireUnclaimed may have something to claim.
 	Vacated() <-chan struct{}
 	// Renew extends this node's lease and returns how long it lasts, counted from
 	// before the call; zero means for ever. After ErrLeaseLost the next Renew

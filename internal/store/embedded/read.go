@@ -62,7 +62,7 @@ func (s *Store) session(from pebble.Reader, id store.SessionID, clientID string)
 	s.claimsMu.RLock()
 	defer s.claimsMu.RUnlock()
 	if held, owned := s.claims[id]; owned {
-		session.Epoch, session.Owner = held.epoch, s.node
+		session.Epoch, session.Node = held.epoch, s.node
 	}
 	return session, err
 }

@@ -51,7 +51,7 @@ func handOver(t *testing.T, options Options) {
 	next, nextStore := join(t, options)
 	bystander, _ := join(t, options)
 	held := old.Acquire("device")
-	if owner := next.Peek("device").Owner; owner != oldStore.Node() || owner == nextStore.Node() {
+	if owner := next.Peek("device").Node; owner != oldStore.Node() || owner == nextStore.Node() {
 		t.Fatalf("%s sees the owner %q", nextStore.Node(), owner)
 	}
 	next.WantFenced(held.Claim)
@@ -63,7 +63,7 @@ func handOver(t *testing.T, options Options) {
 		}
 	}
 	old.Write(held.Claim, storetest.Put(store.State, 1, "last word"))
-	old.Release(held.Claim)
+	old.Unclaim(held.Claim)
 	if taken := append(bystander.Unowned(9), old.Unowned(9)...); len(taken) > 0 {
 		t.Fatalf("a session that is waited for went to %v", taken)
 	}
@@ -86,7 +86,7 @@ func waiterGivesUp(t *testing.T, options Options) {
 	if got := receive(t, waiting); !errors.Is(got.err, context.Canceled) {
 		t.Fatalf("got %+v", got)
 	}
-	old.Release(held.Claim)
+	old.Unclaim(held.Claim)
 	old.AwaitVacated()
 	testbed.Eventually(t, "the session to be free", func() bool { return len(old.Unowned(1)) == 1 })
 }
@@ -100,7 +100,7 @@ func leaseRunsOut(t *testing.T, options Options) {
 	expire(t, options, oldStore)
 
 	old.WantFenced(left.Claim)
-	if owner := next.Peek("left").Owner; owner != "" {
+	if owner := next.Peek("left").Node; owner != "" {
 		t.Errorf("the owner is %q", owner)
 	}
 	if got := receive(t, waiting); got.err != nil || got.session.Epoch <= asked.Epoch {
@@ -164,7 +164,7 @@ func increment(ctx context.Context, s *Store, abandon bool) error {
 	}
 	_, err = s.Commit(ctx, []store.Write{{Claim: session.Claim, Changes: []store.Change{storetest.Put(store.State, 0, strconv.Itoa(count+1))}}})
 	if !abandon {
-		return errors.Join(err, s.Release(ctx, []store.Claim{session.Claim}))
+		return errors.Join(err, s.Unclaim(ctx, []store.Claim{session.Claim}))
 	}
 	abandonErr := s.Abandon(ctx)
 	_, renewErr := s.Renew(ctx)

@@ -188,7 +188,7 @@ func TestDatabaseCrash(t *testing.T) {
 
 	waiting := acquireLater(t.Context(), other, "device")
 	receive(t, s.Wanted())
-	d.Release(claim)
+	d.Unclaim(claim)
 	testbed.Must(t, receive(t, waiting).err)
 	testbed.Eventually(t, "both nodes to listen again", func() bool {
 		return ask[int](t, options, `SELECT count(*) FROM pg_stat_activity WHERE query = 'LISTEN mqttwall'`) == 2

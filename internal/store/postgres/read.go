@@ -24,7 +24,7 @@ func scanSession(row pgx.CollectableRow) (store.Session, error) {
 		keys     []int64
 		values   [][]byte
 	)
-	if err := row.Scan(&session.Session, &session.Epoch, &clientID, &session.Owner, &keys, &values); err != nil {
+	if err := row.Scan(&session.Session, &session.Epoch, &clientID, &session.Node, &keys, &values); err != nil {
 		return store.Session{}, err
 	}
 	session.ClientID = string(clientID)

@@ -27,7 +27,7 @@ func takeOver(t testing.TB, s *Store, n int) {
 		case <-time.After(testbed.Patience):
 			t.Fatalf("%d sessions were not offered", n)
 		}
-		batch, err := s.AcquireUnowned(t.Context(), 256)
+		batch, err := s.AcquireUnclaimed(t.Context(), 256)
 		testbed.Must(t, err)
 		n -= len(batch)
 	}

@@ -44,7 +44,7 @@ func (s *Store) watch() {
 			measured, err = time.Now(), s.measure(ctx)
 		}
 		if err == nil && s.unheard.Load() {
-			err = s.Release(ctx, nil)
+			err = s.Unclaim(ctx, nil)
 		}
 		cancel()
 		if err != nil && !away && s.life.Err() == nil {

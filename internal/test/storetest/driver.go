@@ -43,7 +43,7 @@ func (d Driver) Acquire(clientID string) store.Session {
 // Unowned claims sessions that have no owner.
 func (d Driver) Unowned(limit int) []store.Session {
 	d.T.Helper()
-	sessions, err := d.Store.AcquireUnowned(d.T.Context(), limit)
+	sessions, err := d.Store.AcquireUnclaimed(d.T.Context(), limit)
 	testbed.Must(d.T, err)
 	return sessions
 }
@@ -56,10 +56,10 @@ func (d Driver) Peek(clientID string) store.Session {
 	return session
 }
 
-// Release gives claims up.
-func (d Driver) Release(claims ...store.Claim) {
+// Unclaim gives claims up.
+func (d Driver) Unclaim(claims ...store.Claim) {
 	d.T.Helper()
-	testbed.Must(d.T, d.Store.Release(d.T.Context(), claims))
+	testbed.Must(d.T, d.Store.Unclaim(d.T.Context(), claims))
 }
 
 // Commit returns the sessions that were fenced.

@@ -21,11 +21,11 @@ func (s *Store) holds(c store.Claim) bool {
 }
 
 func (s *Store) claim(session *store.Session) {
-	if session.Owner != "" {
+	if session.Node != "" {
 		return
 	}
 	s.lastEpoch++
-	session.Epoch, session.Owner = s.lastEpoch, s.node
+	session.Epoch, session.Node = s.lastEpoch, s.node
 	s.claimsMu.Lock()
 	defer s.claimsMu.Unlock()
 	s.claims[session.Session] = claim{epoch: s.lastEpoch, clientID: session.ClientID}
@@ -50,10 +50,10 @@ func (s *Store) signalVacated() {
 	}
 }
 
-// Node implements store.Ownership.
+// Node implements store.Claims.
 func (s *Store) Node() string { return s.node }
 
-// Acquire implements store.Ownership. For a session that is claimed already it returns the same claim.
+// Acquire implements store.Claims. For a session that is claimed already it returns the same claim.
 func (s *Store) Acquire(ctx context.Context, clientID string) (store.Session, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return store.Session{}, err
@@ -95,8 +95,8 @@ func (u *update) addSession(id store.SessionID, clientID string) {
 	u.set(sessionKey(id), []byte(clientID))
 }
 
-// AcquireUnowned implements store.Ownership.
-func (s *Store) AcquireUnowned(ctx context.Context, limit int) ([]store.Session, error) {
+// AcquireUnclaimed implements store.Claims.
+func (s *Store) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Session, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
 	}
@@ -127,8 +127,8 @@ func (s *Store) AcquireUnowned(ctx context.Context, limit int) ([]store.Session,
 	return sessions, nil
 }
 
-// Release implements store.Ownership.
-func (s *Store) Release(ctx context.Context, claims []store.Claim) error {
+// Unclaim implements store.Claims.
+func (s *Store) Unclaim(ctx context.Context, claims []store.Claim) error {
 	if err := s.takeTurn(ctx); err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (s *Store) Release(ctx context.Context, claims []store.Claim) error {
 	return nil
 }
 
-// Abandon implements store.Ownership.
+// Abandon implements store.Claims.
 func (s *Store) Abandon(ctx context.Context) error {
 	if err := s.takeTurn(ctx); err != nil {
 		return err
@@ -153,11 +153,11 @@ func (s *Store) Abandon(ctx context.Context) error {
 	return nil
 }
 
-// Wanted implements store.Ownership. It never yields, as there is no other node.
+// Wanted implements store.Claims. It never yields, as there is no other node.
 func (*Store) Wanted() <-chan string { return nil }
 
-// Vacated implements store.Ownership.
+// Vacated implements store.Claims.
 func (s *Store) Vacated() <-chan struct{} { return s.vacated }
 
-// Renew implements store.Ownership. The lease lasts for ever.
+// Renew implements store.Claims. The lease lasts for ever.
 func (*Store) Renew(context.Context) (time.Duration, error) { return 0, nil }

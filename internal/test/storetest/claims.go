@@ -12,18 +12,18 @@ func claims(s *subject) {
 	_, err := s.Store.Peek(s.T.Context(), "a")
 	s.check(errors.Is(err, store.ErrNotFound), "Peek of an unknown id: %v", err)
 	a, b := s.Acquire("a"), s.Acquire("b")
-	s.check(a.Session != 0 && a.ClientID == "a" && a.Owner == s.Store.Node() && a.Owner != "" && len(a.State) == 0, "a new session is %+v", a)
+	s.check(a.Session != 0 && a.ClientID == "a" && a.Node == s.Store.Node() && a.Node != "" && len(a.State) == 0, "a new session is %+v", a)
 	s.check(s.Acquire("a").Claim == a.Claim && s.Peek("a").Claim == a.Claim, "the owner's claim changed")
 	s.Write(a.Claim, Put(store.State, 1, "state"))
 
-	s.Release(a.Claim)
-	s.check(s.Peek("a").Owner == "", "a released session has an owner")
+	s.Unclaim(a.Claim)
+	s.check(s.Peek("a").Node == "", "a released session has an owner")
 	s.WantFenced(a.Claim)
 	again := s.Acquire("a")
 	s.check(again.Session == a.Session && again.Epoch > a.Epoch, "the claim went from %v to %v", a.Claim, again.Claim)
 	s.WantEntries(again.State, Row(1, "state"))
 
-	s.Release(a.Claim) // Void, so it must not release its successor.
+	s.Unclaim(a.Claim) // Void, so it must not release its successor.
 	put := []store.Change{Put(store.ToDevice, 1, "mixed")}
 	fenced := s.Commit(store.Write{Claim: a.Claim, Changes: put}, store.Write{Claim: b.Claim, Changes: put}, store.Write{Claim: again.Claim})
 	s.check(len(fenced) == 1 && fenced[0] == a.Session, "fenced %v", fenced)
@@ -57,7 +57,7 @@ func unowned(s *subject) {
 	}
 	s.check(len(claimed) == 7 && len(s.Unowned(2)) == 0, "claimed %v", claimed)
 
-	s.Release(claimed["0"])
+	s.Unclaim(claimed["0"])
 	s.AwaitVacated()
 	page := s.Unowned(2)
 	s.check(len(page) == 1 && page[0].ClientID == "0", "after a release, claimed %v", page)
@@ -68,7 +68,7 @@ func reopen(s *subject) {
 	s.Write(a.Claim, Put(store.State, 1, "state"), Put(store.ToDevice, 1, "sent"), Put(store.ToDevice, 2, "down"), Put(store.ToBroker, 3, "up"))
 	s.Write(a.Claim, Delete(store.ToDevice, 1))
 	s.reopen()
-	s.check(s.Peek("a").Owner == "", "a closed node still owns a session")
+	s.check(s.Peek("a").Node == "", "a closed node still owns a session")
 	s.WantFenced(a.Claim)
 	again := s.Acquire("a")
 	s.check(again.Session == a.Session, "the session's id went from %d to %d", a.Session, again.Session)

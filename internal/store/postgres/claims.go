@@ -14,13 +14,13 @@ import (
 // wishLength is how long a session stays reserved for a node that has stopped asking for it.
 const wishLength = 2 * time.Second
 
-// Node implements store.Ownership. The name ends in a part that is new for each process.
+// Node implements store.Claims. The name ends in a part that is new for each process.
 func (s *Store) Node() string { return s.node }
 
-// Wanted implements store.Ownership.
+// Wanted implements store.Claims.
 func (s *Store) Wanted() <-chan string { return s.wanted }
 
-// Vacated implements store.Ownership. It signals for as long as a session has no owner.
+// Vacated implements store.Claims. It signals for as long as a session has no owner.
 func (s *Store) Vacated() <-chan struct{} { return s.vacated }
 
 // claim calls one of the procedures for claims, and reads the sessions that it
@@ -40,7 +40,7 @@ func (s *Store) claim(ctx context.Context, sql string, args ...any) (sessions []
 		}
 		s.heardTurn = s.claimTurn
 		// The lease may also have ended between the two queries, and the epochs be another node's.
-		if claimed == nil || slices.ContainsFunc(sessions, func(got store.Session) bool { return got.Owner != s.node }) {
+		if claimed == nil || slices.ContainsFunc(sessions, func(got store.Session) bool { return got.Node != s.node }) {
 			return store.ErrLeaseLost
 		}
 		return nil
@@ -51,7 +51,7 @@ func (s *Store) claim(ctx context.Context, sql string, args ...any) (sessions []
 	return sessions, nil
 }
 
-// Acquire implements store.Ownership. For a session that this node owns it returns the same claim.
+// Acquire implements store.Claims. For a session that this node owns it returns the same claim.
 func (s *Store) Acquire(ctx context.Context, clientID string) (store.Session, error) {
 	released, stop := s.waiters.add(clientID)
 	defer stop()
@@ -72,8 +72,8 @@ func (s *Store) Acquire(ctx context.Context, clientID string) (store.Session, er
 	}
 }
 
-// AcquireUnowned implements store.Ownership.
-func (s *Store) AcquireUnowned(ctx context.Context, limit int) ([]store.Session, error) {
+// AcquireUnclaimed implements store.Claims.
+func (s *Store) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Session, error) {
 	claimed, err := s.claim(ctx, `CALL mqttwall_acquire_unowned($1, $2, $3, $4)`, max(limit, 0))
 	if len(claimed) > 0 && len(claimed) == limit {
 		signal(s.vacated)
@@ -81,8 +81,8 @@ func (s *Store) AcquireUnowned(ctx context.Context, limit int) ([]store.Session,
 	return claimed, err
 }
 
-// Release implements store.Ownership. Void claims are ignored.
-func (s *Store) Release(ctx context.Context, claims []store.Claim) error {
+// Unclaim implements store.Claims. Void claims are ignored.
+func (s *Store) Unclaim(ctx context.Context, claims []store.Claim) error {
 	var sessions, epochs []int64
 	for _, c := range slices.SortedFunc(slices.Values(claims), compareClaims) {
 		sessions, epochs = append(sessions, int64(c.Session)), append(epochs, int64(c.Epoch))
@@ -94,7 +94,7 @@ func (s *Store) Release(ctx context.Context, claims []store.Claim) error {
 	return err
 }
 
-// Renew implements store.Ownership.
+// Renew implements store.Claims.
 func (s *Store) Renew(ctx context.Context) (time.Duration, error) {
 	err := s.renewals.do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		if err := s.endAbandoned(ctx, conn); err != nil {
@@ -120,7 +120,7 @@ func (s *Store) Renew(ctx context.Context) (time.Duration, error) {
 	return s.length, nil
 }
 
-// Abandon implements store.Ownership. This node's claims are void even if it fails.
+// Abandon implements store.Claims. This node's claims are void even if it fails.
 func (s *Store) Abandon(ctx context.Context) error {
 	if s.abandon(); s.abandoned.Load() == 0 {
 		return nil
