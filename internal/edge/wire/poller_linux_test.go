@@ -27,9 +27,7 @@ func TestAnIdleConnectionIsPolledAndKeepsNoBuffer(t *testing.T) {
 			t.Errorf("%s: keeps a buffer of %d bytes, or a timer", k.name, cap(s.queued))
 		}
 		if s.secure != nil {
-			if records := recordsOf(s.secure.tls); records == nil || records.Cap() > 0 {
-				t.Errorf("%s: crypto/tls keeps its buffer (within reach: %t)", k.name, records != nil)
-			}
+			wantIdleRecords(t, k.name, s.secure.tls)
 		}
 		c.mu.Unlock()
 	}

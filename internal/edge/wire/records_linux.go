@@ -1,3 +1,5 @@
+//go:build !go1.27 && !safetls
+
 package wire
 
 import (
@@ -8,8 +10,23 @@ import (
 )
 
 // A tls.Conn keeps its buffer of unopened records for good, at twice the size of the largest that
-// it has met, and has no call to let go of it. So that field is reached by its name. If a release
-// of Go changes its name or type, connections only take more memory, and a test fails.
+// it has met, and has no call to free it. So this file overwrites that private field, rawInput.
+// Connections share the room that they are lent, so a crypto/tls that kept a slice of it could
+// show one client another's bytes. The file is therefore built only for Go 1.26, whose source has
+// been checked (at 1.26.8, the least that go.mod allows). Any newer Go gets records_safe_linux.go.
+//
+// To allow a new Go version, read every use of rawInput and input in its crypto/tls, and confirm:
+//
+//  1. Only reading and the handshake use rawInput, and no goroutine of crypto/tls does.
+//  2. rawInput holds just the bytes not yet opened, and no other field keeps an offset into it.
+//  3. Only input points into it, and input is drained whenever Read returns an error. Handshake
+//     messages and errors take copies.
+//  4. crypto/tls never hands the buffer on, for example to a pool.
+//
+// Then raise the bound in the four records*.go files, and test this package with that version,
+// with -race, both with and without -tags safetls.
+
+// A build constraint cannot name a patch release, so the field's name and type are checked too.
 var recordsField, hasRecordsField = func() (reflect.StructField, bool) {
 	field, found := reflect.TypeFor[tls.Conn]().FieldByName("rawInput")
 	return field, found && len(field.Index) == 1 && field.Type == reflect.TypeFor[bytes.Buffer]()
