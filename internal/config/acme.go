@@ -69,8 +69,8 @@ func (a *ACME) check(p problems) {
 		a.Challenge = a.autoChallenge(p.config)
 	}
 	if !slices.ContainsFunc(p.config.Listeners, func(l Listener) bool { return l.TLS.UsesACME() }) {
-		if p.isSet("") {
-			p.warnf("", "has no effect until a [listener.tls] table lists domains")
+		if p.IsSet("") {
+			p.Warnf("", "has no effect until a [listener.tls] table lists domains")
 		}
 		return
 	}
@@ -95,22 +95,22 @@ func (a *ACME) autoChallenge(c *Config) string {
 
 func (a *ACME) checkAccount(p problems) {
 	if a.Email == "" {
-		p.errorf("email", "must be set, as a listener has domains")
+		p.Errorf("email", "must be set, as a listener has domains")
 	} else if parsed, err := mail.ParseAddress(a.Email); err != nil || parsed.Address != a.Email {
-		p.errorf("email", `%q is not an address such as "ops@example.com"`, a.Email)
+		p.Errorf("email", `%q is not an address such as "ops@example.com"`, a.Email)
 	}
 	if directory, err := url.Parse(a.Directory); err != nil || directory.Scheme != "https" || directory.Host == "" {
-		p.errorf("directory", "must be an https:// URL")
+		p.Errorf("directory", "must be an https:// URL")
 	}
 	loadRoots(p, "ca_file", a.CAFile)
 	if len(a.KeyTypes) == 0 || len(slices.Compact(slices.Sorted(slices.Values(a.KeyTypes)))) < len(a.KeyTypes) {
-		p.errorf("key_types", `must list "ecdsa", "rsa" or both, once each`)
+		p.Errorf("key_types", `must list "ecdsa", "rsa" or both, once each`)
 	}
 	a.EABKey = Secret(strings.TrimRight(string(a.EABKey), "="))
 	if (a.EABKeyID == "") != (a.EABKey == "") {
-		p.errorf("eab_key_id", "and eab_key must be set together")
+		p.Errorf("eab_key_id", "and eab_key must be set together")
 	} else if _, err := base64.RawURLEncoding.DecodeString(string(a.EABKey)); err != nil {
-		p.errorf("eab_key", "is not base64url")
+		p.Errorf("eab_key", "is not base64url")
 	}
 }
 
@@ -118,15 +118,15 @@ const useDNS = "add an [acme.dns] table for dns-01, which needs no open port"
 
 func (a *ACME) checkChallenge(p problems) {
 	if a.DNS != nil && a.Challenge != ChallengeDNS {
-		p.warnf("dns", "has no effect with the challenge %s", a.Challenge)
+		p.Warnf("dns", "has no effect with the challenge %s", a.Challenge)
 	}
 	switch l := p.config.ChallengeListener(); {
 	case a.Challenge == ChallengeHTTP:
 		a.checkHTTP(p)
 	case a.Challenge == ChallengeDNS && a.DNS == nil:
-		p.errorf("challenge", "dns-01 needs an [acme.dns] table with a server or a command")
+		p.Errorf("challenge", "dns-01 needs an [acme.dns] table with a server or a command")
 	case a.Challenge == ChallengeTLSALPN && l == nil:
-		p.errorf("challenge", "no challenge can work: for tls-alpn-01 the CA dials port 443 only, and no mqtts or wss listener has port %d; "+
+		p.Errorf("challenge", "no challenge can work: for tls-alpn-01 the CA dials port 443 only, and no mqtts or wss listener has port %d; "+
 			"add one, set tls_alpn_port to the port that 443 is forwarded to, use http-01 on port 80, or %s", a.TLSALPNPort, useDNS)
 	case a.Challenge == ChallengeTLSALPN:
 		a.checkReach(p, "tls_alpn_port", l.URL.Host, a.TLSALPNPort, 443)
@@ -136,12 +136,12 @@ func (a *ACME) checkChallenge(p problems) {
 func (a *ACME) checkHTTP(p problems) {
 	host, port, err := a.HTTPAddress()
 	if err != nil || port == 0 {
-		p.errorf("http_listen", `%q is not an address such as ":80"`, a.HTTPListen)
+		p.Errorf("http_listen", `%q is not an address such as ":80"`, a.HTTPListen)
 		return
 	}
 	for i, l := range p.config.Listeners {
 		if int(l.URL.Port) == port && (l.URL.Host == host || everyAddress(host) || everyAddress(l.URL.Host)) {
-			p.errorf("http_listen", "no challenge can work: http-01 needs port %d, which listener[%d] has; "+
+			p.Errorf("http_listen", "no challenge can work: http-01 needs port %d, which listener[%d] has; "+
 				"move that listener, add a TLS listener on port 443 for tls-alpn-01, or %s", port, i+1, useDNS)
 		}
 	}
@@ -162,7 +162,7 @@ func (a *ACME) HTTPAddress() (host string, port int, err error) {
 func (a *ACME) checkReach(p problems, key, host string, port, dialled int) {
 	addr, _ := netip.ParseAddr(host)
 	if a.public() && (port != dialled || addr.IsLoopback() || host == "localhost") {
-		p.warnf(key, "the CA dials port %d from the internet, so %s works only if that is forwarded to %s; otherwise %s",
+		p.Warnf(key, "the CA dials port %d from the internet, so %s works only if that is forwarded to %s; otherwise %s",
 			dialled, a.Challenge, net.JoinHostPort(host, strconv.Itoa(port)), useDNS)
 	}
 }
@@ -172,13 +172,13 @@ func (a *ACME) checkDomains(p problems, domains []string) {
 		isIP := net.ParseIP(domain) != nil
 		switch {
 		case a.public() && (isIP || !strings.Contains(domain, ".") || !certmagic.SubjectQualifiesForPublicCert(domain)):
-			p.errorf("domains", "no challenge can work for %q, which is not a name in the public DNS; use local_ca = true, cert_file, or a private CA's directory", domain)
+			p.Errorf("domains", "no challenge can work for %q, which is not a name in the public DNS; use local_ca = true, cert_file, or a private CA's directory", domain)
 		case strings.Contains(domain, "_"):
-			p.errorf("domains", "no CA issues a certificate for %q, as it has an underscore; list another name, which clients that send this one get too", domain)
+			p.Errorf("domains", "no CA issues a certificate for %q, as it has an underscore; list another name, which clients that send this one get too", domain)
 		case strings.HasPrefix(domain, "*.") && a.Challenge != ChallengeDNS:
-			p.errorf("domains", "no challenge can work for the wildcard %q but dns-01; add an [acme.dns] table", domain)
+			p.Errorf("domains", "no challenge can work for the wildcard %q but dns-01; add an [acme.dns] table", domain)
 		case isIP && a.Challenge == ChallengeDNS:
-			p.errorf("domains", "no challenge can work for %q: dns-01 cannot show control of an address", domain)
+			p.Errorf("domains", "no challenge can work for %q: dns-01 cannot show control of an address", domain)
 		}
 	}
 }

@@ -36,7 +36,7 @@ type ACMEDNS struct {
 func (d *ACMEDNS) check(p problems) {
 	switch {
 	case (d.Server == "") == (len(d.Command) == 0):
-		p.errorf("", "needs either server or command")
+		p.Errorf("", "needs either server or command")
 	case d.Server != "":
 		d.checkServer(p)
 	default:
@@ -53,35 +53,35 @@ func (d *ACMEDNS) check(p problems) {
 func (d *ACMEDNS) checkServer(p problems) {
 	d.Server = dnsAddress(p, "server", d.Server)
 	if _, ok := dns.IsDomainName(d.TSIGName); !ok {
-		p.errorf("tsig_name", "must be set to the name of the key that the server knows")
+		p.Errorf("tsig_name", "must be set to the name of the key that the server knows")
 	}
 	if secret, err := base64.StdEncoding.DecodeString(string(d.TSIGSecret)); err != nil || len(secret) == 0 {
-		p.errorf("tsig_secret", "must be set to the key in base64")
+		p.Errorf("tsig_secret", "must be set to the key in base64")
 	}
 }
 
 func (d *ACMEDNS) checkCommand(p problems) {
 	if filepath.Base(d.Command[0]) != d.Command[0] {
 		program := Path(d.Command[0])
-		if err := program.resolve(p.dir); err != nil {
-			p.errorf("command", "%v", err)
+		if err := program.Resolve(p.Dir); err != nil {
+			p.Errorf("command", "%v", err)
 			return
 		}
 		d.Command[0] = string(program)
 	}
 	if _, err := exec.LookPath(d.Command[0]); err != nil {
-		p.errorf("command", "%v", err)
+		p.Errorf("command", "%v", err)
 	}
 	// Finding none, certmagic would send its queries to public resolvers unasked.
 	if system, err := dns.ClientConfigFromFile("/etc/resolv.conf"); len(d.Resolvers) == 0 && (err != nil || len(system.Servers) == 0) {
-		p.errorf("resolvers", "must be set, as this system has no /etc/resolv.conf that names any")
+		p.Errorf("resolvers", "must be set, as this system has no /etc/resolv.conf that names any")
 	}
 }
 
 // dnsAddress adds port 53 to an address that has none.
 func dnsAddress(p problems, key, address string) string {
 	if address == "" || strings.ContainsAny(address, "/ ") {
-		p.errorf(key, `%q is not an address such as "ns1.example.com:53"`, address)
+		p.Errorf(key, `%q is not an address such as "ns1.example.com:53"`, address)
 	}
 	if _, _, err := net.SplitHostPort(address); err == nil {
 		return address

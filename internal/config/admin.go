@@ -29,14 +29,14 @@ func (a *Admin) check(p problems) {
 		a.TokenFile = Path(filepath.Join(string(p.config.DataDir), "admin.token"))
 	}
 	if a.CertFile != "" && a.KeyFile == "" {
-		p.errorf("key_file", "must be set together with cert_file")
+		p.Errorf("key_file", "must be set together with cert_file")
 	}
 	if a.CertFile == "" && a.KeyFile != "" {
-		p.errorf("cert_file", "must be set together with key_file")
+		p.Errorf("cert_file", "must be set together with key_file")
 	}
 	for i, host := range a.Hosts {
 		if _, err := netip.ParseAddr(host); err != nil && (host == "" || strings.ContainsAny(host, "/:@* ")) {
-			p.in("hosts").item(i).errorf("", `must be a plain host name such as "mqttwall.example", without scheme or port`)
+			p.in("hosts").item(i).Errorf("", `must be a plain host name such as "mqttwall.example", without scheme or port`)
 		}
 	}
 	if a.Listen != "" {
@@ -50,8 +50,8 @@ func (a *Admin) checkListen(p problems) {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil {
-		p.errorf("listen", `must be an address and a port, such as "127.0.0.1:9883"`)
+		p.Errorf("listen", `must be an address and a port, such as "127.0.0.1:9883"`)
 	} else if a.CertFile == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		p.warnf("listen", "other machines can reach this address, and without cert_file the token crosses the network in the clear")
+		p.Warnf("listen", "other machines can reach this address, and without cert_file the token crosses the network in the clear")
 	}
 }

@@ -19,13 +19,13 @@ type Bans struct {
 func (b *Bans) check(p problems) {
 	const tooFew = "must be 0 or at least 2, as a single slip earns no ban"
 	if b.Violations == 1 {
-		p.errorf("violations", tooFew)
+		p.Errorf("violations", tooFew)
 	}
 	if b.FailedLogins == 1 {
-		p.errorf("failed_logins", tooFew)
+		p.Errorf("failed_logins", tooFew)
 	}
-	if b.Violations == 0 && b.FailedLogins == 0 && (p.isSet("window") || p.isSet("duration")) {
-		p.warnf("", "no one is banned until violations or failed_logins is set")
+	if b.Violations == 0 && b.FailedLogins == 0 && (p.IsSet("window") || p.IsSet("duration")) {
+		p.Warnf("", "no one is banned until violations or failed_logins is set")
 	}
 }
 

@@ -1,18 +1,9 @@
 // Package config reads and checks mqttwall's TOML configuration.
 //
 // A key is an exported struct field. Its doc comment becomes its entry in
-// docs/reference/configuration.md (go test ./internal/config -update), and its tags say the rest:
-//
-//	toml:"name"       the key
-//	default:"30s"     its value when left out; a list is separated by commas
-//	oneof:"a,b"       the only values that it, or each item of its list, may have
-//	min:"1" max:"2"   the range of a number, Size or Duration; none is ever negative
-//	required:"true"   it must be given, and not empty
-//	restart:"true"    a reload cannot change it, nor any key below it
-//
-// A field is a string, bool, number, Duration, Size, Path, Secret, time.Time or
-// encoding.TextUnmarshaler; a struct (a table; an embedded one lends its keys); a slice
-// or string-keyed map of these; or a pointer, which stays nil when the key is left out.
+// docs/reference/configuration.md (go test ./internal/config -update). Package tomlbind lists
+// the types that it may have, and the tags that give its name, default and range. One more tag,
+// restart:"true", says that a reload cannot change the key, nor any key below it.
 //
 // What tags cannot say goes in a method check(p problems) of the table's struct. It runs
 // once the whole file is read, inner tables first and in the order of the fields, and may

@@ -10,13 +10,13 @@ func (p problems) fillDataDir() {
 	if p.config.DataDir != "" {
 		// Whether it is writable depends on who runs the proxy, which need not be who checks.
 		if info, err := os.Stat(string(p.config.DataDir)); err == nil && !info.IsDir() {
-			p.errorf("data_dir", "%s is a file, not a folder", p.config.DataDir)
+			p.Errorf("data_dir", "%s is a file, not a folder", p.config.DataDir)
 		}
 		return
 	}
 	p.config.DataDir = Path(stateDir(runtime.GOOS, os.Geteuid(), os.Getenv))
 	if p.config.DataDir == "" {
-		p.errorf("data_dir", "must be set, as this user has no home folder to keep state in")
+		p.Errorf("data_dir", "must be set, as this user has no home folder to keep state in")
 	}
 }
 

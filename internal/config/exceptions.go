@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
 )
@@ -34,7 +35,7 @@ func (e *Exception) check(p problems) {
 		e.checkSoftens(p, name)
 	}
 	if !e.Until.IsZero() && !time.Now().Before(e.Until) {
-		p.warnf("until", "the exception has ended")
+		p.Warnf("until", "the exception has ended")
 	}
 }
 
@@ -42,25 +43,25 @@ func (e *Exception) checkSoftens(p problems, name string) {
 	sender := e.sender(p)
 	switch check, ok := validate.Lookup(name); {
 	case !ok:
-		p.errorf("checks", "there is no check %q%s", name, didYouMean(name, convertList(validate.Checks(), (*validate.Check).Name)))
+		p.Errorf("checks", "there is no check %q%s", name, tomlbind.DidYouMean(name, convertList(validate.Checks(), (*validate.Check).Name)))
 	case check.Fixed():
-		p.errorf("checks", "%s allows no exception, as the connection cannot go on after it", name)
+		p.Errorf("checks", "%s allows no exception, as the connection cannot go on after it", name)
 	case check.Default(sender) == 0:
-		p.errorf("checks", "%s never applies to what the %s sends; set from = %q", name, sender, sender.Reverse())
+		p.Errorf("checks", "%s never applies to what the %s sends; set from = %q", name, sender, sender.Reverse())
 	case e.Action == "repair" && !check.Repairable():
-		p.errorf("checks", `%s has no repair; use action = "log"`, name)
+		p.Errorf("checks", `%s has no repair; use action = "log"`, name)
 	}
 }
 
 func (e *Exception) build(p problems) rules.Exception {
 	return rules.Exception{
-		Name: cmp.Or(e.Name, p.path), Checks: e.Checks, Clients: e.Group.build(),
+		Name: cmp.Or(e.Name, p.Path), Checks: e.Checks, Clients: e.Group.build(),
 		FromBroker: e.sender(p) == validate.FromBroker, Repair: e.Action == "repair", Until: e.Until,
 	}
 }
 
 func (e *Exception) sender(p problems) validate.Direction {
-	selecting := slices.DeleteFunc(keysOf(reflect.TypeFor[Group]()), func(key string) bool { return !p.isSet(key) })
+	selecting := slices.DeleteFunc(tomlbind.KeysOf(reflect.TypeFor[Group]()), func(key string) bool { return !p.IsSet(key) })
 	if e.From == "broker" || (e.From == "" && slices.Equal(selecting, []string{"upstreams"})) {
 		return validate.FromBroker
 	}

@@ -39,23 +39,23 @@ func (l *Listener) check(p problems) {
 	}
 	switch {
 	case l.URL.TLS() && l.TLS == nil:
-		p.errorf("url", "%s needs a [listener.tls] table with cert_file and key_file, domains, or local_ca = true", l.URL.Scheme)
+		p.Errorf("url", "%s needs a [listener.tls] table with cert_file and key_file, domains, or local_ca = true", l.URL.Scheme)
 	case !l.URL.TLS() && l.TLS != nil:
-		p.errorf("tls", "has no effect on %s://; write the URL with %ss://", l.URL.Scheme, l.URL.Scheme)
+		p.Errorf("tls", "has no effect on %s://; write the URL with %ss://", l.URL.Scheme, l.URL.Scheme)
 	case l.TLS != nil && l.TLS.LocalCA && len(l.TLS.Domains) == 0:
 		l.TLS.Domains = localNames(l.URL.Host)
 	}
 	l.checkWebSocket(p)
 	l.checkUnique(p)
 	if slices.ContainsFunc(l.ProxyFrom, func(n Network) bool { return n.Bits() == 0 }) {
-		p.warnf("proxy_from", "lets anyone who can reach the port claim any address")
+		p.Warnf("proxy_from", "lets anyone who can reach the port claim any address")
 	}
 }
 
 func (l *Listener) checkWebSocket(p problems) {
 	for _, key := range []string{"paths", "origins"} {
-		if p.isSet(key) && !l.URL.WebSocket() {
-			p.errorf(key, "is for ws and wss only")
+		if p.IsSet(key) && !l.URL.WebSocket() {
+			p.Errorf(key, "is for ws and wss only")
 		}
 	}
 	if path, _, _ := strings.Cut(l.URL.Path, "?"); len(l.Paths) == 0 && len(path) > 1 {
@@ -63,14 +63,14 @@ func (l *Listener) checkWebSocket(p problems) {
 	}
 	for _, path := range l.Paths {
 		if !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "*") {
-			p.errorf("paths", "%q must start with /", path)
+			p.Errorf("paths", "%q must start with /", path)
 		}
 	}
 	for i, origin := range l.Origins {
 		l.Origins[i] = strings.TrimSuffix(strings.ToLower(origin), "/")
 		_, host, hasScheme := strings.Cut(l.Origins[i], "://")
 		if (!hasScheme || strings.Contains(host, "/")) && origin != "*" && origin != "null" {
-			p.errorf("origins", `%q is not an origin such as "https://app.example.com"`, origin)
+			p.Errorf("origins", `%q is not an origin such as "https://app.example.com"`, origin)
 		}
 	}
 }
@@ -82,9 +82,9 @@ func (l *Listener) checkUnique(p problems) {
 		case earlier == l:
 			return
 		case l.URL.Port != 0 && earlier.URL.Address() == l.URL.Address():
-			p.errorf("url", "listener[%d] already has the address %s", i+1, l.URL.Address())
-		case p.isSet("name") && earlier.Name == l.Name:
-			p.errorf("name", "listener[%d] already has the name %q", i+1, l.Name)
+			p.Errorf("url", "listener[%d] already has the address %s", i+1, l.URL.Address())
+		case p.IsSet("name") && earlier.Name == l.Name:
+			p.Errorf("name", "listener[%d] already has the name %q", i+1, l.Name)
 		}
 	}
 }

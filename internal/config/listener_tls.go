@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 	"github.com/mqttwall/mqttwall/internal/edge/pki"
 )
 
@@ -65,19 +66,19 @@ func (k *KeyPair) load(p problems) *pki.Watched[tls.Certificate] {
 	case *k == KeyPair{}:
 		return nil
 	case k.CertFile == "":
-		p.errorf("key_file", "needs cert_file")
+		p.Errorf("key_file", "needs cert_file")
 		return nil
 	case k.KeyFile == "":
-		p.errorf("cert_file", "needs key_file")
+		p.Errorf("cert_file", "needs key_file")
 		return nil
 	}
 	pair, err := k.Watch()
 	if err != nil {
-		p.errorf("cert_file", "%v", err)
+		p.Errorf("cert_file", "%v", err)
 		return nil
 	}
 	if end := pair.Value().Leaf.NotAfter; time.Now().After(end) {
-		p.warnf("cert_file", "the certificate expired on %s", end.Format(time.DateOnly))
+		p.Warnf("cert_file", "the certificate expired on %s", end.Format(time.DateOnly))
 	}
 	return pair
 }
@@ -119,16 +120,16 @@ func (t *ListenerTLS) checkSource(p problems) {
 	files, issued := t.KeyPair != KeyPair{}, len(t.Domains) > 0 || t.LocalCA
 	switch {
 	case files && issued:
-		p.errorf("cert_file", "cannot be combined with domains or local_ca")
+		p.Errorf("cert_file", "cannot be combined with domains or local_ca")
 	case !files && len(t.MoreCerts) > 0:
-		p.errorf("more_certs", "needs a first certificate in cert_file and key_file")
+		p.Errorf("more_certs", "needs a first certificate in cert_file and key_file")
 	case !files && !issued:
-		p.errorf("", "needs cert_file and key_file, domains, or local_ca = true")
+		p.Errorf("", "needs cert_file and key_file, domains, or local_ca = true")
 	}
 	t.load(p)
 	for i, pair := range t.MoreCerts {
 		if pair == (KeyPair{}) {
-			p.in("more_certs").item(i).errorf("", "needs cert_file and key_file")
+			p.in("more_certs").item(i).Errorf("", "needs cert_file and key_file")
 		}
 		pair.load(p.in("more_certs").item(i))
 	}
@@ -137,7 +138,7 @@ func (t *ListenerTLS) checkSource(p problems) {
 		if addr, err := netip.ParseAddr(domain); err == nil {
 			t.Domains[i] = addr.String()
 		} else if !domainPattern.MatchString(t.Domains[i]) {
-			p.errorf("domains", `%q is not a name such as "mqtt.example.com": no scheme or port, and ASCII (xn--) only`, domain)
+			p.Errorf("domains", `%q is not a name such as "mqtt.example.com": no scheme or port, and ASCII (xn--) only`, domain)
 		}
 	}
 }
@@ -147,37 +148,37 @@ func (t *ListenerTLS) checkSuites(p problems) {
 	for _, suite := range settableSuites() {
 		names = append(names, suite.Name)
 		if suite.Insecure && slices.Contains(t.CipherSuites, suite.Name) {
-			p.warnf("cipher_suites", "%s has known weaknesses; keep it to a listener for the devices that need it", suite.Name)
+			p.Warnf("cipher_suites", "%s has known weaknesses; keep it to a listener for the devices that need it", suite.Name)
 		}
 	}
 	for _, name := range t.CipherSuites {
 		if !slices.Contains(names, name) {
-			p.errorf("cipher_suites", "%q is not a supported suite of TLS 1.2 or older (those of TLS 1.3 are always on)%s", name, didYouMean(name, names))
+			p.Errorf("cipher_suites", "%q is not a supported suite of TLS 1.2 or older (those of TLS 1.3 are always on)%s", name, tomlbind.DidYouMean(name, names))
 		}
 	}
 	if len(t.CipherSuites) > 0 && t.MinVersion == "1.3" {
-		p.warnf("cipher_suites", "has no effect with TLS 1.3")
+		p.Warnf("cipher_suites", "has no effect with TLS 1.3")
 	}
 }
 
 func (t *ListenerTLS) checkClients(p problems) {
 	if t.ClientCAFile == "" {
 		for _, key := range []string{"client_auth", "crl_file", "client_name", "client_id_must_match"} {
-			if p.isSet(key) {
-				p.errorf(key, "needs client_ca_file")
+			if p.IsSet(key) {
+				p.Errorf(key, "needs client_ca_file")
 			}
 		}
 		return
 	}
 	if _, err := pki.LoadCertificates(string(t.ClientCAFile)); err != nil {
-		p.errorf("client_ca_file", "%v", err)
+		p.Errorf("client_ca_file", "%v", err)
 	} else if trust, err := pki.LoadTrust(string(t.ClientCAFile), string(t.CRLFile)); err != nil {
-		p.errorf("crl_file", "%v", err)
+		p.Errorf("crl_file", "%v", err)
 	} else if due := trust.NextUpdate; !due.IsZero() && time.Now().After(due) {
-		p.warnf("crl_file", "was due to be replaced on %s; it is still applied", due.Format(time.DateOnly))
+		p.Warnf("crl_file", "was due to be replaced on %s; it is still applied", due.Format(time.DateOnly))
 	}
 	if t.ClientIDMustMatch && t.ClientAuth == "optional" {
-		p.warnf("client_id_must_match", `refuses every client without a certificate, although client_auth is "optional"`)
+		p.Warnf("client_id_must_match", `refuses every client without a certificate, although client_auth is "optional"`)
 	}
 }
 

@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 )
 
 // Load reads and checks a file. Mistakes in it are returned together, as an *Error.
@@ -46,34 +47,39 @@ func FromFlags(upstream, listen, dataDir string) (*Config, error) {
 	if listen == "" {
 		listen = DefaultListen
 	}
-	tree := map[string]any{
-		"listener": []any{map[string]any{"url": listen}},
-		"upstream": []any{map[string]any{"url": upstream}},
+	tree := tomlbind.Table{
+		"listener": []any{tomlbind.Table{"url": listen}},
+		"upstream": []any{tomlbind.Table{"url": upstream}},
 		"data_dir": dataDir,
 	}
-	return (&reading{dir: "."}).build(tree)
+	return build(&tomlbind.Document{Dir: "."}, tree)
 }
 
 func parse(data []byte, file, dir string) (*Config, error) {
-	r := &reading{file: file, dir: dir}
 	// Windows tools save UTF-16, or UTF-8 behind a byte order mark.
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("cannot decode the config file %s: %w", file, err)
 	}
-	tree, ok := r.decode(string(data))
+	document := &tomlbind.Document{File: file, Dir: dir}
+	tree, ok := document.Parse(string(data))
 	if !ok {
-		return r.result()
+		_, err := document.Result()
+		return nil, err
 	}
-	return r.build(tree)
+	return build(document, tree)
 }
 
-// build turns a TOML document into a Config.
-func (r *reading) build(tree map[string]any) (*Config, error) {
-	r.config = &Config{given: map[string]bool{}}
-	root := problems{reading: r}
-	root.bindTable(reflect.ValueOf(r.config).Elem(), tree)
-	root.fillDataDir()
-	root.runChecks(reflect.ValueOf(r.config))
-	return r.result()
+// build turns a parsed document into a checked Config.
+func build(document *tomlbind.Document, tree tomlbind.Table) (*Config, error) {
+	c := new(Config)
+	tomlbind.Bind(document, tree, c)
+	problems{document.Root(), c}.fillDataDir()
+	tomlbind.EachTable(document, c, func(table checked, at tomlbind.Place) { table.check(problems{at, c}) })
+	warnings, err := document.Result()
+	if err != nil {
+		return nil, err
+	}
+	c.Warnings, c.given = warnings, document.Given
+	return c, nil
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 )
 
 // The least that a file needs. Put behind a test's own text, they leave its line numbers alone.
@@ -92,9 +94,9 @@ func TestEachMistakeGetsItsLineKeyAndRemedy(t *testing.T) {
 		"[log]\n[log]":                          `line 2: this table is already there; merge the two, or write every one of a list of tables in [[double brackets]]`,
 		"[admin]\nhosts = ['a'\n'b']":           `line 3: a comma or closing bracket is missing or out of place, here or just above`,
 		"\n# caf\xe9":                           `line 2: is not UTF-8 text; save the file as UTF-8`,
-		`data_dir = "C:\temp"`:                  `line 1: data_dir: holds a control character; ` + backslashHint,
-		`data_dir = "C:\Users\me"`:              `line 1: data_dir: has a bad escape; ` + backslashHint,
-		`data_dir = "C:\"`:                      `line 1: data_dir: has a bad escape; ` + backslashHint,
+		`data_dir = "C:\temp"`:                  `line 1: data_dir: holds a control character; ` + tomlbind.BackslashHint,
+		`data_dir = "C:\Users\me"`:              `line 1: data_dir: has a bad escape; ` + tomlbind.BackslashHint,
+		`data_dir = "C:\"`:                      `line 1: data_dir: has a bad escape; ` + tomlbind.BackslashHint,
 	} {
 		for _, ending := range []string{"\n", "\r\n"} {
 			_, err := Parse([]byte(strings.ReplaceAll(completed(text), "\n", ending)), ".")

@@ -12,10 +12,10 @@ type Audit struct {
 
 func (a *Audit) check(p problems) {
 	switch {
-	case a.Path == "" && (p.isSet("max_size") || p.isSet("max_files")):
-		p.warnf("path", "is not set, so records go to standard output and nothing is rotated")
+	case a.Path == "" && (p.IsSet("max_size") || p.IsSet("max_files")):
+		p.Warnf("path", "is not set, so records go to standard output and nothing is rotated")
 	case a.MaxSize > 0 && a.MaxSize < 16<<10:
-		p.warnf("max_size", "is only %d bytes, so rotation will soon delete records; a size can have a unit, as in \"100MiB\"", a.MaxSize)
+		p.Warnf("max_size", "is only %d bytes, so rotation will soon delete records; a size can have a unit, as in \"100MiB\"", a.MaxSize)
 	}
 }
 

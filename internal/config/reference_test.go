@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"go/ast"
 	"go/parser"
-	gotoken "go/token"
+	"go/token"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 )
 
 var update = flag.Bool("update", false, "write docs/reference/configuration.md")
@@ -40,7 +42,7 @@ func docComments(t *testing.T) map[string]string {
 	comments := map[string]string{}
 	sources, _ := filepath.Glob("*.go")
 	for _, source := range sources {
-		file, err := parser.ParseFile(gotoken.NewFileSet(), source, nil, parser.ParseComments)
+		file, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.ParseComments)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -74,23 +76,23 @@ type reference struct {
 // table writes a table's keys, and then the tables within it.
 func (r *reference) table(table reflect.Type, path string, fixed bool) {
 	r.page.WriteString("\n| Key | Value | Default | Meaning |\n|---|---|---|---|\n")
-	var inner []field
-	for _, f := range fieldsOf(table) {
-		if _, ok := tableOf(f.Type); ok {
+	var inner []tomlbind.Field
+	for _, f := range tomlbind.FieldsOf(table) {
+		if _, ok := tomlbind.TableOf(f.Type); ok {
 			inner = append(inner, f)
 			continue
 		}
 		meaning := r.fieldComment(table, f)
 		if meaning == "" {
-			r.t.Errorf("%s has no doc comment", keyPath(path, f.key))
+			r.t.Errorf("%s has no doc comment", tomlbind.KeyPath(path, f.Key))
 		}
-		if f.needsRestart() && !fixed {
+		if needsRestart(f) && !fixed {
 			meaning += " Needs a restart."
 		}
-		fmt.Fprintf(&r.page, "| `%s` | %s | %s | %s |\n", f.key, valueColumn(f), defaultColumn(f), strings.ReplaceAll(meaning, "|", `\|`))
+		fmt.Fprintf(&r.page, "| `%s` | %s | %s | %s |\n", f.Key, valueColumn(f), defaultColumn(f), strings.ReplaceAll(meaning, "|", `\|`))
 	}
 	for _, f := range inner {
-		innerTable, _ := tableOf(f.Type)
+		innerTable, _ := tomlbind.TableOf(f.Type)
 		about := r.fieldComment(table, f)
 		if about == "" {
 			about = sentence(innerTable.Name(), r.comments[innerTable.Name()])
@@ -98,15 +100,15 @@ func (r *reference) table(table reflect.Type, path string, fixed bool) {
 		if f.Tag.Get("required") != "" {
 			about += " At least one is required."
 		}
-		if f.needsRestart() && !fixed {
+		if needsRestart(f) && !fixed {
 			about += " A change needs a restart."
 		}
-		fmt.Fprintf(&r.page, "\n## `%s`\n\n%s\n", header(f.Type, keyPath(path, f.key)), about)
-		r.table(innerTable, keyPath(path, f.key), fixed || f.needsRestart())
+		fmt.Fprintf(&r.page, "\n## `%s`\n\n%s\n", tomlbind.Header(f.Type, tomlbind.KeyPath(path, f.Key)), about)
+		r.table(innerTable, tomlbind.KeyPath(path, f.Key), fixed || needsRestart(f))
 	}
 }
 
-func (r *reference) fieldComment(table reflect.Type, f field) string {
+func (r *reference) fieldComment(table reflect.Type, f tomlbind.Field) string {
 	if embedding := f.Index[:len(f.Index)-1]; len(embedding) > 0 {
 		table = table.FieldByIndex(embedding).Type
 	}
@@ -124,7 +126,7 @@ func sentence(name, comment string) string {
 	return text
 }
 
-func valueColumn(f field) string {
+func valueColumn(f tomlbind.Field) string {
 	t, prefix := f.Type, ""
 	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
 		prefix += map[reflect.Kind]string{reflect.Slice: "list of ", reflect.Map: "table of "}[t.Kind()]
@@ -155,14 +157,14 @@ func typeName(t reflect.Type) string {
 	case bool:
 		return "`true`, `false`"
 	default:
-		if !isText(t) && (zero.CanInt() || zero.CanUint() || zero.CanFloat()) {
+		if !tomlbind.IsText(t) && (zero.CanInt() || zero.CanUint() || zero.CanFloat()) {
 			return "number"
 		}
 		return "text"
 	}
 }
 
-func defaultColumn(f field) string {
+func defaultColumn(f tomlbind.Field) string {
 	switch value := f.Tag.Get("default"); {
 	case f.Tag.Get("required") != "":
 		return "required"

@@ -3,6 +3,8 @@ package config
 import (
 	"reflect"
 	"slices"
+
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 )
 
 // KeepRestartKeys prepares a newly read c for a reload. It names the keys that differ from
@@ -19,7 +21,7 @@ func (c *Config) KeepRestartKeys(running *Config) []string {
 
 // keepRestartKeys does so for one value; fixed says that all of it needs a restart.
 func keepRestartKeys(next, running reflect.Value, path string, fixed bool) []string {
-	table, holdsTables := tableOf(next.Type())
+	table, holdsTables := tomlbind.TableOf(next.Type())
 	var changed []string
 	switch kind := next.Kind(); {
 	case !fixed && (!holdsTables || !hasRestartKey(table)):
@@ -29,8 +31,8 @@ func keepRestartKeys(next, running reflect.Value, path string, fixed bool) []str
 			changed = []string{path}
 		}
 	case kind == reflect.Struct:
-		for _, f := range fieldsOf(table) {
-			changed = append(changed, keepRestartKeys(next.FieldByIndex(f.Index), running.FieldByIndex(f.Index), keyPath(path, f.key), fixed || f.needsRestart())...)
+		for _, f := range tomlbind.FieldsOf(table) {
+			changed = append(changed, keepRestartKeys(next.FieldByIndex(f.Index), running.FieldByIndex(f.Index), tomlbind.KeyPath(path, f.Key), fixed || needsRestart(f))...)
 		}
 		if !fixed {
 			return changed
@@ -43,7 +45,7 @@ func keepRestartKeys(next, running reflect.Value, path string, fixed bool) []str
 		// A changed list is kept whole. Were its tables reordered, keeping single keys
 		// would give one table's values to another.
 		for i := range next.Len() {
-			changed = append(changed, keepRestartKeys(next.Index(i), running.Index(i), itemPath(path, i), fixed)...)
+			changed = append(changed, keepRestartKeys(next.Index(i), running.Index(i), tomlbind.ItemPath(path, i), fixed)...)
 		}
 	}
 	if len(changed) > 0 {
@@ -52,11 +54,11 @@ func keepRestartKeys(next, running reflect.Value, path string, fixed bool) []str
 	return changed
 }
 
-func (f field) needsRestart() bool { return f.Tag.Get("restart") != "" }
+func needsRestart(f tomlbind.Field) bool { return f.Tag.Get("restart") != "" }
 
 func hasRestartKey(table reflect.Type) bool {
-	return slices.ContainsFunc(fieldsOf(table), func(f field) bool {
-		inner, ok := tableOf(f.Type)
-		return f.needsRestart() || ok && hasRestartKey(inner)
+	return slices.ContainsFunc(tomlbind.FieldsOf(table), func(f tomlbind.Field) bool {
+		inner, ok := tomlbind.TableOf(f.Type)
+		return needsRestart(f) || ok && hasRestartKey(inner)
 	})
 }

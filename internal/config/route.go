@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 	"github.com/mqttwall/mqttwall/internal/glob"
 	"github.com/mqttwall/mqttwall/upstream"
 )
@@ -28,19 +29,19 @@ func (r *Route) check(p problems) {
 		upstreams = append(upstreams, u.Name)
 	}
 	if !slices.Contains(upstreams, r.Upstream) {
-		p.errorf("upstream", "no upstream is named %q%s", r.Upstream, didYouMean(r.Upstream, upstreams))
+		p.Errorf("upstream", "no upstream is named %q%s", r.Upstream, tomlbind.DidYouMean(r.Upstream, upstreams))
 	}
 	for _, l := range p.config.Listeners {
 		listeners = append(listeners, l.Name)
 	}
 	for _, pattern := range r.Listeners {
 		if !slices.ContainsFunc(listeners, func(name string) bool { return glob.Match(pattern, name) }) {
-			p.errorf("listeners", "no listener is named %q%s", pattern, didYouMean(pattern, listeners))
+			p.Errorf("listeners", "no listener is named %q%s", pattern, tomlbind.DidYouMean(pattern, listeners))
 		}
 	}
 	last := r == &p.config.Routes[len(p.config.Routes)-1]
 	if !last && len(r.Listeners)+len(r.ServerNames)+len(r.ClientIDs)+len(r.Usernames) == 0 {
-		p.warnf("", "has no condition, so the routes after it never match")
+		p.Warnf("", "has no condition, so the routes after it never match")
 	}
 }
 

@@ -68,10 +68,10 @@ var (
 )
 
 func (r *Rule) check(p problems) {
-	r.Name = cmp.Or(r.Name, p.path)
+	r.Name = cmp.Or(r.Name, p.Path)
 	r.checkNames(p)
 	if r.UnlessPayload != "" && r.UnlessSchema != "" {
-		p.errorf("unless_payload", "leave it out, as unless_schema already demands JSON")
+		p.Errorf("unless_payload", "leave it out, as unless_schema already demands JSON")
 	}
 }
 
@@ -114,7 +114,7 @@ func (r *Rule) payloadTest(p problems, schemas map[Path]*payload.Schema) func([]
 	if schemas[r.UnlessSchema] == nil {
 		schema, err := payload.LoadSchema(string(r.UnlessSchema))
 		if err != nil {
-			p.errorf("unless_schema", "%v", err)
+			p.Errorf("unless_schema", "%v", err)
 			return payload.JSON
 		}
 		schemas[r.UnlessSchema] = schema

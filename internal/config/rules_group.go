@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -72,14 +73,14 @@ func (g *Group) checkNames(p problems) {
 	checkKnown(p, "upstreams", g.Upstreams, convertList(p.config.Upstreams, func(u Upstream) string { return u.Name }))
 	asksForCerts := func(l Listener) bool { return l.TLS != nil && l.TLS.ClientCAFile != "" }
 	if (g.CertNames != nil || g.CertSubjects != nil) && !slices.ContainsFunc(p.config.Listeners, asksForCerts) {
-		p.warnf("", "it can never match, as no listener asks for client certificates")
+		p.Warnf("", "it can never match, as no listener asks for client certificates")
 	}
 }
 
 func checkKnown(p problems, key string, names, known []string) {
 	for _, name := range names {
 		if !strings.Contains(name, "*") && !slices.Contains(known, name) {
-			p.errorf(key, "no [[%s]] is named %q%s", strings.TrimSuffix(key, "s"), name, didYouMean(name, known))
+			p.Errorf(key, "no [[%s]] is named %q%s", strings.TrimSuffix(key, "s"), name, tomlbind.DidYouMean(name, known))
 		}
 	}
 }

@@ -3,8 +3,6 @@ package config
 import (
 	"errors"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/gate/payload"
@@ -81,7 +79,7 @@ func (s *Policy) check(p problems) {
 			continue
 		}
 		if first, taken := places[rule.Name]; taken {
-			at.errorf("name", "%q is the name of %s too", rule.Name, first.path)
+			at.Errorf("name", "%q is the name of %s too", rule.Name, first.Path)
 			continue
 		}
 		places[rule.Name], c.Rules = at, append(c.Rules, rule)
@@ -94,12 +92,12 @@ func (s *Policy) check(p problems) {
 	}
 	var err error
 	if s.compiled, err = rules.New(c); err != nil {
-		p.errorf("", "%v", err)
+		p.Errorf("", "%v", err)
 		return
 	}
 	if len(c.Rules) == len(p.config.Rules) {
 		for _, w := range s.compiled.Warnings() {
-			places[w.Rule].warnf("", "%s", w.Message)
+			places[w.Rule].Warnf("", "%s", w.Message)
 		}
 	}
 }
@@ -107,7 +105,7 @@ func (s *Policy) check(p problems) {
 // compiles tries one table by itself, so that its mistakes are reported at its own line.
 // One with a value that could not be read is not tried, as that would be reported twice.
 func (p problems) compiles(c rules.Config) bool {
-	if slices.ContainsFunc(p.unreadable, func(path string) bool { return strings.HasPrefix(path, p.path) }) {
+	if p.HoldsRefused() {
 		return false
 	}
 	_, err := rules.New(c)
@@ -115,7 +113,7 @@ func (p problems) compiles(c rules.Config) bool {
 		if cause := errors.Unwrap(mistake); cause != nil {
 			mistake = cause // without the table's name
 		}
-		p.errorf("", "%v", mistake)
+		p.Errorf("", "%v", mistake)
 	}
 	return err == nil
 }
@@ -126,12 +124,12 @@ func (s *Policy) readACL(p problems) *rules.ACL {
 	}
 	text, err := os.ReadFile(string(s.ACLFile))
 	if err != nil {
-		p.errorf("acl_file", "%v", err)
+		p.Errorf("acl_file", "%v", err)
 		return nil
 	}
 	acl, err := rules.ParseACL(text)
 	for _, mistake := range joinedErrors(err) {
-		p.errorf("acl_file", "%s, %v", s.ACLFile, mistake)
+		p.Errorf("acl_file", "%s, %v", s.ACLFile, mistake)
 	}
 	return acl
 }

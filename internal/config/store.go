@@ -43,21 +43,21 @@ func (s *Store) check(p problems) {
 		s.KeyFile = Path(filepath.Join(string(p.config.DataDir), "store.key"))
 	}
 	if len(s.Node) > 100 || strings.ContainsFunc(s.Node, unicode.IsControl) {
-		p.errorf("node", "must be a name of at most 100 bytes, without control characters")
+		p.Errorf("node", "must be a name of at most 100 bytes, without control characters")
 	}
 	source := ""
 	for _, key := range []string{"url", "url_file", "url_env"} {
-		if p.isSet(key) && source != "" {
-			p.errorf(key, "cannot be set together with %s", source)
+		if p.IsSet(key) && source != "" {
+			p.Errorf(key, "cannot be set together with %s", source)
 			return
-		} else if p.isSet(key) {
+		} else if p.IsSet(key) {
 			source = key
 		}
 	}
 	if source == "" {
 		for _, key := range []string{"password_file", "lease"} {
-			if p.isSet(key) {
-				p.warnf(key, "has no effect without url, url_file or url_env")
+			if p.IsSet(key) {
+				p.Warnf(key, "has no effect without url, url_file or url_env")
 			}
 		}
 		return
@@ -76,7 +76,7 @@ func (s *Store) readURL(p problems, source string) bool {
 		s.URL = readStoreSecret(p, source, s.URLFile)
 	case "url_env":
 		if s.URL = Secret(os.Getenv(s.URLEnv)); s.URL == "" {
-			p.errorf(source, "names an environment variable that is not set")
+			p.Errorf(source, "names an environment variable that is not set")
 		}
 	}
 	return s.Shared() || source == "url"
@@ -88,30 +88,30 @@ func (s *Store) checkURL(p problems, source string) {
 	s.URL = Secret(url)
 	scheme, rest, _ := strings.Cut(url, "://")
 	if scheme != "postgres" && scheme != "postgresql" {
-		p.errorf(source, `must give a URL that starts with "postgres://"; leave it out for the embedded store`)
+		p.Errorf(source, `must give a URL that starts with "postgres://"; leave it out for the embedded store`)
 		return
 	}
 	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
-		p.errorf(source, "has one of @ / ? # before its last @; percent-encode them, or use password_file")
+		p.Errorf(source, "has one of @ / ? # before its last @; percent-encode them, or use password_file")
 		return
 	}
 	_, err := pgconn.ParseConfig(url)
 	if unread, ok := errors.AsType[*fs.PathError](err); ok {
-		p.errorf(source, "names a file that cannot be read: %v", unread)
+		p.Errorf(source, "names a file that cannot be read: %v", unread)
 	} else if err != nil {
-		p.errorf(source, "gives a URL with a bad port, escape or option; the form is postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE")
+		p.Errorf(source, "gives a URL with a bad port, escape or option; the form is postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE")
 	}
 }
 
 func readStoreSecret(p problems, key string, path Path) Secret {
 	content, err := os.ReadFile(string(path))
 	if err != nil {
-		p.errorf(key, "cannot be read: %v", err)
+		p.Errorf(key, "cannot be read: %v", err)
 		return ""
 	}
 	secret := strings.TrimRight(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n")
 	if secret == "" {
-		p.errorf(key, "names an empty file")
+		p.Errorf(key, "names an empty file")
 	}
 	return Secret(secret)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"net/url"
 	"slices"
 	"time"
 
@@ -72,7 +71,7 @@ func loadRoots(p problems, key string, file Path) *x509.CertPool {
 	}
 	roots, err := pki.LoadCertificates(string(file))
 	if err != nil {
-		p.errorf(key, "%v", err)
+		p.Errorf(key, "%v", err)
 	}
 	return pki.Pool(roots)
 }
@@ -83,19 +82,19 @@ func (u *Upstream) check(p problems) {
 	u.applyProfile(p)
 	asksForCert := func(l Listener) bool { return l.TLS != nil && l.TLS.ClientCAFile != "" }
 	if u.CertAsUsername && !slices.ContainsFunc(p.config.Listeners, asksForCert) {
-		p.errorf("cert_as_username", "would refuse every client, as no listener has a client_ca_file")
+		p.Errorf("cert_as_username", "would refuse every client, as no listener has a client_ca_file")
 	}
 }
 
 func (u *Upstream) checkAddresses(p problems) {
 	key := "urls"
 	switch {
-	case p.isSet("url") && p.isSet("urls"):
-		p.errorf("urls", "cannot be combined with url")
-	case p.isSet("url"):
+	case p.IsSet("url") && p.IsSet("urls"):
+		p.Errorf("urls", "cannot be combined with url")
+	case p.IsSet("url"):
 		key, u.URLs = "url", []URL{u.URL}
 	case len(u.URLs) == 0:
-		p.errorf("url", "must be set")
+		p.Errorf("url", "must be set")
 	default:
 		u.URL = u.URLs[0]
 	}
@@ -104,27 +103,27 @@ func (u *Upstream) checkAddresses(p problems) {
 		case address.Scheme == "":
 			return // could not be read, which is already noted
 		case address.Host == "" || address.Port == 0:
-			p.errorf(key, "needs the broker's host and a port above 0")
+			p.Errorf(key, "needs the broker's host and a port above 0")
 		case slices.Contains(u.URLs[:i], address):
-			p.errorf(key, "lists %s twice", address.Address())
+			p.Errorf(key, "lists %s twice", address.Address())
 		case slices.ContainsFunc(p.config.Listeners, func(l Listener) bool { return l.URL.Address() == address.Address() }):
-			p.errorf(key, "%s is a listener, so mqttwall would connect to itself", address.Address())
+			p.Errorf(key, "%s is a listener, so mqttwall would connect to itself", address.Address())
 		}
 	}
 	if u.TLS != nil && len(u.URLs) > 0 && !slices.ContainsFunc(u.URLs, URL.TLS) {
-		p.errorf("tls", "has no effect unless the URL is mqtts:// or wss://")
+		p.Errorf("tls", "has no effect unless the URL is mqtts:// or wss://")
 	}
 }
 
 func (u *Upstream) checkName(p problems) {
 	all := p.config.Upstreams
-	if u.Name == "" || len(all) > 1 && !p.isSet("name") {
-		p.errorf("name", "must be set when there are several upstreams, and cannot be empty")
+	if u.Name == "" || len(all) > 1 && !p.IsSet("name") {
+		p.Errorf("name", "must be set when there are several upstreams, and cannot be empty")
 		return
 	}
 	first := slices.IndexFunc(all, func(other Upstream) bool { return other.Name == u.Name })
 	if &all[first] != u {
-		p.errorf("name", "upstream[%d] already has the name %q", first+1, u.Name)
+		p.Errorf("name", "upstream[%d] already has the name %q", first+1, u.Name)
 	}
 }
 
@@ -141,12 +140,7 @@ func (u *Upstream) build() upstream.Config {
 		Limits:         u.limits(),
 	}
 	for _, address := range u.URLs {
-		target, err := url.ParseRequestURI(address.Path)
-		if err != nil {
-			target = new(url.URL) // it has no path
-		}
-		target.Scheme, target.Host = address.Scheme, address.Address()
-		built.URLs = append(built.URLs, target)
+		built.URLs = append(built.URLs, address.Std())
 	}
 	return built
 }

@@ -64,7 +64,7 @@ func (b *BrokerLimits) applyProfile(p problems) {
 }
 
 func fillUnset[T comparable](p problems, key string, field *T, value T) {
-	if !p.isSet(key) {
+	if !p.IsSet(key) {
 		*field = value
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 )
 
 // URL is where MQTT is spoken: mqtt://, mqtts://, ws:// or wss://.
@@ -37,6 +39,16 @@ func (u URL) WebSocket() bool { return u.Scheme == "ws" || u.Scheme == "wss" }
 
 func (u URL) String() string { return u.Scheme + "://" + u.Address() + u.Path }
 
+// Std returns u as the standard library's type, always with a port.
+func (u URL) Std() *url.URL {
+	std, err := url.ParseRequestURI(u.Path)
+	if err != nil {
+		std = new(url.URL) // it has no path
+	}
+	std.Scheme, std.Host = u.Scheme, u.Address()
+	return std
+}
+
 // UnmarshalText reads a URL. Its errors leave out whatever could be a password or a token.
 func (u *URL) UnmarshalText(data []byte) error {
 	text := strings.TrimSpace(string(data))
@@ -49,7 +61,7 @@ func (u *URL) UnmarshalText(data []byte) error {
 		return fmt.Errorf(`%q has no scheme; write it as "mqtt://HOST:PORT"`, shown)
 	}
 	if scheme = strings.ToLower(scheme); !slices.Contains(schemes, scheme) {
-		return fmt.Errorf("the scheme %q is not one of %s%s", scheme, strings.Join(schemes, ", "), didYouMean(cmp.Or(otherSchemes[scheme], scheme), schemes))
+		return fmt.Errorf("the scheme %q is not one of %s%s", scheme, strings.Join(schemes, ", "), tomlbind.DidYouMean(cmp.Or(otherSchemes[scheme], scheme), schemes))
 	}
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Host == "" || strings.Count(parsed.Host, ":") > 1 && parsed.Host[0] != '[' {

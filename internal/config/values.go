@@ -7,20 +7,23 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 	"unicode"
+
+	"github.com/mqttwall/mqttwall/internal/config/tomlbind"
 )
 
 // Path names a file or folder. Once read it is absolute, or empty if not set.
 type Path string
 
-// resolve makes the path absolute, starting at dir or, for "~/", the home folder.
-func (p *Path) resolve(dir string) error {
+// Resolve makes the path absolute, starting at dir or, for "~/", the home folder.
+func (p *Path) Resolve(dir string) error {
 	path := string(*p)
 	if path == "" {
 		return nil
 	}
 	if strings.ContainsFunc(path, unicode.IsControl) {
-		return errors.New("holds a control character; " + backslashHint)
+		return errors.New("holds a control character; " + tomlbind.BackslashHint)
 	}
 	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
 		home, err := os.UserHomeDir()
@@ -37,7 +40,8 @@ func (p *Path) resolve(dir string) error {
 	return err
 }
 
-const backslashHint = `in double quotes a backslash starts an escape, so write a Windows path in single quotes: 'C:\temp'`
+// ParseDate reads a date or time as the keys of a file do.
+func ParseDate(text string) (time.Time, bool) { return tomlbind.ParseDate(text) }
 
 // Secret is text that formatting does not show. Convert it to a string to use it.
 type Secret string

@@ -1,4 +1,4 @@
-package config
+package tomlbind
 
 import (
 	"fmt"
@@ -14,14 +14,16 @@ var (
 	listIndex = regexp.MustCompile(`\[\d+\]`)
 )
 
-func keyPath(table, key string) string {
+// KeyPath returns the path of a key in a table.
+func KeyPath(table, key string) string {
 	if table == "" || key == "" {
 		return table + key
 	}
 	return table + "." + key
 }
 
-func itemPath(list string, i int) string { return fmt.Sprintf("%s[%d]", list, i+1) }
+// ItemPath returns the path of a list's item, counted from 0.
+func ItemPath(list string, i int) string { return fmt.Sprintf("%s[%d]", list, i+1) }
 
 func parentPath(path string) string { return path[:max(0, strings.LastIndexAny(path, ".["))] }
 

@@ -1,4 +1,4 @@
-package config
+package tomlbind
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 )
 
 // bindScalar reads a single value. One that is refused leaves the default in place.
-func (p problems) bindScalar(v reflect.Value, tag reflect.StructTag, raw any) {
+func (p Place) bindScalar(v reflect.Value, tag reflect.StructTag, raw any) {
 	value := reflect.New(v.Type()).Elem()
 	err := checkChoice(tag.Get("oneof"), raw)
 	if err == nil {
@@ -23,8 +23,8 @@ func (p problems) bindScalar(v reflect.Value, tag reflect.StructTag, raw any) {
 	if err == nil {
 		err = checkRange(value, tag)
 	}
-	if path, ok := value.Addr().Interface().(*Path); ok && err == nil {
-		err = path.resolve(p.dir)
+	if relative, ok := value.Addr().Interface().(Resolver); ok && err == nil {
+		err = relative.Resolve(p.Dir)
 	}
 	if err != nil {
 		p.refuse("%v", err)
@@ -47,7 +47,7 @@ func setScalar(v reflect.Value, raw any) error {
 		return fmt.Errorf("must be text in quotes, not %s", describe(raw))
 	}
 	switch value := reflect.ValueOf(raw); {
-	case v.CanInt(), v.CanUint(), v.CanFloat():
+	case v.CanInt(), v.CanUint():
 		return setNumber(v, raw)
 	case v.Kind() == value.Kind():
 		v.Set(value.Convert(v.Type()))
@@ -71,8 +71,6 @@ func setNumber(v reflect.Value, raw any) error {
 		return errors.New("must not be negative")
 	case math.IsNaN(number) || math.IsInf(number, 0):
 		return errors.New("must be a finite number")
-	case v.CanFloat():
-		v.SetFloat(number)
 	case !isWhole:
 		return errors.New("must be a whole number, without a point or an exponent")
 	case v.CanInt() && !v.OverflowInt(whole):
@@ -85,9 +83,12 @@ func setNumber(v reflect.Value, raw any) error {
 	return nil
 }
 
+// localDate names the time zone that the parser gives a date without a time.
+const localDate = "date-local"
+
 // formatTime spells a TOML date as it was written, and a time of day in RFC 3339.
 func formatTime(t time.Time) string {
-	if t.Location().String() == "date-local" {
+	if t.Location().String() == localDate {
 		return t.Format(time.DateOnly)
 	}
 	return t.Format(time.RFC3339)
@@ -122,7 +123,7 @@ func checkChoice(oneof string, raw any) error {
 	if oneof == "" || !isText || slices.Contains(choices, text) {
 		return nil
 	}
-	return fmt.Errorf("%q is not one of %s%s", text, strings.Join(choices, ", "), didYouMean(text, choices))
+	return fmt.Errorf("%q is not one of %s%s", text, strings.Join(choices, ", "), DidYouMean(text, choices))
 }
 
 func checkRange(v reflect.Value, tag reflect.StructTag) error {
@@ -138,7 +139,7 @@ func checkRange(v reflect.Value, tag reflect.StructTag) error {
 func compareWithTag(v reflect.Value, text string) int {
 	bound := reflect.New(v.Type()).Elem()
 	if err := setScalar(bound, tagValue(v.Type(), text)); err != nil {
-		panic(fmt.Sprintf("config: bound %q of a %s: %v", text, v.Type(), err))
+		panic(fmt.Sprintf("tomlbind: bound %q of a %s: %v", text, v.Type(), err))
 	}
 	float := reflect.TypeFor[float64]()
 	return cmp.Compare(v.Convert(float).Float(), bound.Convert(float).Float())
@@ -147,7 +148,7 @@ func compareWithTag(v reflect.Value, text string) int {
 // tagValue turns the text of a tag into what the TOML parser would yield for that type.
 func tagValue(t reflect.Type, text string) any {
 	switch {
-	case isText(t), t.Kind() == reflect.String:
+	case IsText(t), t.Kind() == reflect.String:
 		return text
 	case t.Kind() == reflect.Pointer:
 		return tagValue(t.Elem(), text)
@@ -163,9 +164,6 @@ func tagValue(t reflect.Type, text string) any {
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return whole
 	}
-	if number, err := strconv.ParseFloat(text, 64); err == nil {
-		return number
-	}
 	return text
 }
 
@@ -180,9 +178,9 @@ func describe(raw any) string {
 		return "true or false"
 	case time.Time:
 		return "a date"
-	case map[string]any:
+	case Table:
 		return "a table"
-	case []map[string]any:
+	case []Table:
 		return "a table in double brackets"
 	}
 	return "a list"
