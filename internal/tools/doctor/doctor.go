@@ -70,11 +70,11 @@ type examination struct {
 
 // Examine runs the checks. It fails only if the broker cannot be used at all, or ctx ends.
 func Examine(ctx context.Context, options Options) (*Report, error) {
-	dial, release, err := options.open(options.Timeout)
+	dial, free, err := options.open(options.Timeout)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
+	defer free()
 	e := &examination{Options: options, dial: dial, run: strings.ToLower(rand.Text()[:8]), limits: upstream.DefaultLimits()}
 	if _, err := e.visit(ctx, "access", checkAccess); err != nil {
 		return nil, fmt.Errorf("cannot examine %s over MQTT %s: %s", e.URL, e.Version, logging.Printable(err.Error()))

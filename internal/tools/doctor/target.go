@@ -3,15 +3,18 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"strings"
 	"time"
 
 	"github.com/BurntSushi/toml"
 
 	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/upstream"
 )
 
@@ -29,7 +32,7 @@ type TLS struct {
 	ServerName string `toml:"server_name,omitempty"`
 }
 
-// table returns the [[upstream]] table with further lines of settings.
+// table returns the [[upstream]] table that the report offers, with further lines of settings.
 func (t Target) table(settings string) string {
 	text := fmt.Sprintf("[[upstream]]\nurl = %q\n%s", t.URL, settings)
 	if t.TLS != (TLS{}) {
@@ -41,36 +44,63 @@ func (t Target) table(settings string) string {
 
 type dialer func(context.Context) (net.Conn, error)
 
-// open reads the target as the proxy would read it from a config, so that the
-// table in the report is known to reach the broker.
-func (t Target) open(timeout time.Duration) (dial dialer, release func(), err error) {
-	const rest = "data_dir = '.'\n[[listener]]\nurl = 'mqtt://127.0.0.1:0'\n"
-	const shortest = 10 * time.Millisecond
-	settings := fmt.Sprintf("dial_timeout = '%dms'\n", max(timeout, shortest).Milliseconds())
-	cfg, err := config.Parse([]byte(rest+t.table(settings)), ".")
-	if mistakes, ok := errors.AsType[*config.Error](err); ok {
-		return nil, nil, inFlags(mistakes)
-	} else if err != nil {
+// open returns the dialer that the proxy would use for the target.
+func (t Target) open(timeout time.Duration) (dial dialer, free func(), err error) {
+	broker, err := t.upstream()
+	if err != nil {
 		return nil, nil, err
 	}
-	router := upstream.NewRouter(cfg.Routing(), upstream.Hooks{})
-	broker := router.All()[0]
+	const shortest = 10 * time.Millisecond
+	broker.DialTimeout = max(timeout, shortest)
+	router := upstream.NewRouter(upstream.Routing{Upstreams: []upstream.Config{broker}}, upstream.Hooks{})
 	return func(ctx context.Context) (net.Conn, error) {
-		conn, err := broker.Dial(ctx, upstream.Origin{})
+		conn, err := router.All()[0].Dial(ctx, upstream.Origin{})
 		// Without the upstream's name, which the user never gave.
 		return conn, cmp.Or(errors.Unwrap(err), err)
 	}, router.Close, nil
 }
 
-// inFlags names each mistake by what was typed on the command line.
-func inFlags(mistakes *config.Error) error {
-	names := strings.NewReplacer("upstream[1].url", "the URL", "upstream[1].tls.", "", "upstream[1].tls", "a TLS flag",
-		"ca_file", "--ca-file", "cert_file", "--cert-file", "key_file", "--key-file", "server_name", "--server-name")
-	var all []string
-	for _, p := range mistakes.Problems {
-		if !p.Warning {
-			all = append(all, names.Replace(names.Replace(p.Key))+": "+p.Message)
-		}
+// upstream names every mistake by what was typed on the command line.
+func (t Target) upstream() (upstream.Config, error) {
+	var address config.URL
+	var mistakes []string
+	if err := address.UnmarshalText([]byte(t.URL)); err != nil {
+		mistakes = append(mistakes, "the URL: "+err.Error())
+	} else if address.Host == "" || address.Port == 0 {
+		mistakes = append(mistakes, "the URL: needs the broker's host and a port above 0")
 	}
-	return errors.New(strings.Join(all, "; "))
+	if t.TLS != (TLS{}) && address.Scheme != "" && !address.TLS() {
+		mistakes = append(mistakes, "a TLS flag: has no effect unless the URL is mqtts:// or wss://")
+	}
+	client, inFiles := t.TLS.load()
+	if mistakes = append(mistakes, inFiles...); len(mistakes) > 0 {
+		return upstream.Config{}, errors.New(strings.Join(mistakes, "; "))
+	}
+	return upstream.Config{Name: "main", URLs: []*url.URL{address.Std()}, TLS: client}, nil
+}
+
+func (t TLS) load() (client *tls.Config, mistakes []string) {
+	client = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName}
+	if t.CAFile != "" {
+		roots, err := pki.LoadCertificates(t.CAFile)
+		if err != nil {
+			mistakes = append(mistakes, "--ca-file: "+err.Error())
+		}
+		client.RootCAs = pki.Pool(roots)
+	}
+	switch {
+	case t.CertFile == "" && t.KeyFile == "":
+	case t.CertFile == "":
+		mistakes = append(mistakes, "--key-file: needs --cert-file")
+	case t.KeyFile == "":
+		mistakes = append(mistakes, "--cert-file: needs --key-file")
+	default:
+		pair, err := pki.LoadPair(t.CertFile, t.KeyFile)
+		if err != nil {
+			mistakes = append(mistakes, "--cert-file: "+err.Error())
+		}
+		// As the proxy does, show it whichever authorities the broker names.
+		client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, nil }
+	}
+	return client, mistakes
 }
