@@ -5,6 +5,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/hold"
+	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store/open"
 	"github.com/mqttwall/mqttwall/rules"
 )
@@ -30,8 +31,8 @@ func (s *Server) openStore(cfg *config.Config) (err error) {
 
 // startHeld restores the stored sessions, whose links then connect.
 func (s *Server) startHeld(cfg *config.Config) (err error) {
-	s.held.sessions, err = hold.Start(context.Background(), hold.Options{
-		Config: cfg, Store: s.held.store, Sealer: s.held.store.Key, Distrusted: s.distrusts,
+	s.held.sessions, err = hold.Start(context.Background(), holdSettings(cfg), hold.Options{
+		Store: s.held.store, Sealer: s.held.store.Key, Distrusted: s.distrusts,
 		Gate: s.gate, Driver: s.driver, Router: s.router, Audit: s.audit, Logger: s.log,
 	})
 	return err
@@ -42,13 +43,26 @@ func (s *Server) distrusts(client rules.Client) bool {
 	return blocked || s.listeners.IsRevoked(client)
 }
 
-// admitHeld reports whether it has held or refused the client; otherwise that is to be relayed.
-func (s *Server) admitHeld(ctx context.Context, a *arrival) (taken bool) {
-	held, refusal := s.held.sessions.Admit(ctx, &hold.Arrival{
-		Conn: a.conn, Peer: a.peer, Connect: &a.connect, Unreadable: !a.readable, Pending: a.pending, Origin: a.origin, Ended: a.done,
-	})
-	if refusal != nil {
-		s.refuse(a, refusal.Code, refusal.Why)
+func holdSettings(cfg *config.Config) hold.Settings {
+	c := &cfg.Sessions
+	return hold.Settings{
+		Mode: rules.HoldMode(c.Hold), Rules: cfg.Policy.Compiled(),
+		ReplayWait: c.ReplayWait.Std(), MaxTotalBytes: int64(c.MaxTotalBytes), DiskReserve: int64(c.DiskReserve),
+		Session: session.Settings{
+			MaxMessages:      c.MaxMessages,
+			MaxBytes:         int64(c.MaxBytes),
+			MaxAge:           c.MaxAge.Std(),
+			Expiry:           c.Expiry.Std(),
+			DropNewest:       c.Overflow == "newest",
+			ReplaceOwner:     c.OtherIdentity == "replace",
+			MaxInflight:      c.MaxInflight,
+			ResendAfter:      c.ResendAfter.Std(),
+			OfflineResume:    c.OfflineResume.Std(),
+			WillGrace:        c.WillGrace.Std(),
+			SubscribeWait:    c.SubscribeWait.Std(),
+			MaxSubscriptions: c.MaxSubscriptions,
+			MaxDeadLetters:   c.MaxDeadLetters,
+			MaxPacketSize:    cfg.Limits.MaxPacketSize.Int(),
+		},
 	}
-	return held || refusal != nil
 }

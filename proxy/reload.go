@@ -25,10 +25,10 @@ func (s *Server) Reload(cfg *Config) (needRestart []string, err error) {
 	}
 	s.config.Store(next)
 	s.router.Update(next.Routing())
-	s.gate.Configure(next)
+	s.gate.Configure(next.GateSettings())
 	s.slots.setLimit(next.Limits.MaxConnections)
 	s.driver.SetWriteLimit(next.Limits.WriteTimeout.Std())
-	s.held.sessions.Reload(next)
+	s.held.sessions.Reload(holdSettings(next))
 
 	s.noteReload(true)
 	s.logWarnings(next)

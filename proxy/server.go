@@ -58,8 +58,8 @@ type Server struct {
 	held      held
 	admin     operations
 
-	// release undoes New, last step first.
-	release []func()
+	// undo takes New back, last step first.
+	undo []func()
 
 	mu    sync.Mutex // one reload, start or stop at a time
 	phase atomic.Int32
@@ -72,7 +72,7 @@ const (
 	stopped
 )
 
-// New opens the logs and the store, and binds the listeners. Run must follow, and releases them.
+// New opens the logs and the store, and binds the listeners. Run must follow, and closes them.
 func New(cfg *Config, o Options) (*Server, error) {
 	s := &Server{}
 	s.config.Store(cfg.settings)
@@ -87,7 +87,7 @@ func (s *Server) open(cfg *config.Config, o Options) (err error) {
 	if err := s.openLogs(cfg, o); err != nil {
 		return err
 	}
-	s.gate = gate.New(cfg, s.audit, s.log)
+	s.gate = gate.New(cfg.GateSettings(), s.audit, s.log)
 	s.slots.setLimit(cfg.Limits.MaxConnections)
 	s.arrivals.init()
 
@@ -104,7 +104,7 @@ func (s *Server) open(cfg *config.Config, o Options) (err error) {
 	s.onClose(s.router.Close)
 
 	s.listeners, err = listen.Open(cfg, listen.Options{
-		Handle: s.admit, Acquire: s.acquireSlot, Admit: s.gate.AdmitAddress,
+		Handle: s.serve, Acquire: s.acquireSlot, Admit: s.gate.AdmitAddress,
 		WrapTCP: wire.Wrap, Revoked: s.revoke, Audit: s.audit.Write, Log: s.log, CertStorage: s.held.store.Certificates,
 	})
 	if err != nil {
@@ -137,11 +137,11 @@ func (s *Server) openLogs(cfg *config.Config, o Options) (err error) {
 	return nil
 }
 
-func (s *Server) onClose(undo func()) { s.release = append(s.release, undo) }
+func (s *Server) onClose(undo func()) { s.undo = append(s.undo, undo) }
 
 func (s *Server) close() {
-	for i := len(s.release) - 1; i >= 0; i-- {
-		s.release[i]()
+	for i := len(s.undo) - 1; i >= 0; i-- {
+		s.undo[i]()
 	}
 }
 

@@ -45,7 +45,7 @@ func (s *slots) take() (retry <-chan struct{}, warn bool) {
 	return s.changed, warn
 }
 
-func (s *slots) release() {
+func (s *slots) free() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.used--
@@ -59,11 +59,11 @@ func (s *slots) wake() {
 	}
 }
 
-func (s *Server) acquireSlot(ctx context.Context) (release func(), ok bool) {
+func (s *Server) acquireSlot(ctx context.Context) (free func(), ok bool) {
 	for {
 		retry, warn := s.slots.take()
 		if retry == nil {
-			return s.slots.release, true
+			return s.slots.free, true
 		}
 		if warn {
 			s.log.Warn().Msg("limits.max_connections is reached; new connections wait")

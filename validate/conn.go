@@ -115,6 +115,14 @@ func (c *Conn) Note(from Direction, frame []byte) {
 	c.record(&f)
 }
 
+// NotePublish is [Conn.Note] for a PUBLISH without a Topic Alias that the caller
+// has in decoded form. It reads only its QoS, ID and Dup.
+func (c *Conn) NotePublish(from Direction, p *packet.Publish) {
+	if p.QoS == 1 || p.QoS == 2 {
+		c.sides[from].flows.publish(p)
+	}
+}
+
 // Raise makes the violation for a check that only the caller can see, such as
 // [KeepAliveTimeout]. An empty detail stands for the check's summary. To tell
 // the client, pass the check's code to [Conn.AppendClose].

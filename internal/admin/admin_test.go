@@ -145,7 +145,7 @@ func loadBlocks(t *testing.T, from store.Store) (*Blocklist, error) {
 	t.Helper()
 	cfg, err := config.FromFlags("mqtt://127.0.0.1:1", "", t.TempDir())
 	testbed.Must(t, err)
-	return LoadBlocks(t.Context(), from, gate.New(cfg, nil, zerolog.Nop()), func(func(rules.Client) bool, string) int { return 0 })
+	return LoadBlocks(t.Context(), from, gate.New(cfg.GateSettings(), nil, zerolog.Nop()), func(func(rules.Client) bool, string) int { return 0 })
 }
 
 func TestBlocksAreStoredExactly(t *testing.T) {

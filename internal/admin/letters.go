@@ -9,6 +9,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
@@ -16,7 +17,7 @@ import (
 const letterBatch = 32
 
 // damagedLetter stands in for a row that cannot be read, so that it hides no other and can be deleted.
-var damagedLetter = &session.DeadLetter{Cause: "damaged", Message: new(session.Message)}
+var damagedLetter = &session.DeadLetter{Cause: "damaged", Message: new(queue.Message)}
 
 func letterID(id store.DeadLetterID) string { return fmt.Sprintf("%d-%d", id.Session, id.Key) }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
@@ -51,7 +52,7 @@ func waitsFor(v *hold.View) string {
 	return "broker"
 }
 
-func queueOf(b session.Backlog) api.Queue {
+func queueOf(b queue.Backlog) api.Queue {
 	return api.Queue{Messages: b.Messages, InFlight: b.InFlight, Bytes: b.Bytes, Oldest: b.Oldest.UTC()}
 }
 
@@ -97,7 +98,7 @@ func (s *Server) inspect(c *call) (detail api.SessionDetail, err error) {
 	})}, nil
 }
 
-func envelopeOf(clientID string, m *session.Message) api.Envelope {
+func envelopeOf(clientID string, m *queue.Message) api.Envelope {
 	topic := string(m.Topic)
 	return api.Envelope{
 		Name: api.NameOf(clientID), Stored: m.Stored().UTC(), Topic: topic, TopicBytes: api.Unspellable(topic),
@@ -105,7 +106,7 @@ func envelopeOf(clientID string, m *session.Message) api.Envelope {
 	}
 }
 
-func contentOf(m *session.Message) api.Content {
+func contentOf(m *queue.Message) api.Content {
 	// An empty payload is to be "", not null.
 	return api.Content{Payload: append([]byte{}, m.Payload...), Properties: m.Properties}
 }
@@ -117,8 +118,8 @@ func (s *Server) exportSession(c *call) error {
 	}
 	clientID, out := detail.Exact(), c.lines()
 	c.audit("export", clientID, "The operator exported the session's queues.")
-	export := func(name string, queue store.Table) error {
-		return s.node.Sessions.Export(c.ctx(), clientID, queue, func(m *session.Message) error {
+	export := func(name string, table store.Table) error {
+		return s.node.Sessions.Export(c.ctx(), clientID, table, func(m *queue.Message) error {
 			return out.Encode(api.Message{Queue: name, Envelope: envelopeOf(clientID, m), Content: contentOf(m)})
 		})
 	}

@@ -5,14 +5,15 @@ package gate
 import (
 	"fmt"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
-	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/trace"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
 )
@@ -26,53 +27,63 @@ type Gate struct {
 	audit     *audit.Log
 	log       zerolog.Logger
 	settings  atomic.Pointer[settings]
+	changing  sync.Mutex // one change of the settings at a time
 	addresses *guard.Addresses
 	serial    atomic.Uint64
 	registry  registry
 	traffic   [trafficShards]trafficShard
 }
 
-// settings hold from one reload to the next.
-type settings struct {
-	validation    validate.Config
-	policy        *rules.Policy
-	closeDenied   bool // a 3.x client whose publish is denied
-	closeOverRate bool
+// Settings hold from one reload to the next.
+type Settings struct {
+	Validation validate.Config
+	Policy     *rules.Policy
+	Addresses  guard.AddressLimits
+	Bans       guard.BanSettings
+	// CloseOnDeniedPublish applies to 3.x clients, which cannot be told no.
+	CloseOnDeniedPublish bool
+	// CloseOverRate ends the connection of a client that would otherwise be slowed down.
+	CloseOverRate bool
 }
 
-// New returns a Gate with the settings of cfg.
-func New(cfg *config.Config, auditLog *audit.Log, log zerolog.Logger) *Gate {
+// settings are what a Peer is bound to. Replacing them has every Peer bind again.
+type settings struct {
+	Settings
+	recorder trace.Recorder // nil while nobody watches
+}
+
+// New returns a Gate.
+func New(s Settings, auditLog *audit.Log, log zerolog.Logger) *Gate {
 	g := &Gate{Bans: guard.NewBans(), audit: auditLog, log: log, addresses: guard.NewAddresses()}
 	g.registry.init()
-	g.Configure(cfg)
+	g.settings.Store(new(settings))
+	g.Configure(s)
 	return g
 }
 
 // Configure replaces the settings. They bind every connection from its next frame on, and clients
 // that may no longer connect are kicked.
-func (g *Gate) Configure(cfg *config.Config) {
-	g.addresses.Configure(cfg.Policy.AddressLimits())
-	g.Bans.Configure(cfg.BanSettings())
-	g.settings.Store(&settings{
-		validation: validate.Config{
-			Observe:          cfg.Validation.Observe(),
-			MaxPacketSize:    cfg.Limits.MaxPacketSize.Int(),
-			MaxConnectSize:   cfg.Limits.MaxConnectSize.Int(),
-			MaxSubscribeSize: cfg.Limits.MaxSubscribeSize.Int(),
-		},
-		policy:        cfg.Policy.Compiled(),
-		closeDenied:   cfg.Policy.ClosesOnDeniedPublish(),
-		closeOverRate: cfg.Policy.ClosesOverRate(),
-	})
+func (g *Gate) Configure(s Settings) {
+	g.addresses.Configure(s.Addresses)
+	g.Bans.Configure(s.Bans)
+	g.changeSettings(func(next *settings) { next.Settings = s })
 	g.Rejudge()
 }
 
+func (g *Gate) changeSettings(change func(*settings)) {
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	next := *g.settings.Load()
+	change(&next)
+	g.settings.Store(&next)
+}
+
 // Policy returns the rules in force.
-func (g *Gate) Policy() *rules.Policy { return g.settings.Load().policy }
+func (g *Gate) Policy() *rules.Policy { return g.settings.Load().Policy }
 
 // AdmitAddress applies bans and per-address limits to a new connection, and audits a refusal. If
-// ok, release must be called once when the connection has ended.
-func (g *Gate) AdmitAddress(listener string, remote netip.AddrPort) (release func(), ok bool) {
+// ok, onClose must be called once when the connection has ended.
+func (g *Gate) AdmitAddress(listener string, remote netip.AddrPort) (onClose func(), ok bool) {
 	addr, now := remote.Addr(), time.Now()
 	refusal := guard.Banned
 	if !g.Bans.Banned(addr, now) {

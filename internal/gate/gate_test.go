@@ -1,4 +1,4 @@
-package gate
+package gate_test
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -18,15 +19,15 @@ import (
 
 var remote = netip.MustParseAddrPort("192.0.2.1:4000")
 
-func parse(t *testing.T, extra string) *config.Config {
+func parse(t *testing.T, extra string) gate.Settings {
 	t.Helper()
 	cfg, err := config.Parse([]byte("data_dir='d'\n[[listener]]\nurl='mqtt://127.0.0.1:1'\n[[upstream]]\nurl='mqtt://127.0.0.1:2'\n"+extra), ".")
 	testbed.Must(t, err)
-	return cfg
+	return cfg.GateSettings()
 }
 
 // connected returns a Peer that has seen its CONNECT and CONNACK.
-func connected(g *Gate, id string) *Peer {
+func connected(g *gate.Gate, id string) *gate.Peer {
 	p := g.NewPeer("edge", remote, nil)
 	client := p.Client()
 	client.ID, client.Version = id, packet.V311
@@ -38,7 +39,7 @@ func connected(g *Gate, id string) *Peer {
 }
 
 func TestOnlyAClientsOwnClosingFaultsEarnABan(t *testing.T) {
-	g := New(parse(t, "[bans]\nviolations=2"), nil, zerolog.Nop())
+	g := gate.New(parse(t, "[bans]\nviolations=2"), nil, zerolog.Nop())
 	admitted := func() bool {
 		_, ok := g.AdmitAddress("edge", remote)
 		return ok
@@ -61,14 +62,14 @@ func TestOnlyAClientsOwnClosingFaultsEarnABan(t *testing.T) {
 }
 
 func TestRegistryListsCountsAndKicks(t *testing.T) {
-	g := New(parse(t, ""), nil, zerolog.Nop())
+	g := gate.New(parse(t, ""), nil, zerolog.Nop())
 	var kicked []string
 	for _, id := range []string{"kept", "stolen", "ruled-out"} {
 		p := connected(g, id)
-		p.Register(Relayed, func(_ packet.Code, why string) {
+		p.Register(gate.Relayed, func(_ packet.Code, why string) {
 			kicked = append(kicked, id)
-			p.Ended(ByWall, why)
-			p.Ended(ByWall, why)
+			p.Ended(gate.ByWall, why)
+			p.Ended(gate.ByWall, why)
 		})
 	}
 	if all := g.Clients(); len(all) != 3 || all[0].Client.ID != "kept" || all[2].Remote != remote {
@@ -79,26 +80,26 @@ func TestRegistryListsCountsAndKicks(t *testing.T) {
 	if got := strings.Join(kicked, " "); got != "stolen ruled-out" {
 		t.Errorf("kicked %q", got)
 	}
-	if got := g.Connections()[Lane{"edge", Relayed}]; got != (ConnectionCount{Open: 1, Total: 3}) {
+	if got := g.Connections()[gate.Lane{Listener: "edge", Path: gate.Relayed}]; got != (gate.ConnectionCount{Open: 1, Total: 3}) {
 		t.Errorf("counted %+v", got)
 	}
-	if code, _ := connected(g, "stolen").MayConnect(new(packet.Connect)); code != packet.Banned {
-		t.Errorf("a blocked client gets %v", code)
+	if refusal := connected(g, "stolen").MayConnect(new(packet.Connect)); refusal == nil || refusal.Code != packet.Banned {
+		t.Errorf("a blocked client gets %v", refusal)
 	}
 }
 
 func TestAClientAdmittedDuringAReloadIsJudgedAgain(t *testing.T) {
-	g := New(parse(t, ""), nil, zerolog.Nop())
+	g := gate.New(parse(t, ""), nil, zerolog.Nop())
 	p, kicked := connected(g, "late"), false
 	g.Configure(parse(t, "[[rule]]\nname='r'\naction='deny'\non=['connect']"))
-	p.Register(Held, func(packet.Code, string) { kicked = true })
+	p.Register(gate.Held, func(packet.Code, string) { kicked = true })
 	if _, admitted := g.RejudgeOne(p); admitted || !kicked {
 		t.Fatal("it slipped through")
 	}
 }
 
 func TestTrafficCountsWholeFramesOnce(t *testing.T) {
-	g := New(parse(t, ""), nil, zerolog.Nop())
+	g := gate.New(parse(t, ""), nil, zerolog.Nop())
 	frame := testbed.Hex(t, "30 04 0001 74 78")
 	var f validate.Frame
 	for range 2 {
@@ -106,8 +107,8 @@ func TestTrafficCountsWholeFramesOnce(t *testing.T) {
 		p.Next(validate.FromClient, frame[:4], &f)
 		p.Next(validate.FromClient, frame, &f)
 	}
-	var want Traffic
-	want[validate.FromClient][packet.PUBLISH] = Volume{Frames: 2, Bytes: 12}
+	var want gate.Traffic
+	want[validate.FromClient][packet.PUBLISH] = gate.Volume{Frames: 2, Bytes: 12}
 	if got := g.Traffic(); got != want {
 		t.Fatalf("counted %v", got)
 	}
@@ -115,9 +116,9 @@ func TestTrafficCountsWholeFramesOnce(t *testing.T) {
 
 func TestTheLogBoundsAStrangersText(t *testing.T) {
 	var log bytes.Buffer
-	g := New(parse(t, ""), nil, zerolog.New(&log))
-	connected(g, strings.Repeat("x", 60_000)).Ended(ByClient, "gone")
-	if log.Len() > 2*maxLogged || !strings.Contains(log.String(), `"by":"client","reason":"gone"`) {
+	g := gate.New(parse(t, ""), nil, zerolog.New(&log))
+	connected(g, strings.Repeat("x", 60_000)).Ended(gate.ByClient, "gone")
+	if log.Len() > 512 || !strings.Contains(log.String(), `"by":"client","reason":"gone"`) {
 		t.Fatalf("logged %.600s", &log)
 	}
 }

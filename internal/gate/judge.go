@@ -41,6 +41,14 @@ const (
 	Close          // end the connection
 )
 
+// Refusal is why a CONNECT is turned away. Whoever makes one audits it, and the server then tells
+// the client in whatever way its version allows.
+type Refusal struct {
+	// Code is the 5.0 reason.
+	Code packet.Code
+	Why  string
+}
+
 // MessageOf returns the PUBLISH in f as rules see it.
 func MessageOf(f *validate.Frame) rules.Message {
 	return rules.Message{Topic: f.Topic, QoS: f.Publish.QoS, Retain: f.Publish.Retain, Payload: f.Publish.Payload}
@@ -51,13 +59,13 @@ func WillOf(w *packet.Will) rules.Message {
 	return rules.Message{Topic: w.Topic, QoS: w.QoS, Retain: w.Retain, Payload: w.Payload}
 }
 
-// MayConnect judges the identified client and its will, and audits a refusal. It returns Success
-// or the 5.0 reason. A will that only the ACL file denies is taken out of connect, as mosquitto
-// admits such a client and never publishes its will.
-func (p *Peer) MayConnect(connect *packet.Connect) (code packet.Code, why string) {
+// MayConnect judges the identified client and its will, and audits a refusal. A will that only the
+// ACL file denies is taken out of connect, as mosquitto admits such a client and never publishes
+// its will.
+func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 	if _, blocked := p.gate.Blocks.Match(p.client); blocked {
 		p.Deny(packet.CONNECT, guard.BlockRule, ActionDeny, blockReason)
-		return packet.Banned, blockReason
+		return &Refusal{packet.Banned, blockReason}
 	}
 	d := p.Binding().Connect()
 	p.recordDecision(&d, validate.FromClient, packet.CONNECT, nil, ActionDeny)
@@ -74,12 +82,12 @@ func (p *Peer) MayConnect(connect *packet.Connect) (code packet.Code, why string
 	}
 	if !d.Allowed {
 		p.LoginFailed()
-		return packet.NotAuthorized, d.Reason
+		return &Refusal{packet.NotAuthorized, d.Reason}
 	}
 	for _, rule := range p.binding.ObservedSettings() {
 		p.Deny(packet.CONNECT, rule, actionLog, "If enforced, this rule would set the client's limits or how it is held.")
 	}
-	return packet.Success, ""
+	return nil
 }
 
 // MayPublish judges a client's message, and audits a refusal.
@@ -91,7 +99,7 @@ func (p *Peer) MayPublish(m rules.Message) Outcome {
 	outcome, action := Refuse, ActionDrop
 	if p.client.Version == packet.V5 {
 		action = ActionDeny
-	} else if p.settings.closeDenied {
+	} else if p.settings.CloseOnDeniedPublish {
 		outcome, action = Close, ActionClose
 	}
 	p.recordDecision(&d, validate.FromClient, packet.PUBLISH, m.Topic, action)
@@ -113,17 +121,21 @@ func (p *Peer) MayLeave(will rules.Message) bool {
 	return d.Allowed
 }
 
-// MaySubscribe judges one filter, and audits a refusal.
-func (p *Peer) MaySubscribe(s packet.Subscription) bool {
+// JudgeFilter returns Success or the failure code for one filter of a SUBSCRIBE, and audits a
+// refusal. If the rules allow it, within is asked whether it keeps the client within its limit of
+// subscriptions, where 0 means none.
+func (p *Peer) JudgeFilter(s packet.Subscription, within func(limit int64) bool) packet.Code {
 	d := p.Binding().Subscribe(s.Filter, s.QoS)
 	p.recordDecision(&d, validate.FromClient, packet.SUBSCRIBE, s.Filter, ActionDeny)
-	return d.Allowed
-}
-
-// RefuseSubscription audits a filter that would take the client past Limits().MaxSubscriptions.
-func (p *Peer) RefuseSubscription(filter []byte) {
-	d := rules.Decision{Rule: guard.SubscriptionsRule, Reason: "The client has as many subscriptions as it may."}
-	p.recordDecision(&d, validate.FromClient, packet.SUBSCRIBE, filter, ActionDeny)
+	if !d.Allowed {
+		return packet.NotAuthorized
+	}
+	if within(p.limits.MaxSubscriptions) {
+		return packet.Success
+	}
+	d = rules.Decision{Rule: guard.SubscriptionsRule, Reason: "The client has as many subscriptions as it may."}
+	p.recordDecision(&d, validate.FromClient, packet.SUBSCRIBE, s.Filter, ActionDeny)
+	return packet.QuotaExceeded
 }
 
 // MayReceive judges a delivery, and audits a refusal.
@@ -168,7 +180,7 @@ func (p *Peer) Throttle(f *validate.Frame, now wire.Instant) (wait time.Duration
 		return 0, packet.Success
 	}
 	const detail = "The client sends faster than it may."
-	if !p.settings.closeOverRate {
+	if !p.settings.CloseOverRate {
 		p.Deny(f.Header.Type, rule, ActionSlow, detail)
 		return wait, packet.Success
 	}
@@ -203,7 +215,7 @@ func (p *Peer) refuseOpaque(f *validate.Frame) {
 }
 
 func (p *Peer) evadesRules(f *validate.Frame) bool {
-	opaque, policy := !f.Readable || f.Ambiguous, p.settings.policy
+	opaque, policy := !f.Readable || f.Ambiguous, p.settings.Policy
 	switch t := f.Header.Type; {
 	case f.From == validate.FromBroker:
 		return opaque && t == packet.PUBLISH && policy.Judges(rules.Receive)

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/observe/trace"
 	"github.com/mqttwall/mqttwall/validate"
 )
 
@@ -23,6 +24,7 @@ const (
 // Connected logs that the client has been accepted.
 func (p *Peer) Connected() {
 	p.describe(p.gate.log.Info()).Msg("client connected")
+	p.gate.traceRare(trace.Event{Kind: trace.Connected, Conn: p.serial, Client: p.client})
 }
 
 // Ended takes the connection off the list, and logs who ended it and why. Only the first call counts.
@@ -35,6 +37,7 @@ func (p *Peer) Ended(by Party, why string) {
 		message = "link ended"
 	}
 	p.describe(p.gate.log.Info()).Str("by", string(by)).Str("reason", why).Msg(message)
+	p.gate.traceRare(trace.Event{Kind: trace.Ended, Conn: p.serial, Client: p.client, Link: p.link, By: string(by), Why: why})
 }
 
 // maxLogged bounds a stranger's text in one field of the log.

@@ -6,13 +6,14 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/trace"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// Peer is one MQTT connection as the Gate sees it. It is not locked: its owner calls one method at
-// a time.
+// Peer is one MQTT connection as the Gate sees it. It is not locked: whoever serves the
+// connection calls one method at a time.
 type Peer struct {
 	// Protocol is the state of both directions. Judge frames with Peer.Next, not with its own Next.
 	Protocol validate.Conn
@@ -24,8 +25,9 @@ type Peer struct {
 	throttle guard.Throttle
 	serial   uint64
 	link     bool
+	watched  bool // by the settings' recorder
 
-	// The owner writes these under the registry's lock, so that listings can read them.
+	// These are written under the registry's lock, so that listings can read them.
 	client rules.Client
 	port   uint16
 	entry  entry
@@ -78,16 +80,17 @@ func (p *Peer) refresh() {
 }
 
 func (p *Peer) bind(current *settings) {
-	p.settings, p.binding = current, current.policy.For(p.client)
+	p.settings, p.binding = current, current.Policy.For(p.client)
 	p.limits = p.binding.Limits()
-	p.Protocol.Configure(&current.validation, (*exceptions)(p))
+	p.watched = current.recorder != nil && current.recorder.Watches(p.client)
+	p.Protocol.Configure(&current.Validation, (*exceptions)(p))
 }
 
 // SetUpstreamLimit limits frames in both directions to what the broker can take. It returns size
 // if that is below the limit for all packets, and else 0.
 func (p *Peer) SetUpstreamLimit(size int) int {
 	p.refresh()
-	if size >= p.settings.validation.MaxPacketSize {
+	if size >= p.settings.Validation.MaxPacketSize {
 		size = 0
 	}
 	p.Protocol.SetUpstreamLimit(size)
@@ -114,6 +117,9 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 		return validate.NeedMore
 	}
 	p.count(from, f.Header.Type, f.Size)
+	if p.watched {
+		p.trace(trace.Event{Kind: trace.Received, From: from, Header: f.Header, Topic: f.Topic})
+	}
 	for i := range f.Violations {
 		p.recordViolation(&f.Violations[i])
 	}
@@ -130,6 +136,18 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 func (p *Peer) Sent(from validate.Direction, frame []byte) {
 	p.refresh()
 	p.Protocol.Note(from, frame)
+	if p.watched {
+		p.traceSent(from, frame)
+	}
+}
+
+// SentPublish is Sent for a PUBLISH that need not be parsed: its QoS, ID and Dup are in decoded.
+func (p *Peer) SentPublish(from validate.Direction, frame []byte, decoded *packet.Publish) {
+	p.refresh()
+	p.Protocol.NotePublish(from, decoded)
+	if p.watched {
+		p.traceSent(from, frame)
+	}
 }
 
 // Raise audits a violation that the validator cannot see, such as validate.KeepAliveTimeout, and
@@ -156,15 +174,16 @@ func (p *Peer) recordViolation(v *validate.Violation) {
 }
 
 // Record writes r to the audit log, with the client's identity filled in.
-func (p *Peer) Record(r audit.Record) { p.gate.record(&p.client, p.port, r) }
+func (p *Peer) Record(r audit.Record) { p.gate.record(p.serial, &p.client, p.port, r) }
 
-func (g *Gate) record(c *rules.Client, port uint16, r audit.Record) {
+func (g *Gate) record(serial uint64, c *rules.Client, port uint16, r audit.Record) {
 	r.ClientID, r.Username, r.Listener, r.Upstream = c.ID, c.Username, c.Listener, c.Upstream
 	r.Version = c.Version.String()
 	if port != 0 {
 		r.Remote = netip.AddrPortFrom(c.Addr, port)
 	}
 	g.audit.Write(r)
+	g.traceRare(trace.Event{Kind: trace.Audited, Conn: serial, Client: *c, Audit: r})
 }
 
 // Deny audits that a client's packet was refused by the named rule or limit.

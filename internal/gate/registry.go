@@ -112,7 +112,7 @@ func (l *Live) Kick(code packet.Code, why string) { l.kick(code, why) }
 
 // Expel audits that the named rule no longer admits a live client, and kicks it.
 func (g *Gate) Expel(l *Live, event audit.Event, rule, why string) {
-	g.record(&l.Client, l.Remote.Port(), audit.Record{
+	g.record(l.Serial, &l.Client, l.Remote.Port(), audit.Record{
 		Event: event, Rule: rule, Action: ActionClose, From: audit.FromClient, Detail: why,
 	})
 	l.kick(packet.NotAuthorized, why)

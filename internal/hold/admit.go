@@ -5,18 +5,26 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"time"
 	"unicode/utf8"
 
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// Arrival is a client whose CONNECT has passed the validator and the rules.
-type Arrival struct {
+// peekTimeout is how long a client that would be relayed waits for a shared store.
+const peekTimeout = 3 * time.Second
+
+// Client is a connection whose CONNECT has passed the validator and the rules.
+type Client struct {
 	Conn net.Conn
 	Peer *gate.Peer
 	// Connect must not change afterwards.
@@ -26,74 +34,60 @@ type Arrival struct {
 	// Pending is what was read behind the CONNECT.
 	Pending []byte
 	Origin  upstream.Origin
-	// Ended is called when a connection that Admit took is gone.
-	Ended func()
-}
-
-// Refusal is why Admit turned a client away. The caller tells the client and closes.
-type Refusal struct {
-	Code packet.Code
-	Why  string
-}
-
-var (
-	causeEnhancedAuth = &session.Cause{Kind: session.Denied, Name: "session.enhanced_auth",
-		Detail: "a client with enhanced authentication, or with a CONNECT that cannot be read, cannot use a client id that is held"}
-	causeNoStore = &session.Cause{Kind: session.Denied, Name: "session.no_store",
-		Detail: "the store does not answer, so the session cannot be resumed"}
-)
-
-// Admit decides how a client is served. If held, its connection now belongs to
-// its session. With neither that nor a refusal, the caller relays it.
-func (m *Manager) Admit(ctx context.Context, arrival *Arrival) (held bool, refusal *Refusal) {
-	c := m.candidateFor(arrival)
-	for {
-		a, refusal := m.actorFor(ctx, arrival, &c)
-		if a == nil {
-			return false, refusal
-		}
-		switch ad := a.admit(ctx, arrival, c); ad.outcome {
-		case outcomeHeld:
-			return true, nil
-		case outcomeRelay:
-			return false, nil
-		case outcomeRefused:
-			return false, &ad.refusal
-		case outcomeRetry:
-		}
-		select {
-		case <-a.done:
-		case <-ctx.Done():
-			return false, m.deny(arrival, packet.ServerUnavailable, causeTooSlow)
-		}
-	}
-}
-
-func (m *Manager) candidateFor(arrival *Arrival) session.Candidate {
-	c := session.Candidate{
-		Connect: arrival.Connect, Client: arrival.Peer.Client(), Origin: arrival.Origin, Judge: judge{arrival.Peer},
-	}
-	switch m.holdFor(c.Client).Mode {
-	case rules.HoldAll:
-		c.Hold = true
-	case rules.HoldPersistent:
-		c.Hold = c.Persistent()
-	}
-	if !arrival.repeatable() {
-		c.Hold = false
-	}
-	// Before 5.0 an id that the client never learns could not be resumed.
-	if c.Client.ID == "" && c.Connect.Version != packet.V5 && c.Persistent() {
-		c.Hold = false
-	}
-	return c
+	// OnClose is called when a connection that was held is gone.
+	OnClose func()
 }
 
 // repeatable reports whether a link could log in as the client does. No one can
 // for a client with enhanced authentication, and a name that is not text cannot be stored.
-func (a *Arrival) repeatable() bool {
-	_, enhanced := a.Connect.Properties.Bytes(packet.AuthenticationMethod)
-	return !enhanced && !a.Unreadable && utf8.Valid(a.Connect.ClientID) && utf8.Valid(a.Connect.Username)
+func (c *Client) repeatable() bool {
+	_, enhanced := c.Connect.Properties.Bytes(packet.AuthenticationMethod)
+	return !enhanced && !c.Unreadable && utf8.Valid(c.Connect.ClientID) && utf8.Valid(c.Connect.Username)
+}
+
+// refusal audits a refusal in the client's name.
+func (c *Client) refusal(code packet.Code, cause *notice.Cause) *gate.Refusal {
+	c.Peer.Record(auditRecord(notice.Notice{Cause: cause, Count: 1}))
+	if code == packet.NotAuthorized || code == packet.BadUsernameOrPassword {
+		c.Peer.LoginFailed()
+	}
+	return &gate.Refusal{Code: code, Why: cause.Detail}
+}
+
+func refusalForStop() *gate.Refusal {
+	return &gate.Refusal{Code: packet.ServerUnavailable, Why: cluster.ErrStopping.Error()}
+}
+
+// Admitter brings a client to its session, which decides on it.
+type Admitter struct{ host *host }
+
+// Admit decides how a client is served. If held, its connection now belongs to
+// its session. With neither that nor a refusal, the caller relays it.
+func (ad Admitter) Admit(ctx context.Context, c *Client) (held bool, refusal *gate.Refusal) {
+	arrival := ad.arrivalOf(c)
+	for {
+		a, refusal := ad.findSession(ctx, c, &arrival)
+		if a == nil {
+			return false, refusal
+		}
+		if d := a.awaitDecision(ctx, c, arrival); d.outcome != outcomeRetry {
+			return d.outcome == outcomeHeld, d.refusal
+		}
+		select {
+		case <-a.claim.Done():
+		case <-ctx.Done():
+			return false, c.refusal(packet.ServerUnavailable, notice.Timeout)
+		}
+	}
+}
+
+func (ad Admitter) arrivalOf(c *Client) session.Arrival {
+	a := session.Arrival{Connect: c.Connect, Client: c.Peer.Client(), Origin: c.Origin, Judge: judge{c.Peer}}
+	mode := ad.host.policy.modeFor(a.Client)
+	// Before 5.0 an id that the client never learns could not be resumed.
+	unresumable := a.Client.ID == "" && a.Connect.Version != packet.V5 && a.Persistent()
+	a.Hold = (mode == rules.HoldAll || mode == rules.HoldPersistent && a.Persistent()) && c.repeatable() && !unresumable
+	return a
 }
 
 // newClientID returns 23 letters and digits, which every broker must accept (MQTT-3.1.3-5).
@@ -101,59 +95,104 @@ func newClientID() string {
 	return "mqttwall" + rand.Text()[:15]
 }
 
-// actorFor returns the actor that decides on a client. It returns none for one
+// findSession returns the actor that decides on a client. It returns none for one
 // that is refused, and none for one that has no session and is to get none.
-func (m *Manager) actorFor(ctx context.Context, arrival *Arrival, c *session.Candidate) (*actor, *Refusal) {
-	a := m.lookup(c.Client.ID)
-	var remote *session.Session
-	if a == nil && c.Client.ID != "" && m.lease.shared() {
+func (ad Admitter) findSession(ctx context.Context, c *Client, arrival *session.Arrival) (*actor, *gate.Refusal) {
+	h := ad.host
+	a := h.node.Sessions.Lookup(arrival.Client.ID)
+	var elsewhere *session.Machine
+	if a == nil && arrival.Client.ID != "" && h.node.Lease.Shared() {
 		var err error
-		if remote, err = m.peek(ctx, c); err != nil && (c.Hold || isDamage(err)) {
-			return nil, m.refuseForStore(arrival, err)
+		if elsewhere, err = ad.peek(ctx, arrival); err != nil && (arrival.Hold || cluster.IsDamage(err)) {
+			return nil, ad.refusalForStore(c, err)
 		}
 	}
-	switch known := a != nil || remote != nil; {
-	case !known && (!c.Hold || m.pastLinkCap(arrival.Peer)):
+	switch known := a != nil || elsewhere != nil; {
+	case !known && (!arrival.Hold || ad.pastLinkCap(c.Peer)):
 		return nil, nil
-	case known && !arrival.repeatable():
-		return nil, m.deny(arrival, packet.NotAuthorized, causeEnhancedAuth)
-	case c.Client.ID == "":
-		c.Client.ID, c.AssignedID = newClientID(), true
-		arrival.Peer.Identify(c.Client)
+	case known && !c.repeatable():
+		return nil, c.refusal(packet.NotAuthorized, notice.EnhancedAuth)
+	case arrival.Client.ID == "":
+		arrival.Client.ID, arrival.AssignedID = newClientID(), true
+		c.Peer.Identify(arrival.Client)
 	}
-	c.SideID = newClientID()
-	if remote != nil {
-		if refusal := m.vet(ctx, arrival, c, remote); refusal != nil {
-			return nil, refusal
-		}
-	}
+	arrival.SideClientID = newClientID()
 	if a != nil {
 		return a, nil
 	}
-	a, err := m.acquire(ctx, c.Client.ID, c.Client)
+	if elsewhere != nil {
+		if refusal := ad.checkBeforeClaim(ctx, c, arrival, elsewhere); refusal != nil {
+			return nil, refusal
+		}
+	}
+	a, err := h.node.Acquire(ctx, arrival.Client.ID, h.builder(arrival.Client))
 	if err != nil {
-		return nil, m.refuseForStore(arrival, err)
+		return nil, ad.refusalForStore(c, err)
 	}
 	return a, nil
 }
 
-// refuseForStore turns away a client whose session cannot be had.
-func (m *Manager) refuseForStore(arrival *Arrival, err error) *Refusal {
-	switch {
-	case errors.Is(err, errStopping) || m.isStopping():
-		return &Refusal{Code: packet.ServerUnavailable, Why: errStopping.Error()}
-	case isDamage(err):
-		return m.deny(arrival, packet.ServerUnavailable, causeDamaged)
+// peek returns the session that the shared store has for the client's id, or nil.
+func (ad Admitter) peek(ctx context.Context, arrival *session.Arrival) (*session.Machine, error) {
+	timeout := cluster.StoreTimeout
+	if !arrival.Hold {
+		timeout = peekTimeout
 	}
-	refusal := m.deny(arrival, packet.ServerUnavailable, causeNoStore)
+	stored, err := ad.host.node.Peek(ctx, arrival.Client.ID, timeout)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ad.host.decode(stored)
+}
+
+// checkBeforeClaim keeps a stranger from making another node give a session up.
+func (ad Admitter) checkBeforeClaim(ctx context.Context, c *Client, arrival *session.Arrival, elsewhere *session.Machine) *gate.Refusal {
+	h := ad.host
+	owner, _ := elsewhere.Owner()
+	elsewhere.Configure(h.policy.sessionFor(owner))
+	cause, login := elsewhere.CheckBeforeClaim(*arrival)
+	if cause != nil {
+		return c.refusal(packet.NotAuthorized, cause)
+	}
+	if login == nil {
+		return nil
+	}
+	broker, err := h.dialer.logIn(ctx, arrival.Client.ID, login, h.node.Lease.Term())
+	if err != nil {
+		return c.refusal(packet.ServerUnavailable, notice.CannotVerify)
+	}
+	answer := link.ReadConnack(broker.connack.Code)
+	if answer == link.Accepted {
+		h.Driver.Dismiss(broker.conn, new(packet.Disconnect).Append(nil, login.Connect.Version), nil)
+		return nil
+	}
+	h.Driver.Dismiss(broker.conn, nil, nil)
+	if answer == link.Refused {
+		return c.refusal(packet.ConnackCode(packet.V5, broker.connack.Code), notice.LoginRefused)
+	}
+	return c.refusal(packet.ServerUnavailable, notice.CannotVerify)
+}
+
+// refusalForStore turns away a client whose session cannot be had.
+func (ad Admitter) refusalForStore(c *Client, err error) *gate.Refusal {
+	switch {
+	case errors.Is(err, cluster.ErrStopping) || ad.host.node.Sessions.Closed():
+		return refusalForStop()
+	case cluster.IsDamage(err):
+		return c.refusal(packet.ServerUnavailable, notice.Damaged)
+	}
+	refusal := c.refusal(packet.ServerUnavailable, notice.NoStore)
 	refusal.Why += ": " + err.Error()
 	return refusal
 }
 
-func (m *Manager) pastLinkCap(peer *gate.Peer) bool {
+func (ad Admitter) pastLinkCap(peer *gate.Peer) bool {
 	name := peer.Client().Upstream
-	up := m.upstreamNamed(name)
-	if up == nil || up.Limits().MaxLinks == 0 || m.groupOf(name).sessions.Load() < int64(up.Limits().MaxLinks) {
+	up := ad.host.policy.upstreamNamed(name)
+	if up == nil || up.Limits().MaxLinks == 0 || ad.host.groups.of(name).sessions.Load() < int64(up.Limits().MaxLinks) {
 		return false
 	}
 	peer.Record(audit.Record{
@@ -161,13 +200,4 @@ func (m *Manager) pastLinkCap(peer *gate.Peer) bool {
 		Detail: "The upstream has all the links it may, so this client is relayed and not held.",
 	})
 	return true
-}
-
-// deny audits a refusal in the client's name.
-func (m *Manager) deny(arrival *Arrival, code packet.Code, cause *session.Cause) *Refusal {
-	m.audit(arrival.Peer, session.Notice{Cause: cause, Count: 1})
-	if code == packet.NotAuthorized || code == packet.BadUsernameOrPassword {
-		arrival.Peer.LoginFailed()
-	}
-	return &Refusal{Code: code, Why: cause.Detail}
 }

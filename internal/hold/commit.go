@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/hold/cluster"
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
@@ -16,18 +18,13 @@ const (
 	lazyDelay = 10 * time.Millisecond
 	// A commit takes no further session once it has maxCommitBytes.
 	maxCommitBytes = 16 << 20
-	// storeTimeout bounds one call of the store, and storeRetry separates two attempts.
-	storeTimeout = 10 * time.Second
-	storeRetry   = 200 * time.Millisecond
-	// slowestStore is in bytes a second.
-	slowestStore = 2 << 20
 )
 
 // committer is the one group commit. While it waits for the disk, the sessions
 // gather their next changes.
 type committer struct {
-	m       *Manager
-	wake    chan struct{}
+	host    *host
+	wake    wait.Signal
 	failure atomic.Pointer[error]
 	observe atomic.Pointer[func(time.Duration)]
 	// refused are the shares that the disk had no room for. They wait apart, so that others can drain.
@@ -41,7 +38,7 @@ type committer struct {
 // pending is one session's share of a commit.
 type pending struct {
 	actor   *actor
-	ready   session.Ready
+	ready   outbox.Ready
 	waiters []chan<- struct{}
 }
 
@@ -52,8 +49,8 @@ func (p *pending) size() (bytes int) {
 	return bytes
 }
 
-func (c *committer) init(m *Manager) {
-	c.m, c.wake = m, make(chan struct{}, 1)
+func (c *committer) init(h *host) {
+	c.host, c.wake = h, wait.NewSignal()
 	c.lazy = time.AfterFunc(lazyDelay, c.hurry)
 }
 
@@ -68,7 +65,7 @@ func (c *committer) add(a *actor) {
 
 // hurry starts the next commit as soon as the present one is done.
 func (c *committer) hurry() {
-	signal(c.wake)
+	c.wake.Send()
 }
 
 func (c *committer) run() {
@@ -77,7 +74,7 @@ func (c *committer) run() {
 	defer c.lazy.Stop()
 	for {
 		select {
-		case <-c.m.ctx.Done():
+		case <-c.host.life.Done():
 			return
 		case <-idle.C:
 			again := c.refused
@@ -85,7 +82,7 @@ func (c *committer) run() {
 			c.commit(again)
 		case <-c.wake:
 		}
-		c.m.checkSpace()
+		c.host.space.check(len(c.refused) > 0)
 		c.commit(c.collect())
 	}
 }
@@ -127,7 +124,7 @@ func (c *committer) commit(batch []pending) {
 			}
 			return
 		}
-		if c.m.ctx.Err() != nil {
+		if c.host.life.Err() != nil {
 			return
 		}
 		if errors.Is(err, store.ErrFull) {
@@ -135,12 +132,12 @@ func (c *committer) commit(batch []pending) {
 			return
 		}
 		if c.failure.Swap(&err) == nil {
-			c.m.opts.Logger.Error().Err(err).Msg("the store takes no writes; held sessions acknowledge nothing until it does")
+			c.host.Logger.Error().Err(err).Msg("the store takes no writes; held sessions acknowledge nothing until it does")
 		}
-		if !c.m.pause(storeRetry) {
+		if !wait.For(c.host.life, cluster.StoreRetry) {
 			return
 		}
-		batch = slices.DeleteFunc(batch, func(p pending) bool { return p.actor.finished() })
+		batch = slices.DeleteFunc(batch, func(p pending) bool { return p.actor.Finished() })
 	}
 	c.failure.Store(nil)
 }
@@ -149,12 +146,12 @@ func (c *committer) write(batch []pending) ([]store.SessionID, error) {
 	writes, size := make([]store.Write, len(batch)), 0
 	for i, p := range batch {
 		size += p.size()
-		writes[i] = store.Write{Claim: p.actor.claim, Changes: p.ready.Changes, Remove: p.ready.Remove}
+		writes[i] = store.Write{Claim: p.actor.claim.Claim, Changes: p.ready.Changes, Remove: p.ready.Remove}
 	}
-	ctx, cancel := c.m.storeContext(size)
+	ctx, cancel := c.host.node.Lease.StoreContext(size)
 	defer cancel()
 	start := time.Now()
-	fenced, err := c.m.opts.Store.Commit(ctx, writes)
+	fenced, err := c.host.Store.Commit(ctx, writes)
 	if observe := c.observe.Load(); observe != nil && err == nil {
 		(*observe)(time.Since(start))
 	}
@@ -171,17 +168,12 @@ func (c *committer) commitApart(batch []pending) {
 	// The session's own goodbye to the broker waits behind its share.
 	if a := batch[0].actor; a.do(func(time.Time) { a.cutLink("the store is full") }) {
 		c.refused = append(c.refused, batch[0])
-		c.m.setStoreFull(true)
+		c.host.space.setFull(true)
 	}
 }
 
 func (c *committer) recovered() {
 	if c.failure.Swap(nil) != nil {
-		c.m.opts.Logger.Info().Msg("the store takes writes again")
+		c.host.Logger.Info().Msg("the store takes writes again")
 	}
-}
-
-// ObserveCommits has f told how long each commit took.
-func (m *Manager) ObserveCommits(f func(time.Duration)) {
-	m.committer.observe.Store(&f)
 }

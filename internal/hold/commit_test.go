@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -129,7 +130,7 @@ func TestAFencedCommitAcknowledgesNothing(t *testing.T) {
 	old, commit := r.lookup("d"), r.store.stall(t, beforeCommit)
 	sendReading(device)
 	commit.wait()
-	testbed.Must(t, r.store.Store.Unclaim(t.Context(), []store.Claim{old.claim}))
+	testbed.Must(t, r.store.Store.Unclaim(t.Context(), []store.Claim{old.claim.Claim}))
 	commit.resume()
 	wantNoAcknowledgement(t, device)
 	r.waitNewActor(old)
@@ -167,8 +168,8 @@ func TestALargeCommitGetsMoreTime(t *testing.T) {
 		allowed.Store(max(allowed.Load(), int64(time.Until(deadline))))
 		return nil
 	})
-	device.Publish("picture", 1, strings.Repeat("x", 4*slowestStore))
-	if got := time.Duration(allowed.Load()); got <= storeTimeout {
+	device.Publish("picture", 1, strings.Repeat("x", 4*cluster.SlowestStore))
+	if got := time.Duration(allowed.Load()); got <= cluster.StoreTimeout {
 		t.Errorf("the commit had %v", got)
 	}
 }

@@ -5,119 +5,116 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
-	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/hold/cluster"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// dialTimeout bounds the wait for a dial slot, and again that for the CONNACK.
+// dialTimeout bounds each of three waits: for a dial slot, for the connection and for the CONNACK.
 const dialTimeout = 10 * time.Second
 
-// dialing is a connection to the broker that waits for its CONNACK.
-type dialing struct {
-	timeout  *time.Timer
-	freeSlot func()
-	// staying says that it is to become the link.
-	staying bool
+var (
+	errHungUp    = errors.New("the broker closed the connection without a CONNACK")
+	errNoConnack = errors.New("the broker's first packet is no valid CONNACK")
+)
+
+// dialer logs in to brokers: for links, and for login checks.
+type dialer struct{ host *host }
+
+// answered is a connection on which the broker has sent its CONNACK, accepting or not.
+type answered struct {
+	conn    net.Conn
+	peer    *gate.Peer
+	connack packet.Connack
+	pending []byte // read behind the CONNACK
 }
 
-func (d *dialing) end() {
-	d.timeout.Stop()
-	d.freeSlot()
+// logIn sends a CONNECT, unless term has ended by then, and waits for the answer.
+func (d dialer) logIn(ctx context.Context, clientID string, dial *outbox.Dial, term *cluster.Term) (*answered, error) {
+	h, client := d.host, dial.Client
+	client.ID = clientID
+	up := h.policy.upstreamNamed(client.Upstream)
+	if up == nil {
+		h.Logger.Error().Str("client_id", clientID).Str("upstream", client.Upstream).
+			Msg("a held session's upstream is not in the configuration; its link stays down")
+		return nil, fmt.Errorf("no upstream %q", client.Upstream)
+	}
+	if dial.Background {
+		free, err := h.groups.of(client.Upstream).takeDialSlot(ctx, up.Limits().MaxDials)
+		if err != nil {
+			return nil, err
+		}
+		defer free()
+	}
+	connecting, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := up.Dial(connecting, dial.Origin)
+	if err != nil {
+		return nil, err
+	}
+	if !term.Valid() {
+		_ = conn.Close() // nothing was sent on it
+		return nil, store.ErrLeaseLost
+	}
+	a := &answered{conn: conn, peer: h.Gate.NewLink(client)}
+	a.peer.SetUpstreamLimit(up.Limits().MaxPacketSize)
+	if err := a.exchange(ctx, dial.Connect.Append(nil)); err != nil {
+		h.Driver.Dismiss(conn, nil, nil)
+		return nil, err
+	}
+	return a, nil
 }
 
-func (a *actor) dial(action session.Dial) {
+func (a *answered) exchange(ctx context.Context, connect []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	a.peer.Sent(validate.FromClient, connect)
+	// A broker may refuse and close before it has read all, so a failed write still leaves its answer to be read.
+	_ = wire.Write(ctx, a.conn, connect)
+	var f validate.Frame
+	data, err := wire.ReadUntil(ctx, a.conn, func(data []byte) bool {
+		return a.peer.Next(validate.FromBroker, data, &f) != validate.NeedMore
+	})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return errHungUp
+	case f.Verdict != validate.Forward || !f.Readable || f.Header.Type != packet.CONNACK:
+		return errNoConnack
+	}
+	a.connack, a.pending = f.Connack, data[f.Size:]
+	return nil
+}
+
+// dial carries out a machine's Dial.
+func (a *actor) dial(action outbox.Dial) {
+	h := a.host
+	ctx, cancel := context.WithCancel(h.life)
+	a.cancelDial = cancel
 	go func() {
-		nc, freeSlot, err := a.connect(&action)
+		defer cancel()
+		broker, err := h.dialer.logIn(ctx, a.claim.ClientID, &action, a.claim.Term)
 		attached := false
 		a.do(func(now time.Time) {
-			if attached = err == nil && a.term.valid(); attached {
-				a.greet(nc, &action, freeSlot)
-			} else {
-				a.machine.DialFailed(now, false)
+			if a.cancelDial = nil; err != nil {
+				a.machine.DialFailed(now, errors.Is(err, errHungUp))
+				return
 			}
+			e := &endpoint{a: a, id: action.Conn, from: validate.FromBroker, peer: broker.peer, mentioned: !action.Connect.CleanStart}
+			e.limitTo(h.policy.sessionFor(action.Client).Broker.MaxPacketSize)
+			a.attach(e, broker.conn, broker.pending)
+			attached = true
+			a.machine.Connected(now, &broker.connack)
 		})
 		if err == nil && !attached {
-			_ = nc.Close() // nothing was sent on it
-			freeSlot()
+			h.Driver.Dismiss(broker.conn, nil, nil)
 		}
 	}()
-}
-
-func (a *actor) connect(action *session.Dial) (nc net.Conn, freeSlot func(), err error) {
-	m := a.m
-	up := m.upstreamNamed(action.Client.Upstream)
-	if up == nil {
-		m.opts.Logger.Error().Str("client_id", a.clientID).Str("upstream", action.Client.Upstream).
-			Msg("a held session's upstream is not in the configuration; its link stays down")
-		return nil, nil, fmt.Errorf("no upstream %q", action.Client.Upstream)
-	}
-	freeSlot = func() {}
-	if action.Background {
-		slots := a.group.dialSlots(up.Limits().MaxDials)
-		patience := time.NewTimer(dialTimeout)
-		defer patience.Stop()
-		select {
-		case slots <- struct{}{}:
-			freeSlot = sync.OnceFunc(func() { <-slots })
-		case <-patience.C:
-			return nil, nil, errors.New("too many links are connecting")
-		case <-a.done:
-			return nil, nil, errStopping
-		}
-	}
-	ctx, cancel := context.WithTimeout(m.ctx, dialTimeout)
-	defer cancel()
-	if nc, err = up.Dial(ctx, action.Origin); err != nil {
-		freeSlot()
-	}
-	return nc, freeSlot, err
-}
-
-// greet sends the CONNECT.
-func (a *actor) greet(nc net.Conn, action *session.Dial, freeSlot func()) {
-	client := action.Client
-	client.ID = a.clientID
-	e := &endpoint{a: a, id: action.Conn, from: validate.FromBroker, peer: a.m.opts.Gate.NewLink(client)}
-	e.limitTo(a.m.settingsFor(client).Broker.MaxPacketSize)
-	e.dialing = &dialing{freeSlot: freeSlot, staying: !action.Connect.CleanStart}
-	e.dialing.timeout = time.AfterFunc(dialTimeout, func() {
-		a.do(func(now time.Time) {
-			if e.dialing != nil {
-				e.close(gate.ByWall, "")
-				e.dialFailed(now, false)
-			}
-		})
-	})
-	e.conn = a.m.opts.Driver.Attach(nc, nil, e)
-	a.endpoints = append(a.endpoints, e)
-	e.send(action.Connect.Append(nil))
-	e.conn.Resume()
-}
-
-func (e *endpoint) takeConnack(now time.Time, f *validate.Frame) {
-	if f.Verdict != validate.Forward || !f.Readable || f.Header.Type != packet.CONNACK {
-		e.close(gate.ByWall, "")
-		e.dialFailed(now, false)
-		return
-	}
-	e.mentioned = e.dialing.staying
-	e.dialing.end()
-	e.dialing = nil
-	// A repaired CONNACK is read as repaired.
-	var connack packet.Connack
-	if err := connack.Parse(f.Bytes, e.peer.Protocol.Version()); err != nil {
-		connack = f.Connack
-	}
-	e.a.machine.Connected(now, &connack)
-}
-
-func (e *endpoint) dialFailed(now time.Time, hungUp bool) {
-	e.dialing.end()
-	e.dialing = nil
-	e.a.machine.DialFailed(now, hungUp)
 }

@@ -1,13 +1,14 @@
 package hold
 
 import (
+	"net"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
-	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -24,15 +25,13 @@ var frames = sync.Pool{New: func() any { return new(validate.Frame) }}
 // endpoint is one of an actor's sockets. The actor's lock guards it.
 type endpoint struct {
 	a    *actor
-	id   session.ConnID
+	id   outbox.ConnID
 	conn *wire.Conn
 	peer *gate.Peer
 	// from is the direction of what it receives.
 	from validate.Direction
-	// release runs when the socket is gone.
-	release func()
-	// dialing is set on a link until its CONNACK.
-	dialing *dialing
+	// onClose, if set, runs when the socket is gone.
+	onClose func()
 
 	brokerLimit int // 0 unless it is below the limit for all packets
 	skipping    int // bytes left of an oversized PUBLISH
@@ -43,7 +42,13 @@ type endpoint struct {
 	mentioned bool // its end is worth a line in the log
 }
 
-func (a *actor) endpoint(id session.ConnID) *endpoint {
+// attach gives e its socket, which is read once the machine wants that.
+func (a *actor) attach(e *endpoint, conn net.Conn, pending []byte) {
+	e.conn, e.paused = a.host.Driver.Attach(conn, pending, e), true
+	a.endpoints = append(a.endpoints, e)
+}
+
+func (a *actor) endpoint(id outbox.ConnID) *endpoint {
 	for _, e := range a.endpoints {
 		if e.id == id {
 			return e
@@ -105,7 +110,7 @@ func (e *endpoint) limitTo(brokerLimit int) {
 }
 
 func (e *endpoint) mayRead() bool {
-	return !e.closed && e.slowUntil == 0 && (e.dialing != nil || e.a.machine.Wants(e.id))
+	return !e.closed && e.slowUntil == 0 && e.a.machine.Wants(e.id)
 }
 
 func (e *endpoint) resumeIfWanted(now wire.Instant) {
@@ -123,8 +128,6 @@ func (e *endpoint) resumeIfWanted(now wire.Instant) {
 func (e *endpoint) take(now time.Time, f *validate.Frame) {
 	machine := e.a.machine
 	switch {
-	case e.dialing != nil:
-		e.takeConnack(now, f)
 	case f.Verdict == validate.Close:
 		machine.Abort(now, e.id, f.Code, gate.WhyClosed(f))
 	case f.Verdict == validate.Drop && f.Header.Type == packet.PUBLISH:
@@ -134,7 +137,7 @@ func (e *endpoint) take(now time.Time, f *validate.Frame) {
 		e.peer.Deny(f.Header.Type, gate.UnreadableRule, gate.ActionClose, why)
 		machine.Abort(now, e.id, packet.MalformedPacket, why)
 	case e.from == validate.FromBroker || e.withinRate(now, f):
-		machine.Receive(now, e.id, f.Bytes, f.Topic)
+		machine.Receive(now, e.id, f)
 		if e.slowUntil != 0 {
 			machine.Heard(e.id, e.slowUntil.Time())
 		}
@@ -170,28 +173,36 @@ func (e *endpoint) Closed(_ *wire.Conn, cause error) {
 		}
 		by, why := gate.WhyLost(e.from, cause)
 		e.close(by, why)
-		switch {
-		case e.dialing != nil:
-			e.dialFailed(now, true)
-		case by == gate.ByWall:
+		if by == gate.ByWall {
 			e.a.machine.Abort(now, e.id, packet.UnspecifiedError, why)
-		default:
+		} else {
 			e.a.machine.Closed(now, e.id)
 		}
 	})
-	if e.release != nil {
-		e.release()
+	if e.onClose != nil {
+		e.onClose()
 	}
 }
 
-func (e *endpoint) send(out []byte) {
-	for rest := out; len(rest) > 0; {
+func (e *endpoint) send(action outbox.Send) {
+	from, exchanges := e.from.Reverse(), action.Exchanges
+	for rest := action.Frames; len(rest) > 0; {
 		header, _ := packet.ParseHeader(rest) // the machine sends whole frames
-		e.peer.Sent(e.from.Reverse(), rest[:header.Total()])
-		rest = rest[header.Total():]
+		frame := rest[:header.Total()]
+		switch {
+		case header.Type != packet.PUBLISH:
+			e.peer.Sent(from, frame)
+		case header.Flags&qosFlags == 0:
+			e.peer.SentPublish(from, frame, &packet.Publish{})
+		default:
+			x := exchanges[0]
+			e.peer.SentPublish(from, frame, &packet.Publish{QoS: x.QoS, ID: x.ID, Dup: x.Dup})
+			exchanges = exchanges[1:]
+		}
+		rest = rest[len(frame):]
 	}
-	switch backlog := e.conn.Write(out); {
-	case backlog > maxAnswerBacklog+2*e.a.m.config.Load().Limits.MaxPacketSize.Int():
+	switch backlog := e.conn.Write(action.Frames); {
+	case backlog > maxAnswerBacklog+2*e.a.host.policy.maxPacketSize():
 		e.cut("it does not read what it asks for")
 	case backlog >= congestedBacklog:
 		e.a.machine.Congested(e.id, true)
@@ -219,15 +230,12 @@ func (e *endpoint) abandon(why string) {
 	if e.from == validate.FromClient {
 		e.conn.Write(e.peer.Protocol.AppendClose(nil, packet.ServerUnavailable))
 	}
-	if e.dialing != nil {
-		e.dialing.end()
-	}
 	e.close(gate.ByWall, why)
 }
 
 func (a *actor) cutLink(why string) {
 	for _, e := range slices.Clone(a.endpoints) {
-		if e.from == validate.FromBroker && e.dialing == nil {
+		if e.from == validate.FromBroker {
 			e.cut(why)
 		}
 	}

@@ -23,8 +23,8 @@ const (
 	beforeRead
 	beforePeek
 	beforeRenew
-	afterRelease
-	afterAdopting // when AcquireUnclaimed has claimed something
+	afterUnclaim
+	afterOrphans // when AcquireUnclaimed has claimed something
 )
 
 type hook func(ctx context.Context, writes []store.Write) error
@@ -121,13 +121,13 @@ func (s *faultyStore) Renew(ctx context.Context) (time.Duration, error) {
 }
 
 func (s *faultyStore) Unclaim(ctx context.Context, claims []store.Claim) error {
-	return errors.Join(s.Store.Unclaim(ctx, claims), s.run(ctx, afterRelease, nil))
+	return errors.Join(s.Store.Unclaim(ctx, claims), s.run(ctx, afterUnclaim, nil))
 }
 
 func (s *faultyStore) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Session, error) {
 	sessions, err := s.Store.AcquireUnclaimed(ctx, limit)
 	if len(sessions) > 0 {
-		err = s.run(ctx, afterAdopting, nil)
+		err = s.run(ctx, afterOrphans, nil)
 	}
 	return sessions, err
 }

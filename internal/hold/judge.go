@@ -21,14 +21,7 @@ func (j judge) Publish(m rules.Message) session.Ruling {
 }
 
 func (j judge) Subscribe(sub packet.Subscription, others int) packet.Code {
-	if !j.peer.MaySubscribe(sub) {
-		return packet.NotAuthorized
-	}
-	if limit := j.peer.Limits().MaxSubscriptions; limit > 0 && int64(others) >= limit {
-		j.peer.RefuseSubscription(sub.Filter)
-		return packet.QuotaExceeded
-	}
-	return packet.Success
+	return j.peer.JudgeFilter(sub, func(limit int64) bool { return limit <= 0 || int64(others) < limit })
 }
 
 func (j judge) Receive(m rules.Message) bool {

@@ -1,26 +1,25 @@
-// Package hold runs held sessions: it gives each state machine of package
-// session its sockets, its clock and its share of one group commit.
+// Package hold runs held sessions: it gives each state machine of package session its sockets, its
+// clock and its share of one group commit.
 //
-// Locks are taken in this order: an actor's, then the manager's, the committer's
-// or a regroup's. No two actors' locks are held at once.
+// An actor drives one session. The Admitter brings it clients and the Operator commands, the dialer
+// logs in to the broker for it, and the committer stores its changes. Package cluster decides which
+// sessions this node runs. The Manager only puts them together.
+//
+// An actor's lock comes before any other, and no two actors' locks are held at once.
 package hold
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
-	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -30,7 +29,6 @@ import (
 
 // Options are what a Manager works with. It closes none of them.
 type Options struct {
-	Config *config.Config
 	Store  store.Store
 	Sealer session.Sealer
 	Gate   *gate.Gate
@@ -43,141 +41,109 @@ type Options struct {
 	Distrusted func(rules.Client) bool
 }
 
-// Manager runs this node's held sessions.
-type Manager struct {
-	opts      Options
-	config    atomic.Pointer[config.Config]
+// host is what all sessions of a node share.
+type host struct {
+	Options
+	// life ends when Stop has given the sessions their time.
+	life      context.Context //nolint:containedctx // it bounds all that happens in the background
+	node      *cluster.Node[*actor]
+	policy    policy
+	groups    groups
+	dialer    dialer
 	committer committer
-	lease     lease
-	releases  releases
-	loads     chan struct{}
-	unowned   chan struct{} // asks for a look at the sessions without an owner
-	storeFull atomic.Bool
+	loader    loader
+	space     space
 	resent    atomic.Uint64
-	// queuedBytes is counted here, as a store gives its room back late.
-	queuedBytes atomic.Int64
-
-	// ctx ends when Stop has given the sessions their time.
-	ctx     context.Context
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
-
-	mu       sync.RWMutex
-	actors   map[string]*actor
-	claiming map[string]*inquiry // client ids that are being acquired
-	adopting *inquiry
-	damaged  map[string]damagedError
-	groups   map[string]*group // by upstream name
-	stopping bool
 }
 
-var errStopping = errors.New("mqttwall is stopping")
+// each runs f as an event of every session.
+func (h *host) each(f func(a *actor)) {
+	for _, a := range h.node.Sessions.All() {
+		a.do(func(time.Time) { f(a) })
+	}
+}
+
+// decode returns a cluster.DamagedError for whatever keeps a stored session from being read.
+func (h *host) decode(stored store.Session) (*session.Machine, error) {
+	machine, err := session.Decode(stored.ClientID, stored.State, h.Sealer, rand.Uint64())
+	if err != nil {
+		return nil, cluster.DamagedError{Cause: err, Claim: stored.Claim}
+	}
+	return machine, nil
+}
+
+// Manager runs this node's held sessions.
+type Manager struct {
+	Admitter
+	Operator
+
+	host       *host
+	end        context.CancelFunc
+	committing sync.WaitGroup
+}
 
 // Start restores the stored sessions that no other node runs, and starts their links.
-func Start(ctx context.Context, opts Options) (*Manager, error) {
-	m := &Manager{
-		opts: opts, actors: map[string]*actor{}, claiming: map[string]*inquiry{},
-		damaged: map[string]damagedError{}, groups: map[string]*group{},
-		loads: make(chan struct{}, maxLoads), unowned: make(chan struct{}, 1), releases: releases{wake: make(chan struct{}, 1)},
-	}
-	m.config.Store(opts.Config)
-	m.ctx, m.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	m.committer.init(m)
-	if err := m.beginTerm(ctx); err != nil {
-		m.cancel()
-		return nil, fmt.Errorf("joining the store: %w", err)
-	}
-	m.checkSpace()
-	m.workers.Go(m.committer.run)
-	m.workers.Go(m.keepLease)
-	m.workers.Go(m.releaseSessions)
-	if m.lease.shared() {
-		// A node must be able to join its cluster whatever one session or one call of the store does.
-		m.lookForUnowned()
-	} else if err := cmp.Or(m.adoptUnowned(ctx), m.firstDamage()); err != nil {
-		m.dropAll("mqttwall could not start")
-		m.finishStop()
+func Start(ctx context.Context, settings Settings, opts Options) (*Manager, error) {
+	h := &host{Options: opts}
+	m := &Manager{Admitter: Admitter{h}, Operator: Operator{h}, host: h}
+	h.life, m.end = context.WithCancel(context.WithoutCancel(ctx))
+	h.policy.router = opts.Router
+	h.policy.settings.Store(&settings)
+	h.groups = groups{policy: &h.policy, byName: map[string]*group{}}
+	h.dialer, h.loader, h.space = dialer{h}, newLoader(h), space{host: h}
+
+	var err error
+	h.node, err = cluster.Join(ctx, h.life, cluster.Options[*actor]{
+		Store: opts.Store, Build: h.builder(rules.Client{}), Audit: opts.Audit, Logger: opts.Logger,
+	})
+	if err != nil {
+		m.end()
 		return nil, err
 	}
-	m.workers.Go(m.serveWishes)
-	m.workers.Go(m.adoptVacated)
+	h.space.check(false)
+	h.committer.init(h)
+	m.committing.Go(h.committer.run)
+	if err := h.node.Start(ctx); err != nil {
+		m.leave()
+		return nil, err
+	}
 	return m, nil
 }
 
-// Reload applies a new configuration to every session. The gate and the router have it already.
-func (m *Manager) Reload(cfg *config.Config) {
-	m.config.Store(cfg)
-	m.each(func(a *actor, _ time.Time) { a.reconfigure() })
+// Reload applies new settings to every session. The gate and the router have theirs already.
+func (m *Manager) Reload(settings Settings) {
+	m.host.policy.settings.Store(&settings)
+	m.host.each((*actor).reconfigure)
+}
+
+// Stop closes devices and links in good order until ctx ends, and gives the sessions up.
+func (m *Manager) Stop(ctx context.Context) {
+	m.host.node.StopSessions(ctx)
+	m.leave()
+}
+
+func (m *Manager) leave() {
+	m.end()
+	m.committing.Wait()
+	m.host.loader.close()
+	m.host.node.Leave()
 }
 
 // Err returns why held sessions cannot be served at present, or nil.
 func (m *Manager) Err() error {
-	switch err := m.committer.failure.Load(); {
-	case !m.lease.valid():
+	switch err := m.host.committer.failure.Load(); {
+	case !m.host.node.Lease.Valid():
 		return store.ErrLeaseLost
 	case err != nil:
 		return *err
-	case m.storeFull.Load():
+	case m.host.space.full.Load():
 		return store.ErrFull
 	}
 	return nil
 }
 
-func (m *Manager) lookup(clientID string) *actor {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.actors[clientID]
-}
+// Resent returns how many packets have been sent again since the start.
+func (m *Manager) Resent() uint64 { return m.host.resent.Load() }
 
-func (m *Manager) snapshot() []*actor {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return slices.Collect(maps.Values(m.actors))
-}
-
-// each runs f as an event of every session.
-func (m *Manager) each(f func(a *actor, now time.Time)) {
-	for _, a := range m.snapshot() {
-		a.do(func(now time.Time) { f(a, now) })
-	}
-}
-
-// dropAll forgets every session and closes its sockets, storing nothing more.
-func (m *Manager) dropAll(why string) {
-	for _, a := range m.snapshot() {
-		a.mu.Lock()
-		a.drop(why)
-		a.mu.Unlock()
-	}
-}
-
-// pause waits for d, and reports whether the manager still runs.
-func (m *Manager) pause(d time.Duration) bool {
-	return sleep(m.ctx, d)
-}
-
-// storeContext bounds one call of the store on behalf of this term's claims.
-// One that moves many bytes gets more time, or it would fail at every attempt.
-func (m *Manager) storeContext(bytes int) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(m.lease.term.Load().ctx, storeTimeout+time.Duration(bytes/slowestStore)*time.Second)
-}
-
-// sleep waits for d, and reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// signal wakes the one goroutine that waits on ch, which has room for one signal.
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
-}
+// ObserveCommits has f told how long each commit took.
+func (m *Manager) ObserveCommits(f func(time.Duration)) { m.host.committer.observe.Store(&f) }

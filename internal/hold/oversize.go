@@ -13,6 +13,7 @@ import (
 
 const (
 	dupFlag    = 0b1000
+	qosFlags   = 0b0110
 	retainFlag = 0b0001
 )
 
@@ -20,7 +21,7 @@ const (
 // over a size limit and is to be read past. Closing would have the broker send
 // it again on every link, for ever.
 func (e *endpoint) oversized(data []byte) (packet.Header, bool) {
-	if e.from != validate.FromBroker || e.dialing != nil {
+	if e.from != validate.FromBroker {
 		return packet.Header{}, false
 	}
 	header, err := packet.ParseHeader(data)
@@ -31,13 +32,13 @@ func (e *endpoint) oversized(data []byte) (packet.Header, bool) {
 		// Beyond its own limit a broker may send less than it announces, so this waits for a repeat.
 		return header, header.Flags&(dupFlag|retainFlag) != 0
 	}
-	return header, header.Total() > e.a.m.config.Load().Limits.MaxPacketSize.Int()
+	return header, header.Total() > e.a.host.policy.maxPacketSize()
 }
 
 // skip acknowledges and audits an oversized PUBLISH once its packet id has come,
 // and reports whether it has.
 func (e *endpoint) skip(now time.Time, header packet.Header, data []byte) bool {
-	body, qos := data[header.Size:], packet.QoS(header.Flags>>1&0b11)
+	body, qos := data[header.Size:], packet.QoS(header.Flags&qosFlags>>1)
 	if len(body) < 2 {
 		return false
 	}

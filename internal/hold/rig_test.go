@@ -19,11 +19,13 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
 	"github.com/mqttwall/mqttwall/internal/store/seal"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
+	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -34,13 +36,14 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // rig is a Manager between real sockets, on a store that a test can disturb.
 type rig struct {
 	*Manager
-	t       *testing.T
-	options Options
-	store   *faultyStore
-	broker  *lenient.Server
-	addr    string
-	stop    func() // gives the sessions no time
-	output  output // both logs
+	t        *testing.T
+	settings Settings
+	options  Options
+	store    *faultyStore
+	broker   *lenient.Server
+	addr     string
+	stop     func() // gives the sessions no time
+	output   output // both logs
 }
 
 type output struct {
@@ -90,8 +93,15 @@ func newRig(t *testing.T) *rig {
 		}
 	})
 	r.store = &faultyStore{Store: db, wanted: make(chan string), hooks: map[call]hook{}}
+	r.settings = Settings{
+		Mode: rules.HoldPersistent, Rules: cfg.Policy.Compiled(), ReplayWait: 15 * time.Second,
+		Session: session.Settings{
+			MaxMessages: 1000, MaxBytes: 256 << 20, MaxInflight: 16, Expiry: time.Hour, OfflineResume: time.Hour,
+			SubscribeWait: testbed.Patience, MaxSubscriptions: 100, MaxDeadLetters: 100, MaxPacketSize: cfg.Limits.MaxPacketSize.Int(),
+		},
+	}
 	r.options = Options{
-		Config: cfg, Store: r.store, Sealer: seal.New(), Gate: gate.New(cfg, auditLog, log),
+		Store: r.store, Sealer: seal.New(), Gate: gate.New(cfg.GateSettings(), auditLog, log),
 		Driver: driver, Router: router, Audit: auditLog, Logger: log,
 	}
 	return r
@@ -99,7 +109,7 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) start() {
 	r.t.Helper()
-	m, err := Start(r.t.Context(), r.options)
+	m, err := Start(r.t.Context(), r.settings, r.options)
 	testbed.Must(r.t, err)
 	listener, err := new(net.ListenConfig).Listen(r.t.Context(), "tcp", "127.0.0.1:0")
 	testbed.Must(r.t, err)
@@ -133,12 +143,12 @@ func (r *rig) admit(ctx context.Context, m *Manager, conn net.Conn) {
 	peer.Identify(client)
 	peer.Next(validate.FromClient, hello.Raw, new(validate.Frame))
 	_ = conn.SetReadDeadline(time.Time{})
-	held, refusal := m.Admit(ctx, &Arrival{Conn: conn, Peer: peer, Connect: &hello.Connect})
+	held, refusal := m.Admit(ctx, &Client{Conn: conn, Peer: peer, Connect: &hello.Connect})
 	if held {
 		return
 	}
 	if refusal == nil {
-		refusal = &Refusal{Code: packet.UseAnotherServer}
+		refusal = &gate.Refusal{Code: packet.UseAnotherServer}
 	}
 	_, _ = conn.Write(peer.Protocol.AppendClose(nil, refusal.Code))
 	_ = conn.Close()
@@ -176,11 +186,13 @@ func (r *rig) waitLink(clientID string, up bool) {
 	})
 }
 
+func (r *rig) lookup(clientID string) *actor { return r.host.node.Sessions.Lookup(clientID) }
+
 // waitNewActor waits until a session is run by another actor than old.
 func (r *rig) waitNewActor(old *actor) {
 	r.t.Helper()
 	testbed.Eventually(r.t, "the session to start again", func() bool {
-		a := r.lookup(old.clientID)
+		a := r.lookup(old.claim.ClientID)
 		return a != nil && a != old
 	})
 }

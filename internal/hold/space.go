@@ -1,41 +1,50 @@
 package hold
 
 import (
-	"time"
+	"sync/atomic"
 
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
 
-// checkSpace keeps new messages out while the store is at its limit or into its
-// reserve. It takes a sixteenth more room to let them in again, so that links do not flap.
-func (m *Manager) checkSpace() {
-	settings := &m.config.Load().Sessions
-	limit, reserve := int64(settings.MaxTotalBytes), int64(settings.DiskReserve)
-	if m.storeFull.Load() {
-		limit, reserve = limit-limit/16, reserve+reserve/16
-	}
-	free := m.opts.Store.Space().Free
-	m.setStoreFull(limit > 0 && m.queuedBytes.Load() >= limit || free >= 0 && free <= reserve || len(m.committer.refused) > 0)
+// space keeps new messages out while the store is at its limit or into its reserve.
+type space struct {
+	host *host
+	full atomic.Bool
+	// queuedBytes is counted here, as a store gives its room back late.
+	queuedBytes atomic.Int64
 }
 
-func (m *Manager) setStoreFull(full bool) {
-	if m.storeFull.Swap(full) == full {
+// check looks at the store's room. commitRefused says that some commit still does not fit. It
+// takes a sixteenth more room to let messages in again, so that links do not flap.
+func (s *space) check(commitRefused bool) {
+	settings := s.host.policy.settings.Load()
+	limit, reserve := settings.MaxTotalBytes, settings.DiskReserve
+	if s.full.Load() {
+		limit, reserve = limit-limit/16, reserve+reserve/16
+	}
+	free := s.host.Store.Space().Free
+	s.setFull(limit > 0 && s.queuedBytes.Load() >= limit || free >= 0 && free <= reserve || commitRefused)
+}
+
+func (s *space) setFull(full bool) {
+	if s.full.Swap(full) == full {
 		return
 	}
+	h := s.host
 	record := audit.Record{Event: audit.Session, Rule: "store.room", Detail: "the store has room again"}
-	event := m.opts.Logger.Info()
+	event := h.Logger.Info()
 	if full {
 		record.Rule, record.Detail = "store.full", "the store is full: links disconnect, and held devices are not acknowledged; see max_total_bytes and disk_reserve"
-		event = m.opts.Logger.Error()
+		event = h.Logger.Error()
 	}
-	event.Int64("queued_bytes", m.queuedBytes.Load()).Int64("free_bytes", m.opts.Store.Space().Free).Msg(record.Detail)
-	m.opts.Audit.Write(record)
-	m.each(func(a *actor, _ time.Time) { a.machine.SetStoreFull(full) })
+	event.Int64("queued_bytes", s.queuedBytes.Load()).Int64("free_bytes", h.Store.Space().Free).Msg(record.Detail)
+	h.Audit.Write(record)
+	h.each(func(a *actor) { a.machine.SetStoreFull(full) })
 }
 
 // countBytes makes n the session's share of the node's queued bytes.
 func (a *actor) countBytes(n int64) {
-	a.m.queuedBytes.Add(n - a.queuedBytes)
+	a.host.space.queuedBytes.Add(n - a.queuedBytes)
 	a.queuedBytes = n
 }
 

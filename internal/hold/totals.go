@@ -1,9 +1,9 @@
 package hold
 
 import (
-	"time"
-
-	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/clock"
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
 )
 
 // LinkStatus is the state of a link as an operator sees it.
@@ -22,11 +22,11 @@ func (s LinkStatus) String() string { return [...]string{"up", "restoring", "dow
 // LinkStatus is known for local sessions only.
 func (v *View) LinkStatus() LinkStatus {
 	switch {
-	case v.Link == session.LinkUp:
+	case v.Link == link.Up:
 		return LinkUp
-	case v.Link == session.LinkRestoring, v.Link == session.LinkWaiting:
+	case v.Link == link.Restoring, v.Link == link.Waiting:
 		return LinkRestoring
-	case v.Link == session.LinkOff, v.Paused != "":
+	case v.Link == link.Off, v.Paused != "":
 		return LinkPaused
 	}
 	return LinkDown
@@ -42,7 +42,7 @@ type Totals struct {
 
 // QueueTotals sums up the queues of one direction.
 type QueueTotals struct {
-	session.Backlog
+	queue.Backlog
 	// Deepest is the number of messages in the longest.
 	Deepest int
 }
@@ -61,18 +61,10 @@ func (t *Totals) Add(v *View) {
 	t.ToBroker.add(v.ToBroker)
 }
 
-func (q *QueueTotals) add(b session.Backlog) {
+func (q *QueueTotals) add(b queue.Backlog) {
 	q.Messages += b.Messages
 	q.InFlight += b.InFlight
 	q.Bytes += b.Bytes
 	q.Deepest = max(q.Deepest, b.Messages)
-	q.Oldest = earlier(q.Oldest, b.Oldest)
-}
-
-// earlier takes the zero time for none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
+	q.Oldest = clock.Earliest(q.Oldest, b.Oldest)
 }

@@ -20,14 +20,13 @@ func (r *Relay) Deadline() (first wire.Instant) {
 // Tick lets time pass.
 func (r *Relay) Tick(now wire.Instant, out *Output) {
 	out.now = now
-	wasReading := r.ReadsClient()
 	passed := func(at wire.Instant) bool { return at != 0 && at <= now }
 	switch {
 	case r.ended:
 	case passed(r.answerLimit()):
 		asked := packet.CONNECT
 		if r.request != nil {
-			asked = r.request.kind
+			asked = r.request.Kind
 		}
 		r.Close(packet.ServerUnavailable, gate.ByWall, "the "+asked.String()+" was not answered in time", out)
 	case passed(r.silenceLimit()):
@@ -42,7 +41,7 @@ func (r *Relay) Tick(now wire.Instant, out *Output) {
 			r.slowUntil = 0
 		}
 	}
-	r.finishStep(wasReading, out)
+	r.finishStep(out)
 }
 
 // SetBrokerUnread says whether the broker is left unread until a backlog has drained. Its answer
@@ -61,20 +60,18 @@ func (r *Relay) answerLimit() wire.Instant {
 	return r.answerDue
 }
 
-// silenceLimit is one and a half keep-alives after the client was last heard (MQTT-3.1.2-24).
 func (r *Relay) silenceLimit() wire.Instant {
-	keepAlive := r.peer.Protocol.KeepAlive()
-	if keepAlive == 0 || !r.peer.Protocol.Connected() || !r.ReadsClient() {
+	if !r.peer.Protocol.Connected() {
 		return 0
 	}
-	return r.heard.Add(keepAlive * 3 / 2)
+	return r.silence.Deadline(r.peer.Protocol.KeepAlive())
 }
 
 // pingDue is when the broker must hear of a client that is alive, but whose frames were refused,
-// are incomplete or are being held.
+// are incomplete or are left unread.
 func (r *Relay) pingDue() wire.Instant {
 	keepAlive := r.peer.Protocol.KeepAlive()
-	if keepAlive == 0 || !r.peer.Protocol.Connected() || r.heard <= r.toldBroker && r.ReadsClient() {
+	if keepAlive == 0 || !r.peer.Protocol.Connected() || r.silence.LastHeard() <= r.toldBroker && r.ReadsClient() {
 		return 0
 	}
 	return r.toldBroker.Add(keepAlive)

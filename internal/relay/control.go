@@ -60,7 +60,8 @@ func (r *Relay) connack(f *validate.Frame, input []byte, out *Output) {
 		return
 	}
 	r.answerDue, r.early = 0, false
-	r.heard, r.toldBroker = out.now, out.now
+	r.silence.Heard(out.now)
+	r.toldBroker = out.now
 	if id, assigned := connack.Properties.Bytes(packet.AssignedClientIdentifier); assigned && r.peer.Client().ID == "" {
 		identity := r.peer.Client()
 		identity.ID = string(id)
@@ -101,25 +102,24 @@ func announce(connack *packet.Connack, limits *upstream.Limits) (changed bool) {
 }
 
 // CheckOpening holds a CONNECT to the upstream's limits before the broker is dialled, and audits a
-// refusal. It returns Success or the 5.0 reason.
-func CheckOpening(o Opening) (code packet.Code, why string) {
+// refusal.
+func CheckOpening(o Opening) *gate.Refusal {
 	limits, will := o.Upstream.Limits(), o.Connect.Will
-	rule := maxWillRule
+	rule, code, why := maxWillRule, packet.QuotaExceeded, ""
 	switch limit := o.Peer.SetUpstreamLimit(limits.MaxPacketSize); {
 	case limit > 0 && len(o.Frame) > limit:
 		why = fmt.Sprintf("The CONNECT has %d bytes; this broker's limit is %d.", len(o.Frame), limit)
-		return packet.PacketTooLarge, o.Peer.Raise(validate.UpstreamSize, client, why)
+		return &gate.Refusal{Code: packet.PacketTooLarge, Why: o.Peer.Raise(validate.UpstreamSize, client, why)}
 	case will == nil:
-		return packet.Success, ""
+		return nil
 	case limits.MaxWillSize > 0 && len(will.Payload) > limits.MaxWillSize:
-		code = packet.QuotaExceeded
 		why = fmt.Sprintf("The will has %d bytes; this broker's limit is %d.", len(will.Payload), limits.MaxWillSize)
 	case limits.MaxQoS < 2 && will.QoS > limits.MaxQoS:
 		code, rule = packet.QoSNotSupported, maxQoSRule
 		why = fmt.Sprintf("The will has QoS %d; this broker's highest is %d.", will.QoS, limits.MaxQoS)
 	default:
-		return packet.Success, ""
+		return nil
 	}
 	o.Peer.Deny(packet.CONNECT, rule, gate.ActionDeny, why)
-	return code, why
+	return &gate.Refusal{Code: code, Why: why}
 }

@@ -25,7 +25,7 @@ func (r *Relay) publish(f *validate.Frame, input []byte, out *Output) {
 	out.forward(f, input)
 	if f.Readable && f.Publish.QoS > 0 {
 		r.acks[f.From].expect(&f.Publish)
-		r.releaseAcks(f.From, out)
+		r.sendDueAcks(f.From, out)
 	}
 }
 
@@ -66,7 +66,7 @@ func (r *Relay) withhold(f *validate.Frame, code packet.Code, out *Output) {
 		return
 	}
 	r.acks[f.From].push(owedAck{id: ack.ID, kind: ack.Type, code: ack.Code, own: true})
-	r.releaseAcks(f.From, out)
+	r.sendDueAcks(f.From, out)
 }
 
 // acknowledge forwards a PUBACK or PUBREC, with mqttwall's own in their places around it.
@@ -78,10 +78,10 @@ func (r *Relay) acknowledge(f *validate.Frame, input []byte, out *Output) {
 		}
 	}
 	out.forward(f, input)
-	r.releaseAcks(sender, out)
+	r.sendDueAcks(sender, out)
 }
 
-func (r *Relay) releaseAcks(to validate.Direction, out *Output) {
+func (r *Relay) sendDueAcks(to validate.Direction, out *Output) {
 	for {
 		ack, due := r.acks[to].popDue()
 		if !due {

@@ -10,6 +10,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
@@ -44,13 +45,13 @@ type Relay struct {
 	will     *rules.Message // nil once the broker has none to publish
 
 	acks          [2]ackQueue // by who sent the messages
-	request       *request    // the client is held until it is answered
+	request       *request    // the client is not read until it is answered
 	subscriptions guard.Subscriptions
 
-	heard      wire.Instant // last bytes from the client
+	silence    protocol.KeepAlive[wire.Instant]
 	toldBroker wire.Instant // last bytes to the broker
 	answerDue  wire.Instant // of the CONNACK, or of the request's answer
-	slowUntil  wire.Instant // the client is held for its rate
+	slowUntil  wire.Instant // the client is not read, for its rate
 	ownPings   uint32       // PINGRESPs that are not for the client
 
 	enhancedAuth bool
@@ -62,7 +63,8 @@ type Relay struct {
 
 // Open begins with the CONNECT.
 func (r *Relay) Open(o Opening, now wire.Instant, out *Output) {
-	*r = Relay{peer: o.Peer, upstream: o.Upstream, heard: now, toldBroker: now, answerDue: o.Deadline}
+	*r = Relay{peer: o.Peer, upstream: o.Upstream, toldBroker: now, answerDue: o.Deadline}
+	r.silence.Heard(now)
 	_, r.enhancedAuth = o.Connect.Properties.Bytes(packet.AuthenticationMethod)
 	if o.Connect.Will != nil {
 		will := gate.WillOf(o.Connect.Will)
@@ -80,13 +82,11 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 	out.limits.MaxPacketSize = r.peer.SetUpstreamLimit(out.limits.MaxPacketSize)
 	out.now = now
 	if from == client {
-		// Part of a frame counts: a large one may take longer than the keep-alive to arrive.
-		r.heard = now
+		r.silence.Heard(now)
 	}
-	wasReading := r.ReadsClient()
 	for consumed < len(data) && !r.ended {
 		rest := data[consumed:]
-		if from == client && r.holds(packet.Type(rest[0]>>4)) {
+		if from == client && r.mustWait(packet.Type(rest[0]>>4)) {
 			break
 		}
 		if r.peer.Next(from, rest, &out.frame) == validate.NeedMore {
@@ -95,18 +95,16 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 		r.act(&out.frame, rest, out)
 		consumed += out.frame.Size
 	}
-	r.finishStep(wasReading, out)
+	r.finishStep(out)
 	return consumed
 }
 
 // finishStep keeps the two clocks that keep-alive runs on.
-func (r *Relay) finishStep(wasReading bool, out *Output) {
+func (r *Relay) finishStep(out *Output) {
 	if len(out.Bytes(broker)) > 0 {
 		r.toldBroker = out.now
 	}
-	if !wasReading && r.ReadsClient() {
-		r.heard = out.now
-	}
+	r.silence.SetReading(r.ReadsClient(), out.now)
 }
 
 // ReadsClient reports whether the client's bytes are wanted. When that turns true, those left
@@ -117,14 +115,12 @@ func (r *Relay) ReadsClient() bool {
 
 // SetCongested says whether what the client has caused to be written is piling up.
 func (r *Relay) SetCongested(congested bool, now wire.Instant) {
-	if r.congested && !congested {
-		r.heard = now
-	}
 	r.congested = congested
+	r.silence.SetReading(r.ReadsClient(), now)
 }
 
-// holds reports whether the client's next frame has to wait.
-func (r *Relay) holds(next packet.Type) bool {
+// mustWait reports whether the client's next frame has to wait.
+func (r *Relay) mustWait(next packet.Type) bool {
 	if r.peer.Protocol.Connected() {
 		return r.request != nil || r.slowUntil != 0
 	}
@@ -203,12 +199,8 @@ func (r *Relay) end(by gate.Party, why string, out *Output) {
 
 func (r *Relay) willDenied() bool { return r.will != nil && !r.peer.MayLeave(*r.will) }
 
-type appender interface {
-	Append(dst []byte, v packet.Version) []byte
-}
-
 // send adds a packet of mqttwall's own making, and has the validator note it.
-func (r *Relay) send(side validate.Direction, p appender, out *Output) {
+func (r *Relay) send(side validate.Direction, p protocol.Packet, out *Output) {
 	to := out.to(side)
 	before := to.buffer()
 	after := p.Append(before, r.peer.Protocol.Version())

@@ -1,9 +1,9 @@
 package relay
 
 import (
-	"bytes"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -14,43 +14,27 @@ const requestTimeout = time.Minute
 // whose answer counts toward a limit. Its parts go out one after another under the client's own
 // identifier, and the client's later frames wait, so that none overtakes a part.
 type request struct {
-	kind       packet.Type
-	id         packet.ID
-	properties packet.Properties
-	codes      []packet.Code // the answer, one for each of the client's filters
-	open       []openFilter  // those that the broker has yet to answer
-	inFlight   int           // how many of them are in the current part
-}
-
-type openFilter struct {
-	packet.Subscription
-	place int // in codes
+	protocol.Request
+	inFlight int // how many of the open filters are in the current part
 }
 
 func (q *request) answeredBy(kind packet.Type, id packet.ID) bool {
-	return q != nil && q.kind == kind && q.id == id
+	return q != nil && q.Kind == kind && q.ID == id
 }
 
 // alterSubscribe reports false if the SUBSCRIBE and its answer can pass as they are.
 func (r *Relay) alterSubscribe(p *packet.Subscribe, out *Output) bool {
-	q := request{kind: packet.SUBSCRIBE, id: p.ID, properties: p.Properties, codes: make([]packet.Code, len(p.Subscriptions))}
-	limit := r.peer.Limits().MaxSubscriptions
-	altered := limit > 0 && len(p.Subscriptions) > 0
-	for i, s := range p.Subscriptions {
-		switch {
-		case !r.peer.MaySubscribe(s):
-			q.codes[i], altered = packet.NotAuthorized, true
-		case !r.subscriptions.Add(s.Filter, limit):
-			r.peer.RefuseSubscription(s.Filter)
-			q.codes[i] = packet.QuotaExceeded
-		default:
-			if highest := out.limits.MaxQoS; highest < 2 && s.QoS > highest {
-				s.QoS, altered = highest, true
-			}
-			q.open = append(q.open, openFilter{s, i})
+	q := protocol.Request{Kind: packet.SUBSCRIBE, ID: p.ID, Properties: p.Properties}
+	altered := r.peer.Limits().MaxSubscriptions > 0 && len(p.Subscriptions) > 0
+	for _, s := range p.Subscriptions {
+		code := r.peer.JudgeFilter(s, func(limit int64) bool { return r.subscriptions.Add(s.Filter, limit) })
+		if highest := out.limits.MaxQoS; highest < 2 && s.QoS > highest {
+			s.QoS, altered = highest, true
 		}
+		altered = altered || code.Failed()
+		q.Add(s, code)
 	}
-	if !altered && !tooMany(len(q.open), out) {
+	if !altered && !tooMany(len(q.Open), out) {
 		return false
 	}
 	r.startRequest(q, out)
@@ -65,9 +49,9 @@ func (r *Relay) alterUnsubscribe(p *packet.Unsubscribe, out *Output) bool {
 	if !tooMany(len(p.Filters), out) {
 		return false
 	}
-	q := request{kind: packet.UNSUBSCRIBE, id: p.ID, properties: p.Properties, codes: make([]packet.Code, len(p.Filters))}
-	for i, filter := range p.Filters {
-		q.open = append(q.open, openFilter{packet.Subscription{Filter: filter}, i})
+	q := protocol.Request{Kind: packet.UNSUBSCRIBE, ID: p.ID, Properties: p.Properties}
+	for _, filter := range p.Filters {
+		q.Add(packet.Subscription{Filter: filter}, packet.Success)
 	}
 	r.startRequest(q, out)
 	return true
@@ -77,13 +61,9 @@ func tooMany(filters int, out *Output) bool {
 	return out.limits.MaxFilters > 0 && filters > out.limits.MaxFilters
 }
 
-// startRequest takes a request that still points into its frame.
-func (r *Relay) startRequest(q request, out *Output) {
-	q.properties = bytes.Clone(q.properties)
-	for i := range q.open {
-		q.open[i].Filter = bytes.Clone(q.open[i].Filter)
-	}
-	r.request = &q
+func (r *Relay) startRequest(q protocol.Request, out *Output) {
+	q.Detach()
+	r.request = &request{Request: q}
 	r.continueRequest(nil, nil, out)
 }
 
@@ -91,47 +71,23 @@ func (r *Relay) startRequest(q request, out *Output) {
 // the last, the merged answer.
 func (r *Relay) continueRequest(codes []packet.Code, properties packet.Properties, out *Output) {
 	q := r.request
-	for i, filter := range q.open[:q.inFlight] {
+	for i := range q.inFlight {
 		code := packet.UnspecifiedError
 		if i < len(codes) {
 			code = codes[i]
 		}
-		q.codes[filter.place] = code
-		if q.kind == packet.SUBSCRIBE && code.Failed() {
-			r.subscriptions.Remove(filter.Filter)
+		if q.Kind == packet.SUBSCRIBE && code.Failed() {
+			r.subscriptions.Remove(q.Open[0].Filter)
 		}
+		q.SettleFirst(code)
 	}
-	q.open = q.open[q.inFlight:]
-	if q.inFlight = len(q.open); q.inFlight == 0 {
+	if len(q.Open) == 0 {
 		r.request, r.answerDue = nil, 0
-		r.send(client, q.answer(properties), out)
+		r.send(client, q.Answer(properties), out)
 		return
 	}
-	if tooMany(q.inFlight, out) {
-		q.inFlight = out.limits.MaxFilters
-	}
-	r.answerDue = out.now.Add(requestTimeout)
-	r.send(broker, q.part(), out)
-}
-
-func (q *request) part() appender {
-	if q.kind == packet.SUBSCRIBE {
-		p := &packet.Subscribe{ID: q.id, Properties: q.properties}
-		for _, filter := range q.open[:q.inFlight] {
-			p.Subscriptions = append(p.Subscriptions, filter.Subscription)
-		}
-		return p
-	}
-	p := &packet.Unsubscribe{ID: q.id, Properties: q.properties}
-	for _, filter := range q.open[:q.inFlight] {
-		p.Filters = append(p.Filters, filter.Filter)
-	}
-	return p
-}
-
-func (q *request) answer(properties packet.Properties) appender {
-	if q.kind == packet.SUBSCRIBE {
-		return &packet.Suback{ID: q.id, Properties: properties, Codes: q.codes}
-	}
-	return &packet.Unsuback{ID: q.id, Properties: properties, Codes: q.codes}
+	// No part is larger than the client's packet, which the validator has measured.
+	part := q.NextPart(protocol.PartLimits{MaxFilters: out.limits.MaxFilters})
+	q.inFlight, r.answerDue = len(part.Filters), out.now.Add(requestTimeout)
+	r.send(broker, part.Packet(q.ID), out)
 }

@@ -116,7 +116,7 @@ func newScene(t testing.TB, chunk int) *scene {
 	auditLog.Observe(func(r audit.Record) {
 		s.records = append(s.records, fmt.Sprint(r.Event, " ", r.Check+r.Rule, " ", r.Action, " ", r.From, " ", r.WouldBe))
 	})
-	s.gate = gate.New(s.parse(""), auditLog, zerolog.New(&s.log))
+	s.gate = gate.New(s.parse("").GateSettings(), auditLog, zerolog.New(&s.log))
 	return s
 }
 
@@ -190,7 +190,7 @@ func (s *scene) expect(side validate.Direction, want []byte) {
 func (s *scene) do(verb, rest string) {
 	switch verb {
 	case "config":
-		s.gate.Configure(s.parse(rest))
+		s.gate.Configure(s.parse(rest).GateSettings())
 	case "open":
 		properties := map[string][2]string{"5": {"[22 000a]", "[22 000a]"}}[rest]
 		s.do("connect", fmt.Sprintf("10 ['MQTT' 0%s 02 003c %s 'dev']", rest, properties[0]))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
@@ -61,7 +62,7 @@ func (r *rig) run(w words) {
 		if w[0] == "damage" {
 			change.Value = []byte{0xff}
 		}
-		r.disk.commit(session.Ready{Changes: []store.Change{change}})
+		r.disk.commit(outbox.Ready{Changes: []store.Change{change}})
 	case "restore": // rows in testdata, by table and key
 		r.restore(args[0])
 	case "show":
@@ -93,7 +94,7 @@ func (r *rig) operate(command string, args words) {
 	case "stop":
 		r.machine.Stop(r.now)
 	case "yield":
-		r.machine.Yield(r.now)
+		r.machine.HandOver(r.now)
 	case "release":
 		r.machine.Release()
 	case "purge":
@@ -108,11 +109,11 @@ func (r *rig) operate(command string, args words) {
 			r.say("%v", err)
 		}
 	case "vet":
-		switch refusal, trial := r.machine.Vet(r.candidateFor(args)); {
+		switch refusal, trial := r.machine.CheckBeforeClaim(r.arrivalFor(args)); {
 		case refusal != nil:
 			r.say("refused: %s", refusal.Name)
 		case trial != nil:
-			r.say("first try %s", describe(split(trial.Append(nil), trial.Version)[0]))
+			r.say("first try %s", describe(split(trial.Connect.Append(nil), trial.Connect.Version)[0]))
 		default:
 			r.say("may ask")
 		}
@@ -121,13 +122,13 @@ func (r *rig) operate(command string, args words) {
 	}
 }
 
-func (r *rig) conn(name string) session.ConnID {
-	return map[string]session.ConnID{"device": r.device, "link": r.link, "candidate": r.candidate}[name]
+func (r *rig) conn(name string) outbox.ConnID {
+	return map[string]outbox.ConnID{"device": r.device, "link": r.link, "candidate": r.candidate}[name]
 }
 
-func (r *rig) candidateFor(args words) session.Candidate {
+func (r *rig) arrivalFor(args words) session.Arrival {
 	args = slices.Concat(words{"user=ann", "password=secret", "session_expiry=3600"}, args)
-	c := candidateFor(args.connect(clientID))
+	c := arrivalFor(args.connect(clientID))
 	c.Hold, c.AssignedID = !args.has("unheld"), args.has("assigned")
 	if subject, ok := args.text("cert"); ok {
 		c.Client.Cert = &rules.Certificate{Subject: subject}
@@ -145,7 +146,7 @@ func (r *rig) connect(args words) {
 	if r.machine == nil {
 		r.machine = session.New(clientID, r.settings, r.key, 1)
 	}
-	c := r.candidateFor(args)
+	c := r.arrivalFor(args)
 	conn, ok := r.machine.Arrive(r.now, c)
 	if !ok {
 		r.say("must wait")
@@ -248,7 +249,7 @@ func (r *rig) set(args words) {
 		"max_age": &s.MaxAge, "resend_after": &s.ResendAfter, "expiry": &s.Expiry, "offline_resume": &s.OfflineResume, "will_grace": &s.WillGrace,
 	}
 	flags := map[string]*bool{
-		"drop_newest": &s.DropNewest, "replace_owner": &s.ReplaceOwner, "let_go": &s.LetGo,
+		"drop_newest": &s.DropNewest, "replace_owner": &s.ReplaceOwner, "let_go": &s.NoLongerHeld,
 		"broker.qos2_at_publish": &b.QoS2AtPublish, "broker.reuse_qos2_ids": &b.ReuseQoS2IDs,
 		"broker.keeps_state": &b.KeepsState, "broker.skip_screening": &b.SkipScreening,
 	}

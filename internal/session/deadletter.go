@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/session/row"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -25,18 +28,18 @@ type DeadLetter struct {
 	Code packet.Code `json:"code,omitempty"`
 	Row  []byte      `json:"message"`
 
-	Message *Message `json:"-"`
+	Message *queue.Message `json:"-"`
 }
 
 // ErrDamagedLetter is wrapped with why a dead letter cannot be read.
 var ErrDamagedLetter = errors.New("the dead letter is damaged")
 
 // DecodeDeadLetter reads a row of the DeadLetters table.
-func DecodeDeadLetter(row []byte) (*DeadLetter, error) {
+func DecodeDeadLetter(value []byte) (*DeadLetter, error) {
 	letter := new(DeadLetter)
-	err := json.Unmarshal(row, letter)
+	err := json.Unmarshal(value, letter)
 	if err == nil {
-		letter.Message, err = DecodeMessage(letter.Row)
+		letter.Message, err = queue.DecodeMessage(letter.Row)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamagedLetter, err)
@@ -44,40 +47,39 @@ func DecodeDeadLetter(row []byte) (*DeadLetter, error) {
 	return letter, nil
 }
 
-func (s *Session) deadLetter(m *Message, cause *Cause, code packet.Code) {
-	if m == unreadable {
-		s.note(causeUnreadable)
+func (s *Session) deadLetter(m *queue.Message, cause *notice.Cause, code packet.Code) {
+	if m.Unreadable() {
+		s.out.Note(notice.Unreadable)
 		return
 	}
-	owner := s.record.Client
-	s.deadLetters++
-	s.outbox.progressChanged = true
-	s.outbox.put(store.DeadLetters, s.deadLetters, encodeJSON(&DeadLetter{
+	*s.deadLetters.Edit()++
+	owner, key := s.record.Get().Client, s.deadLetters.Get()
+	s.out.Put(store.DeadLetters, key, row.JSON(&DeadLetter{
 		ClientID: s.clientID, Username: owner.Username, Upstream: owner.Upstream, Holder: holderOf(owner.Cert),
-		Time: s.now, Cause: cause.Name, Code: code, Row: m.row,
+		Time: s.clock.Now(), Cause: cause.Name, Code: code, Row: m.Row(),
 	}))
-	s.addNotice(cause, m.Topic, 1, code)
+	s.out.NoteMany(cause, m.Topic, 1, code)
 	// A queue that is wound up was within its own limits, and is kept whole.
-	if limit := uint64(s.settings.MaxDeadLetters); cause != causeNoLink && s.deadLetters > limit {
-		s.outbox.delete(store.DeadLetters, s.deadLetters-limit)
-		s.note(causeLetterLimit)
+	if limit := uint64(s.settings.MaxDeadLetters); cause != notice.NoLink && key > limit {
+		s.out.Delete(store.DeadLetters, key-limit)
+		s.out.Note(notice.DeadLetterLimit)
 	}
 }
 
 // Retry queues a dead letter's message for the broker again, under no name but its sender's.
 func (s *Session) Retry(now time.Time, letter *DeadLetter) error {
-	s.now = now
-	switch {
-	case !s.exists || s.login == nil:
+	s.clock.Set(now)
+	switch owner, exists := s.Owner(); {
+	case !exists || s.credentials.value == nil:
 		return errors.New("the client has no session that can log in; it must connect first")
-	case !sameOwner(rules.Client{Username: letter.Username, Cert: letter.Holder}, s.record.Client):
+	case !sameOwner(rules.Client{Username: letter.Username, Cert: letter.Holder}, owner):
 		return errors.New("the client id now belongs to another user name or certificate")
-	case letter.Upstream != s.record.Client.Upstream:
+	case letter.Upstream != owner.Upstream:
 		return fmt.Errorf("it was for the upstream %q, and the session is now on another", letter.Upstream)
-	case s.storeFull || s.full(&s.toBroker):
+	case s.storeFull || s.toBroker.Full():
 		return errors.New("the queue toward the broker is full")
 	}
-	s.toBroker.push(&s.outbox, letter.Message, s.link != nil)
-	s.retry.pausedUntil = time.Time{}
+	s.queueForBroker(letter.Message)
+	s.link.Unpause()
 	return nil
 }

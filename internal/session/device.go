@@ -1,11 +1,15 @@
 package session
 
 import (
-	"fmt"
-	"math"
 	"time"
 
-	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/internal/session/clock"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/session/subscription"
+	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -15,247 +19,194 @@ const (
 	deviceTopicAliases   = 32
 )
 
-// Ruling is a judge's answer to a device's PUBLISH.
-type Ruling uint8
-
-// The rulings.
-const (
-	Permit Ruling = iota
-	// Refuse answers "not authorized" on 5.0, and acknowledges and drops before.
-	Refuse
-	// Expel closes the connection.
-	Expel
-)
-
-// Judge applies the operator's policy to one device, and audits what it refuses.
-type Judge interface {
-	Publish(m rules.Message) Ruling
-	// Subscribe returns the failure code for a filter that is refused. others is
-	// how many other filters the session has.
-	Subscribe(sub packet.Subscription, others int) packet.Code
-	Receive(m rules.Message) bool
-}
-
-// device is the connected client.
+// device is the connected client, from its CONNACK until its connection ends.
 type device struct {
-	peer
+	outbox.Conn
+	session   *Session
 	judge     Judge
 	keepAlive time.Duration
-	// drains says that it came while the session was being let go.
-	drains bool
-	// receiptsUntil is when it has had time to repeat what it left unreleased.
+	silence   protocol.KeepAlive[time.Time]
+	// cameToDrain says that policy no longer held the session when the device connected.
+	cameToDrain bool
+	// receiptsUntil is when it has had time to repeat the QoS 2 messages that lack a PUBREL.
 	receiptsUntil time.Time
 
-	parked      []offer
+	// parked are its messages that wait, unacknowledged, for room in the queue.
+	parked      []incoming
 	parkedBytes int
-	unread      bool // the session is not reading it
 }
 
-// attach makes the candidate the device, in place of any other.
-func (s *Session) attach(c *candidate, resumed bool) {
+func newDevice(c *candidate) *device {
+	s := c.session
 	d := &device{
-		peer:      peer{conn: c.conn, version: c.Connect.Version, heard: s.now, window: s.settings.MaxInflight, maxQoS: 2},
-		judge:     c.Judge,
-		keepAlive: time.Duration(c.Connect.KeepAlive) * time.Second,
-		drains:    s.settings.LetGo,
+		Conn:    outbox.Conn{ID: c.conn, Version: c.Connect.Version, Window: min(s.settings.MaxInflight, queue.MaxWindow), MaxQoS: 2},
+		session: s, judge: c.Judge, keepAlive: time.Duration(c.Connect.KeepAlive) * time.Second, cameToDrain: s.settings.NoLongerHeld,
 	}
-	if d.version == packet.V5 {
-		d.window = maxWindow
+	if d.Version == packet.V5 {
+		d.Window = queue.MaxWindow
 	}
-	d.window = min(d.window, maxWindow)
-	d.limitBy(c.Connect.Properties)
-	if s.fromDevice.age(); len(s.fromDevice.byID) > 0 {
-		d.receiptsUntil = s.now.Add(s.settings.Broker.AckTimeout)
+	d.LimitBy(c.Connect.Properties)
+	d.silence.Heard(s.clock.Now())
+	if s.receipts.Reconnected(); s.receipts.Len() > 0 {
+		d.receiptsUntil = s.clock.In(s.settings.Broker.AckTimeout)
 	}
-	s.device = d
-	s.retry.deviceReturned()
-
-	r := &s.record
-	r.Client, r.Remote, r.Local, r.CertName = c.Client, c.Origin.Remote, c.Origin.Local, c.Origin.CertName
-	r.Expiry, r.Away, r.Evicted = c.expiry(), time.Time{}, false
-	r.Will = newWill(c.Connect.Will)
-	s.outbox.recordChanged = true
-
-	s.outbox.do(Accept{Conn: d.conn})
-	connack := packet.Connack{SessionPresent: resumed, Properties: s.connackProperties(c)}
-	d.out = connack.Append(d.out, d.version)
+	return d
 }
 
-func (s *Session) connackProperties(c *candidate) packet.Properties {
-	if c.Connect.Version != packet.V5 {
-		return nil
+func (d *device) sendConnack(a *Arrival, sessionPresent bool) {
+	connack := packet.Connack{SessionPresent: sessionPresent}
+	if d.Version == packet.V5 {
+		connack.Properties = d.connackProperties(a)
 	}
-	broker := peer{maxPacket: tighter(s.settings.MaxPacketSize, s.settings.Broker.MaxPacketSize)}
-	broker.limitBy(s.record.BrokerProperties)
-	props := s.record.BrokerProperties.Without(packet.MaximumPacketSize).
+	d.Send(&connack)
+}
+
+func (d *device) connackProperties(a *Arrival) packet.Properties {
+	s := d.session
+	ofBroker := s.link.Status().BrokerProperties
+	broker := outbox.Conn{MaxPacketSize: protocol.Tighter(s.settings.MaxPacketSize, s.settings.Broker.MaxPacketSize)}
+	broker.LimitBy(ofBroker)
+	props := ofBroker.Without(packet.MaximumPacketSize).
 		WithUint(packet.ReceiveMaximum, deviceReceiveMaximum).
 		WithUint(packet.TopicAliasMaximum, deviceTopicAliases)
-	if asked, _ := c.Connect.Properties.Uint(packet.RequestResponseInformation); asked == 0 {
+	if asked, _ := a.Connect.Properties.Uint(packet.RequestResponseInformation); asked == 0 {
 		props = props.Without(packet.ResponseInformation) // MQTT-3.1.2-28
 	}
-	if broker.maxPacket > 0 {
-		props = props.WithUint(packet.MaximumPacketSize, uint32(broker.maxPacket))
+	if broker.MaxPacketSize > 0 {
+		props = props.WithUint(packet.MaximumPacketSize, uint32(broker.MaxPacketSize))
 	}
-	if granted := seconds(s.expiry()); granted != s.record.Expiry {
+	if granted := protocol.Seconds(s.expiry()); granted != a.expiry() {
 		props = props.WithUint(packet.SessionExpiryInterval, granted)
 	}
-	if c.AssignedID {
+	if a.AssignedID {
 		props = props.WithBytes(packet.AssignedClientIdentifier, []byte(s.clientID)) // MQTT-3.2.2-16
 	}
 	return props
 }
 
-func seconds(d time.Duration) uint32 {
-	return uint32(min(d/time.Second, math.MaxUint32))
-}
-
-func (s *Session) fromDeviceFrame(kind packet.Type, frame, topic []byte) error {
-	d := s.device
-	switch kind {
+func (d *device) receive(f *validate.Frame) {
+	s := d.session
+	d.silence.Heard(s.clock.Now())
+	switch kind := f.Header.Type; kind {
 	case packet.PUBLISH:
-		var p packet.Publish
-		if err := parsePublish(&p, frame, topic, d.version); err != nil {
-			return err
-		}
-		s.devicePublished(&p)
-	case packet.PUBACK, packet.PUBREC, packet.PUBREL, packet.PUBCOMP:
-		var ack packet.Ack
-		if err := ack.Parse(frame, d.version); err != nil {
-			return err
-		}
-		if kind == packet.PUBREL {
-			s.fromDevice.release(&s.outbox, ack.ID)
-			d.sendAck(packet.PUBCOMP, ack.ID, packet.Success)
-		} else if f := s.acknowledged(s.deviceRoute(), &ack); f != nil {
-			s.deviceTook(f, &ack)
-		}
+		d.published(&f.Publish)
+	case packet.PUBREL:
+		s.receipts.Pubrel(&d.Conn, f.Ack.ID)
+	case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
+		d.acknowledged(&f.Ack)
 	case packet.SUBSCRIBE:
-		return s.deviceSubscribes(frame)
+		s.requests.Subscribe(d.newRequest(), &f.Subscribe, d.judge.Subscribe)
+		s.link.ServeRequests()
 	case packet.UNSUBSCRIBE:
-		return s.deviceUnsubscribes(frame)
+		s.requests.Unsubscribe(d.newRequest(), &f.Unsubscribe)
+		s.link.ServeRequests()
 	case packet.PINGREQ:
-		d.out = packet.AppendPingresp(d.out)
-		s.outbox.size += 2
+		d.SendPingresp()
+		s.out.Charge(2)
 	case packet.DISCONNECT:
-		return s.deviceDisconnects(frame)
+		d.disconnected(&f.Disconnect)
 	default:
-		return fmt.Errorf("unexpected %s", kind)
+		s.closeDevice(packet.ProtocolError, "it sent a packet that the session cannot use: unexpected "+kind.String())
 	}
-	return nil
 }
 
-// deviceTook ends a flight. A failure code ends it as well (MQTT-4.4.0-2).
-func (s *Session) deviceTook(f *flight, ack *packet.Ack) {
-	if ack.Code.Failed() && ack.Type != packet.PUBCOMP {
-		s.note(causeDeviceRefused)
-	}
-	s.toDevice.land(&s.outbox, f)
+func (d *device) newRequest() *subscription.Request {
+	s := d.session
+	return &subscription.Request{Device: &d.Conn, Barrier: s.toBroker.NextKey(), Deadline: s.clock.In(s.settings.SubscribeWait)}
 }
 
-func (s *Session) deviceMayGet(p *packet.Publish) bool {
-	if !s.device.takes(p) {
-		s.notify(causeTooLarge, p.Topic, 1)
-		return false
-	}
-	return s.device.judge.Receive(judged(p))
-}
-
-func (s *Session) deviceDisconnects(frame []byte) error {
-	var goodbye packet.Disconnect
-	if err := goodbye.Parse(frame, s.device.version); err != nil {
-		return err
-	}
-	if expiry, ok := goodbye.Properties.Uint(packet.SessionExpiryInterval); ok && s.record.Expiry != 0 {
-		s.record.Expiry = expiry
+func (d *device) disconnected(goodbye *packet.Disconnect) {
+	s := d.session
+	r := s.record.Edit()
+	if expiry, ok := goodbye.Properties.Uint(packet.SessionExpiryInterval); ok && r.Expiry != 0 {
+		r.Expiry = expiry
 	}
 	if goodbye.Code == packet.Success {
-		s.record.Will = nil // MQTT-3.14.4-3
+		r.Will = nil // MQTT-3.14.4-3
 	}
-	s.hangUp(&s.device.peer, "it sent DISCONNECT", true)
-	s.detachDevice()
-	return nil
+	d.Close(&s.out, outbox.Close{Why: "it sent DISCONNECT", ByPeer: true})
+	s.deviceLeft()
 }
 
-// closeDevice ends the device's connection, which makes its will due.
-func (s *Session) closeDevice(code packet.Code, why string) {
-	if s.device != nil {
-		s.dismissDevice(code, why)
-		s.detachDevice()
+// dismiss closes the connection from mqttwall's side.
+func (d *device) dismiss(code packet.Code, why string) {
+	if d.Version == packet.V5 {
+		d.Send(&packet.Disconnect{Code: code})
 	}
+	d.Close(&d.session.out, outbox.Close{Why: why, Silent: code == packet.KeepAliveTimeout})
 }
 
-func (s *Session) dismissDevice(code packet.Code, why string) {
-	if s.device.version == packet.V5 {
-		s.device.sendDisconnect(code, nil)
+func (d *device) sender() queue.Sender {
+	return queue.Sender{Queue: &d.session.toDevice, Conn: &d.Conn, Receiver: d, Window: d.Window, Barrier: queue.NoBarrier}
+}
+
+// Accepts implements queue.Receiver.
+func (d *device) Accepts(_ *queue.Message, p packet.Publish) bool {
+	if !d.Takes(&p) {
+		d.session.out.NoteTopic(notice.TooLarge, p.Topic)
+		return false
 	}
-	s.outbox.flush(&s.device.peer)
-	s.outbox.do(Close{Conn: s.device.conn, Why: why, Silent: code == packet.KeepAliveTimeout})
+	return d.judge.Receive(judged(&p))
 }
 
-func (s *Session) detachDevice() {
-	s.forgetDevice()
-	s.record.Away = s.now
-	s.outbox.recordChanged = true
-	s.scheduleWill()
-}
+// PacketID implements queue.Receiver.
+func (d *device) PacketID(*queue.InFlight, packet.QoS) packet.ID { return d.session.toDevice.NextID(0) }
 
-func (s *Session) forgetDevice() {
-	for _, o := range s.device.parked {
-		if o.qos == 0 && o.message != nil {
-			s.notify(causeParkedQoS0, o.message.Topic, 1)
-		}
+// bypass deals with a QoS 0 message without storing it, and reports whether that was possible.
+func (d *device) bypass(p *packet.Publish) bool {
+	sender := d.sender()
+	if !sender.MakeWay() {
+		return false
 	}
-	s.device = nil
-	s.toDevice.disconnect()
+	if d.Accepts(nil, *p) {
+		sender.Bypass(p)
+	}
+	return true
 }
 
-func (s *Session) advanceDevice() {
-	d := s.device
-	if d == nil {
+// acknowledged may end a handshake. A failure code ends it as well (MQTT-4.4.0-2).
+func (d *device) acknowledged(ack *packet.Ack) {
+	f := d.sender().Acknowledged(ack)
+	if f == nil {
 		return
 	}
-	if d.unread {
-		d.heard = s.now // its silence was ours
+	if ack.Code.Failed() && ack.Type != packet.PUBCOMP {
+		d.session.out.Note(notice.DeviceRefused)
 	}
-	d.unread = !s.Wants(d.conn)
-	if s.due(d.receiptsUntil) {
+	d.session.toDevice.Finish(f)
+}
+
+// watch acts on the deadlines that have come. It may end the connection.
+func (d *device) watch() {
+	s := d.session
+	d.silence.SetReading(d.mayRead(), s.clock.Now())
+	if s.clock.Due(d.receiptsUntil) {
 		d.receiptsUntil = time.Time{}
 	}
 	switch {
-	case s.due(d.silenceDeadline()):
+	case s.clock.Due(d.silence.Deadline(d.keepAlive)):
 		s.closeDevice(packet.KeepAliveTimeout, "it was silent for one and a half times its keep-alive")
-	case s.due(s.resendDeadline()):
-		s.toDevice.sendAgain()
+	case s.clock.Due(d.resendDeadline()):
+		s.toDevice.SendAgain()
 	}
 }
 
-// silenceDeadline follows MQTT-3.1.2-24.
-func (d *device) silenceDeadline() time.Time {
-	if d.keepAlive == 0 || d.unread {
-		return time.Time{}
-	}
-	return d.heard.Add(d.keepAlive * 3 / 2)
+func (d *device) deadline() time.Time {
+	return clock.Earliest(d.silence.Deadline(d.keepAlive), d.resendDeadline(), d.receiptsUntil)
 }
 
-func (s *Session) resendDeadline() time.Time {
+func (d *device) resendDeadline() time.Time {
+	s := d.session
 	// 5.0 forbids resending on a live connection (MQTT-4.4.0-1).
-	if s.settings.ResendAfter == 0 || s.device.version == packet.V5 {
+	if s.settings.ResendAfter == 0 || d.Version == packet.V5 {
 		return time.Time{}
 	}
-	return after(s.toDevice.oldestSent(), s.settings.ResendAfter)
+	return clock.After(s.toDevice.OldestSent(), s.settings.ResendAfter)
 }
 
-func (s *Session) deviceDeadline() time.Time {
-	if s.device == nil {
-		return time.Time{}
-	}
-	return earlier(earlier(s.device.silenceDeadline(), s.resendDeadline()), s.device.receiptsUntil)
-}
-
-// after adds d to a time that is set.
-func after(t time.Time, d time.Duration) time.Time {
-	if t.IsZero() {
-		return t
-	}
-	return t.Add(d)
+// drained is false while the device may yet repeat a QoS 2 message that the broker
+// would take for new. One that has lost its state never sends the PUBREL.
+func (d *device) drained() bool {
+	receipts := &d.session.receipts
+	return len(d.parked) == 0 && !receipts.AnyCurrent() && (receipts.Len() == 0 || d.receiptsUntil.IsZero())
 }

@@ -1,27 +1,43 @@
 package session
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/session/row"
+	"github.com/mqttwall/mqttwall/internal/session/subscription"
+)
 
 // CheckMemory fails if more is in memory than the windows allow.
 func (s *Session) CheckMemory() error {
-	for _, q := range [...]*queue{&s.toDevice, &s.toBroker} {
-		if len(q.ahead) > min(2*readAheadMessages, q.waiting()) || len(q.flights) > maxWindow {
-			return fmt.Errorf("%d flights, and %d of %d waiting messages", len(q.flights), len(q.ahead), q.waiting())
+	for _, q := range [...]*queue.Queue{&s.toDevice, &s.toBroker} {
+		inFlight := len(q.InFlight())
+		if waiting := q.Len() - inFlight; q.ReadAhead() > min(queue.MaxReadAhead, waiting) || inFlight > queue.MaxWindow {
+			return fmt.Errorf("%d messages in flight, and %d of %d that wait", inFlight, q.ReadAhead(), waiting)
 		}
 	}
-	if n := len(s.toBroker.flights); n > tighter(maxWindow, s.settings.Broker.MaxInflight) {
-		return fmt.Errorf("%d flights toward the broker", n)
+	if n := len(s.toBroker.InFlight()); n > protocol.Tighter(queue.MaxWindow, s.settings.Broker.MaxInflight) {
+		return fmt.Errorf("%d messages in flight toward the broker", n)
 	}
-	if d := s.device; d != nil && len(d.parked) > s.parkingWindow()+1 {
+	if d := s.device; d != nil && len(d.parked) > d.parkingWindow()+1 {
 		return fmt.Errorf("%d parked publishes", len(d.parked))
 	}
-	if len(s.requests) > maxRequests {
-		return fmt.Errorf("%d requests", len(s.requests))
+	if n := len(s.requests.Waiting()); n > subscription.MaxRequests {
+		return fmt.Errorf("%d requests", n)
 	}
 	return nil
 }
 
 // InMemory counts the messages that are not only on disk.
 func (s *Session) InMemory() int {
-	return len(s.toDevice.ahead) + len(s.toDevice.flights) + len(s.toBroker.ahead) + len(s.toBroker.flights)
+	return s.toDevice.ReadAhead() + len(s.toDevice.InFlight()) + s.toBroker.ReadAhead() + len(s.toBroker.InFlight())
+}
+
+// RecordRow returns what the store must hold once the last Ready is committed, or nil if there is no session.
+func (m *Machine) RecordRow() []byte {
+	if !m.phase.exists() {
+		return nil
+	}
+	return row.JSON(&recordRow{m.record.Get(), m.own.Record().Get()})
 }

@@ -1,110 +1,121 @@
 package session
 
-import "github.com/mqttwall/mqttwall/validate/packet"
+import (
+	"slices"
+
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/session/subscription"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
 
 const maxParkedBytes = 1 << 20
 
-// offer is a device's PUBLISH on its way into the queue toward the broker.
-type offer struct {
+// incoming is a device's PUBLISH on its way into the queue toward the broker.
+type incoming struct {
 	qos packet.QoS
 	id  packet.ID
 	// message is nil if there is nothing to store, only an answer to give in turn.
-	message *Message
+	message *queue.Message
 	code    packet.Code
 }
 
-func (o offer) size() int {
-	if o.message == nil {
+func (in incoming) size() int {
+	if in.message == nil {
 		return 0
 	}
-	return len(o.message.row)
+	return len(in.message.Row())
 }
 
-func (s *Session) devicePublished(p *packet.Publish) {
-	if p.QoS == 2 && s.fromDevice.repeats(p.ID, digest(p.Topic, p.Payload)) {
-		s.offer(offer{qos: p.QoS, id: p.ID})
+func (in incoming) digest() uint64 { return queue.Digest(in.message.Topic, in.message.Payload) }
+
+func (in incoming) repeats(earlier incoming) bool {
+	return in.id == earlier.id && in.qos == earlier.qos && in.message != nil && earlier.message != nil && in.digest() == earlier.digest()
+}
+
+func (d *device) published(p *packet.Publish) {
+	s := d.session
+	if p.QoS == 2 && s.receipts.Repeats(p.ID, queue.Digest(p.Topic, p.Payload)) {
+		d.takeInTurn(incoming{qos: p.QoS, id: p.ID})
 		return
 	}
-	switch s.device.judge.Publish(judged(p)) {
-	case Expel:
+	switch ruling := d.judge.Publish(judged(p)); {
+	case ruling == Expel:
 		s.closeDevice(packet.NotAuthorized, "a rule refused its PUBLISH")
-	case Refuse:
-		s.offer(offer{qos: p.QoS, id: p.ID, code: packet.NotAuthorized})
-	case Permit:
-		switch {
-		case p.QoS == 0 && s.brokerAway():
-			s.notify(causeBrokerAway, p.Topic, 1)
-		case p.QoS == 0 && len(s.device.parked) == 0 && s.linkPublishes() && s.forward(s.brokerRoute(), p):
-		default:
-			s.offer(offer{qos: p.QoS, id: p.ID, message: newMessage(s.now, p)})
-		}
+	case ruling == Refuse:
+		d.takeInTurn(incoming{qos: p.QoS, id: p.ID, code: packet.NotAuthorized})
+	case p.QoS == 0 && len(d.parked) == 0 && s.link.Bypass(p):
+	case p.QoS == 0 && s.link.Status().BrokerAway:
+		s.out.NoteTopic(notice.BrokerAway, p.Topic)
+	default:
+		d.takeInTurn(incoming{qos: p.QoS, id: p.ID, message: queue.NewMessage(s.clock.Now(), p)})
 	}
 }
 
-// offer takes a PUBLISH, or parks it unacknowledged until there is room.
-func (s *Session) offer(o offer) {
-	d := s.device
+// takeInTurn takes a PUBLISH, or parks it unacknowledged until there is room.
+func (d *device) takeInTurn(in incoming) {
 	switch {
-	case o.qos == 0 && o.message == nil:
-	case len(d.parked) == 0 && s.take(o):
-	case o.qos > 0 && d.isParked(o):
+	case in.qos == 0 && in.message == nil:
+	case len(d.parked) == 0 && d.take(in):
+	case in.qos > 0 && slices.ContainsFunc(d.parked, in.repeats):
 		// A 3.x device has tired of waiting; the first copy's answer will do.
 	default:
-		d.parked = append(d.parked, o)
-		d.parkedBytes += o.size()
+		d.parked = append(d.parked, in)
+		d.parkedBytes += in.size()
 	}
-}
-
-func (d *device) isParked(o offer) bool {
-	for _, parked := range d.parked {
-		if parked.id == o.id && parked.qos == o.qos && parked.message != nil && o.message != nil &&
-			digest(parked.message.Topic, parked.message.Payload) == digest(o.message.Topic, o.message.Payload) {
-			return true
-		}
-	}
-	return false
 }
 
 // take stores and answers a PUBLISH, and reports whether there was room.
-func (s *Session) take(o offer) bool {
-	if m := o.message; m != nil {
-		if s.storeFull || s.full(&s.toBroker) {
+func (d *device) take(in incoming) bool {
+	s := d.session
+	if in.message != nil {
+		if s.storeFull || s.toBroker.Full() {
 			return false
 		}
-		s.toBroker.push(&s.outbox, m, s.link != nil)
-		if o.qos == 2 {
-			s.fromDevice.add(&s.outbox, o.id, digest(m.Topic, m.Payload))
+		s.queueForBroker(in.message)
+		if in.qos == 2 {
+			s.receipts.Add(in.id, in.digest())
 		}
 	}
-	s.device.acknowledge(o.qos, o.id, o.code)
-	s.outbox.size += 4
+	d.Acknowledge(in.qos, in.id, in.code)
+	s.out.Charge(4)
 	return true
 }
 
-// unpark takes what was parked as far as there is room, and reports whether it took any.
-func (s *Session) unpark() bool {
-	d := s.device
+// takeParked takes what was parked as far as there is room, and reports whether it took any.
+func (d *device) takeParked() bool {
 	taken := 0
-	for taken < len(d.parked) && s.take(d.parked[taken]) {
+	for taken < len(d.parked) && d.take(d.parked[taken]) {
 		d.parkedBytes -= d.parked[taken].size()
 		taken++
 	}
 	if taken > 0 {
-		d.parked = append([]offer(nil), d.parked[taken:]...)
+		d.parked = append([]incoming(nil), d.parked[taken:]...)
 	}
 	return taken > 0
 }
 
-// deviceBacklogged reports whether the device has sent all that can wait in
-// memory: one window of publishes, or a run of requests.
-func (s *Session) deviceBacklogged() bool {
-	d := s.device
-	return len(d.parked) > s.parkingWindow() || d.parkedBytes >= maxParkedBytes || len(s.requests) >= maxRequests
+// dropParked accounts for the parked messages that a device which has left will not repeat.
+func (d *device) dropParked() {
+	for _, in := range d.parked {
+		if in.qos == 0 && in.message != nil {
+			d.session.out.NoteTopic(notice.ParkedQoS0, in.message.Topic)
+		}
+	}
+	d.parked = nil
 }
 
-func (s *Session) parkingWindow() int {
-	if s.device.version == packet.V5 {
+// mayRead is false once the device has sent all that can wait in memory: one
+// window of messages, a run of requests, or a commit's worth of changes.
+func (d *device) mayRead() bool {
+	s := d.session
+	return len(d.parked) <= d.parkingWindow() && d.parkedBytes < maxParkedBytes &&
+		len(s.requests.Waiting()) < subscription.MaxRequests && !s.out.Full()
+}
+
+func (d *device) parkingWindow() int {
+	if d.Version == packet.V5 {
 		return deviceReceiveMaximum
 	}
-	return s.settings.MaxInflight
+	return d.session.settings.MaxInflight
 }

@@ -12,9 +12,12 @@ func sameOwner(owner, c rules.Client) bool {
 	return owner.Username == c.Username && (owner.Cert == nil || c.Cert != nil && sameHolder(owner.Cert, c.Cert))
 }
 
+// Owner returns the client as it last connected, and whether there is a session.
+func (s *Session) Owner() (rules.Client, bool) { return s.record.Get().Client, s.phase.exists() }
+
 // OwnedBy reports whether there is a session, and it has c's identity.
 func (s *Session) OwnedBy(c rules.Client) bool {
-	return s.exists && sameOwner(s.record.Client, c)
+	return s.phase.exists() && sameOwner(s.record.Get().Client, c)
 }
 
 func sameHolder(a, b *rules.Certificate) bool {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/rules"
@@ -32,9 +33,9 @@ func defaultSettings() session.Settings {
 	}
 }
 
-func candidateFor(connect *packet.Connect) session.Candidate {
-	return session.Candidate{
-		Connect: connect, Hold: true, SideID: sideID, Judge: judge{},
+func arrivalFor(connect *packet.Connect) session.Arrival {
+	return session.Arrival{
+		Connect: connect, Hold: true, SideClientID: sideID, Judge: judge{},
 		Client: rules.Client{ID: clientID, Username: string(connect.Username), Version: connect.Version},
 	}
 }
@@ -77,7 +78,7 @@ func (k keyring) Open(sealed, context []byte) ([]byte, error) {
 
 // disk keeps one client id's session.
 type disk interface {
-	commit(ready session.Ready)
+	commit(ready outbox.Ready)
 	read(rows store.Range) []store.Entry
 	// powerCut loses what was not synced, and returns the State table.
 	powerCut() []store.Entry
@@ -89,7 +90,7 @@ func wholeTable(table store.Table) store.Range {
 
 type memoryDisk map[store.Table]map[uint64][]byte
 
-func (d memoryDisk) commit(ready session.Ready) {
+func (d memoryDisk) commit(ready outbox.Ready) {
 	for _, c := range ready.Changes {
 		if d[c.Table] == nil {
 			d[c.Table] = map[uint64][]byte{}
@@ -119,7 +120,7 @@ func (d memoryDisk) read(rows store.Range) (entries []store.Entry) {
 func (d memoryDisk) copyTo(target disk) {
 	for table, rows := range d {
 		for key, value := range rows {
-			target.commit(session.Ready{Changes: []store.Change{{Table: table, Key: key, Value: value}}})
+			target.commit(outbox.Ready{Changes: []store.Change{{Table: table, Key: key, Value: value}}})
 		}
 	}
 }
@@ -154,11 +155,16 @@ func (t *tap) sent(data []byte) ([]*probe.Frame, error) {
 	return frames, nil
 }
 
-// received notes the other side's frame, and returns its topic with any alias resolved.
-func (t *tap) received(frame []byte) (topic []byte, verdict validate.Verdict) {
-	var judged validate.Frame
-	verdict = t.conn.Next(t.ours.Reverse(), frame, &judged)
-	return judged.Topic, verdict
+// received notes the other side's frame, and returns it as the machine is to get it.
+func (t *tap) received(frame []byte) *validate.Frame {
+	judged := new(validate.Frame)
+	t.conn.Next(t.ours.Reverse(), frame, judged)
+	return judged
+}
+
+// refusal returns the CONNACK that the server makes of a Refusal.
+func (t *tap) refusal(code packet.Code) []byte {
+	return (&packet.Connack{Code: packet.ConnackCode(t.version, code)}).Append(nil, t.version)
 }
 
 func split(data []byte, v packet.Version) (frames []*probe.Frame) {

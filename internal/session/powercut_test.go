@@ -6,7 +6,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
 )
@@ -41,7 +41,7 @@ func (d *pebbleDisk) close() {
 	}
 }
 
-func (d *pebbleDisk) commit(ready session.Ready) {
+func (d *pebbleDisk) commit(ready outbox.Ready) {
 	write := store.Write{Claim: d.claim, Changes: ready.Changes, Remove: ready.Remove}
 	if fenced := must(d.store.Commit(d.t.Context(), []store.Write{write})); len(fenced) > 0 {
 		d.t.Fatal("the commit was fenced")

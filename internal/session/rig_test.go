@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -18,25 +20,25 @@ import (
 // link's pings and lets a waiting link proceed, and says nothing of either.
 type rig struct {
 	t        testing.TB
-	machine  *session.Session
+	machine  *session.Machine
 	settings session.Settings
 	key      keyring
 	disk     disk
 	now      time.Time
 
-	taps                          map[session.ConnID]*tap
-	candidate, device, dial, link session.ConnID
+	taps                          map[outbox.ConnID]*tap
+	candidate, device, dial, link outbox.ConnID
 	// lastConnect is repeated by "resume", and lastRequest answered by "grant".
 	lastConnect words
 	lastRequest packet.Subscribe
 	manual      words
-	pings       []session.ConnID
+	pings       []outbox.ConnID
 	stamp       string
 	said        []string
 }
 
 func newRig(t testing.TB, d disk) *rig {
-	return &rig{t: t, settings: defaultSettings(), disk: d, now: epoch, taps: map[session.ConnID]*tap{}}
+	return &rig{t: t, settings: defaultSettings(), disk: d, now: epoch, taps: map[outbox.ConnID]*tap{}}
 }
 
 // play runs commands that are joined by "; " as one batch of events, and returns what came of them.
@@ -67,11 +69,11 @@ func (r *rig) settle() {
 			r.machine.Proceed()
 		}
 		r.machine.Advance(r.now)
-		if r.machine.Work() == session.NoWork && (r.machine.LinkState() != session.LinkWaiting || r.manual.has("proceed")) {
+		if r.machine.Work() == outbox.NoWork && (r.machine.LinkState() != link.Waiting || r.manual.has("proceed")) {
 			return
 		}
 		work, ready := r.machine.Work(), r.machine.Ready()
-		if work == session.SendOnly {
+		if work == outbox.SendOnly {
 			ready.Changes = nil
 		}
 		r.carryOut(ready)
@@ -82,7 +84,7 @@ func (r *rig) settle() {
 	}
 }
 
-func (r *rig) carryOut(ready session.Ready) {
+func (r *rig) carryOut(ready outbox.Ready) {
 	r.disk.commit(ready)
 	tables := map[store.Table]string{store.ToDevice: "to_device", store.ToBroker: "to_broker", store.DeadLetters: "dead_letter"}
 	var changes line
@@ -96,10 +98,10 @@ func (r *rig) carryOut(ready session.Ready) {
 	for _, action := range ready.Actions {
 		r.act(action)
 	}
-	for _, notice := range ready.Notices {
-		l := line{notice.Name}
-		l.flag(fmt.Sprintf("x%d", notice.Count), notice.Count > 1)
-		l.code(notice.Code)
+	for _, n := range ready.Notices {
+		l := line{n.Name}
+		l.flag(fmt.Sprintf("x%d", n.Count), n.Count > 1)
+		l.code(n.Code)
 		r.say("audit %s", strings.Join(l, " "))
 	}
 	if ready.Remove {
@@ -107,7 +109,7 @@ func (r *rig) carryOut(ready session.Ready) {
 	}
 }
 
-func (r *rig) name(conn session.ConnID) string {
+func (r *rig) name(conn outbox.ConnID) string {
 	switch conn {
 	case r.device:
 		return "device"
@@ -119,30 +121,30 @@ func (r *rig) name(conn session.ConnID) string {
 	return "dial"
 }
 
-func (r *rig) act(action session.Action) {
+func (r *rig) act(action outbox.Action) {
 	switch a := action.(type) {
-	case session.Send:
+	case outbox.Send:
 		r.send(a.Conn, a.Frames)
-	case session.Close:
+	case outbox.Close:
 		r.say("close %s", r.name(a.Conn))
-	case session.Dial:
+	case outbox.Dial:
 		r.dial, r.taps[a.Conn] = a.Conn, newTap(validate.FromClient, a.Connect.Version)
 		r.send(a.Conn, a.Connect.Append(nil))
-	case session.Accept:
+	case outbox.Accept:
 		r.device = a.Conn
-	case session.Relay:
+	case outbox.Relay:
 		r.say("relay candidate")
-	case session.Refusal:
-		r.send(a.Conn, a.Connack)
+	case outbox.Refusal:
+		r.send(a.Conn, r.taps[a.Conn].refusal(a.Code))
 		if a.Cause != nil {
 			r.say("audit %s", a.Cause.Name)
 		}
-	case session.Load:
+	case outbox.Load:
 		r.machine.Loaded(a.Rows.Table, r.disk.read(a.Rows))
 	}
 }
 
-func (r *rig) send(conn session.ConnID, data []byte) {
+func (r *rig) send(conn outbox.ConnID, data []byte) {
 	frames, err := r.taps[conn].sent(data)
 	if err != nil {
 		r.t.Error(err)
@@ -162,13 +164,13 @@ func (r *rig) send(conn session.ConnID, data []byte) {
 	}
 }
 
-func (r *rig) feed(conn session.ConnID, w words) {
+func (r *rig) feed(conn outbox.ConnID, w words) {
 	if r.taps[conn] == nil {
 		r.t.Fatalf("there is no connection for %v", w)
 	}
 	frame := w.frame(r.taps[conn].version)
-	topic, verdict := r.taps[conn].received(frame)
-	if verdict != validate.Forward {
+	judged := r.taps[conn].received(frame)
+	if judged.Verdict != validate.Forward {
 		r.t.Errorf("the validator would not pass %v", w)
 	}
 	if r.machine == nil {
@@ -178,7 +180,7 @@ func (r *rig) feed(conn session.ConnID, w words) {
 		r.say("not read")
 		return
 	}
-	r.machine.Receive(r.now, conn, frame, topic)
+	r.machine.Receive(r.now, conn, judged)
 	// The driver reuses its buffer.
 	copy(frame, slices.Repeat([]byte{0xff}, len(frame)))
 }

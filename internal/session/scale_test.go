@@ -6,8 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -27,31 +28,38 @@ func newFlood(t *testing.T, commands ...string) *flood {
 	return f
 }
 
-func (f *flood) publish(from session.ConnID, n int) {
-	frame := (&packet.Publish{QoS: 1, ID: 1, Topic: []byte("t/a"), Payload: []byte("x")}).Append(nil, packet.V311)
+func publishFrame(payloadSize int) *validate.Frame {
+	return &validate.Frame{
+		Header: packet.Header{Type: packet.PUBLISH}, Topic: []byte("t/a"),
+		Publish: packet.Publish{QoS: 1, ID: 1, Payload: make([]byte, payloadSize)},
+	}
+}
+
+func (f *flood) publish(from outbox.ConnID, n int) {
+	frame := publishFrame(1)
 	for range n {
-		f.machine.Receive(f.now, from, frame, []byte("t/a"))
+		f.machine.Receive(f.now, from, frame)
 	}
 	f.drive()
 }
 
-func (f *flood) acknowledge(from session.ConnID, ids []packet.ID) {
+func (f *flood) acknowledge(from outbox.ConnID, ids []packet.ID) {
 	for _, id := range ids {
-		f.machine.Receive(f.now, from, (&packet.Ack{Type: packet.PUBACK, ID: id}).Append(nil, packet.V311), nil)
+		f.machine.Receive(f.now, from, &validate.Frame{Header: packet.Header{Type: packet.PUBACK}, Ack: packet.Ack{Type: packet.PUBACK, ID: id}})
 	}
 	f.drive()
 }
 
 func (f *flood) drive() {
-	for f.machine.Advance(f.now); f.machine.Work() != session.NoWork; f.machine.Advance(f.now) {
+	for f.machine.Advance(f.now); f.machine.Work() != outbox.NoWork; f.machine.Advance(f.now) {
 		f.peak = max(f.peak, f.machine.InMemory())
 		ready := f.machine.Ready()
 		f.disk.commit(ready)
 		for _, action := range ready.Actions {
 			switch a := action.(type) {
-			case session.Load:
+			case outbox.Load:
 				f.machine.Loaded(a.Rows.Table, f.disk.read(a.Rows))
-			case session.Send:
+			case outbox.Send:
 				f.collect(a.Frames)
 			}
 		}
@@ -130,12 +138,12 @@ func TestMemoryFollowsTheWindowAndNotTheQueue(t *testing.T) {
 func TestASessionStopsReadingWhileTheStoreLags(t *testing.T) {
 	t.Parallel()
 	f := newFlood(t, "online")
-	frame := words{"PUBLISH", "t/a", "x*100000", "qos=1", "id=1"}.frame(packet.V311)
+	frame := publishFrame(100_000)
 	for taken := 0; f.machine.Wants(f.link); taken++ {
 		if taken > 20 {
 			t.Fatal("it has taken 2 MB with no commit, and wants more")
 		}
-		f.machine.Receive(f.now, f.link, frame, []byte("t/a"))
+		f.machine.Receive(f.now, f.link, frame)
 	}
 	if f.drive(); !f.machine.Wants(f.link) {
 		t.Error("it does not read on after the commit")

@@ -1,236 +1,123 @@
-// Package session is the state machine of one held session: the server toward a
-// device, and a client, the link, toward the broker. It does no I/O and reads no
-// clock.
-//
-// Its driver feeds it events, calls Advance after each batch of them and at
-// Deadline, and then takes a Ready. The driver must commit a Ready's changes
-// before it carries out any of its actions, and must be done with one Ready
-// before it takes the next. That one rule is what keeps mqttwall from
-// acknowledging anything that is not on disk.
 package session
 
 import (
-	"math/rand/v2"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/session/clock"
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/session/row"
+	"github.com/mqttwall/mqttwall/internal/session/subscription"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// maxUncommitted is how many bytes a session takes in before it waits for the store.
-const maxUncommitted = 1 << 20
-
-// Sealer encrypts stored credentials.
-type Sealer interface {
-	Seal(plain, context []byte) []byte
-	Open(sealed, context []byte) ([]byte, error)
-}
-
-// Session is the state kept under one client id. It is not safe for concurrent use.
+// Session is the state kept under one client id. Its parts point at it, so it must not be copied.
 type Session struct {
-	clientID string
-	settings Settings
-	sealer   Sealer
-	jitter   rand.PCG
-	now      time.Time
-
-	exists  bool // the broker has accepted an owner, and the session is not over
-	removed bool
-	record  record
-	login   *login // nil if there is none that the broker would accept
-	// loginSealed says that the stored credentials did not open.
-	loginSealed bool
-
-	toDevice, toBroker   queue
-	fromDevice, fromLink receipts
-	subscriptions        subscriptions
-	requests             []*request
-	replay               replay
-	deadLetters          uint64 // how many this session has made
-
-	candidate *candidate
-	device    *device
-	link      *link
-	dial      *dial
-	retry     retry
-
+	clientID  string
+	settings  Settings
+	clock     clock.Clock
+	out       outbox.Outbox
+	link      link.Link
 	storeFull bool
-	stopBy    time.Time // zero unless stopping
-	lastConn  ConnID
-	outbox    outbox
+
+	phase  phase
+	stopBy time.Time // zero unless stopping
+
+	// What is stored.
+	record             row.Tracked[record]
+	credentials        storedCredentials
+	toDevice, toBroker queue.Queue
+	receipts           queue.Receipts // for the device's QoS 2 messages
+	subscriptions      subscription.Set
+	deadLetters        row.Tracked[uint64] // how many this session has made
+
+	requests  subscription.Requests
+	candidate *candidate // nil unless a client is being admitted
+	device    *device    // nil unless the phase is connected
 }
 
-// New returns the machine for a client id that has no session yet. The first
-// event must be Arrive. seed varies the link's back-off and its first packet id.
-func New(clientID string, settings Settings, sealer Sealer, seed uint64) *Session {
-	s := &Session{
-		clientID:   clientID,
-		settings:   settings,
-		sealer:     sealer,
-		toDevice:   newQueue(store.ToDevice),
-		toBroker:   newQueue(store.ToBroker),
-		fromDevice: receipts{kind: rowDeviceReceipt},
-		fromLink:   receipts{kind: rowLinkReceipt},
-	}
-	s.jitter.Seed(seed, seed)
-	// An adopted session may hold unreleased ids, most likely low ones, and the
-	// broker would take a new QoS 2 under one of them for a duplicate.
-	s.toBroker.lastID = packet.ID(seed >> 48)
-	return s
+func (s *Session) init(clientID string, l link.Link, sealer Sealer, lastBrokerID packet.ID) {
+	s.clientID, s.link = clientID, l
+	s.credentials.sealer = sealer
+	s.toDevice = queue.New(store.ToDevice, &s.clock, &s.out, 0)
+	s.toBroker = queue.New(store.ToBroker, &s.clock, &s.out, lastBrokerID)
+	s.receipts = queue.NewReceipts(row.DeviceReceipt, &s.out)
+	s.subscriptions = subscription.NewSet(&s.out)
+	s.requests = subscription.NewRequests(&s.subscriptions)
 }
 
-// Configure replaces the settings.
-func (s *Session) Configure(settings Settings) {
+func (s *Session) configure(settings Settings) {
 	s.settings = settings
-}
-
-// Wants reports whether the driver may feed the session frames from conn. While
-// it may not, it stops reading that connection.
-func (s *Session) Wants(conn ConnID) bool {
-	switch {
-	case s.outbox.size >= maxUncommitted:
-		return false
-	case s.device != nil && s.device.conn == conn:
-		return !s.deviceBacklogged()
-	default:
-		return s.link != nil && s.link.conn == conn
-	}
-}
-
-// Receive takes one whole frame that has passed the validator. For a PUBLISH,
-// topic is its topic with any alias resolved. Neither is kept.
-func (s *Session) Receive(now time.Time, conn ConnID, frame, topic []byte) {
-	s.now = now
-	kind := packet.Type(frame[0] >> 4)
-	switch {
-	case s.device != nil && s.device.conn == conn:
-		s.device.heard = now
-		if err := s.fromDeviceFrame(kind, frame, topic); err != nil {
-			s.closeDevice(packet.ProtocolError, "it sent a packet that the session cannot use: "+err.Error())
-		}
-	case s.link != nil && s.link.conn == conn:
-		s.link.heard = now
-		if err := s.fromBrokerFrame(kind, frame, topic); err != nil {
-			s.breakLink("the broker sent a packet that the session cannot use: " + err.Error())
-		}
-	}
-}
-
-// Discard acknowledges a PUBLISH that the validator has dropped.
-func (s *Session) Discard(now time.Time, conn ConnID, qos packet.QoS, id packet.ID) {
-	s.now = now
-	switch {
-	case s.device != nil && s.device.conn == conn:
-		s.device.heard = now
-		s.offer(offer{qos: qos, id: id})
-	case s.link != nil && s.link.conn == conn:
-		s.link.acknowledge(qos, id, packet.Success)
-	}
-}
-
-// Heard counts a device as not silent until t: part of a frame has come from it,
-// or the driver will not read it before then.
-func (s *Session) Heard(conn ConnID, t time.Time) {
-	if d := s.device; d != nil && d.conn == conn && t.After(d.heard) {
-		d.heard = t
-	}
-}
-
-// Congested says whether conn has so much unsent that it should get no more messages.
-func (s *Session) Congested(conn ConnID, congested bool) {
-	if p := s.peer(conn); p != nil {
-		p.congested = congested
-	}
-}
-
-// Closed says that the other end, or the network, has ended a connection.
-func (s *Session) Closed(now time.Time, conn ConnID) {
-	s.now = now
-	switch {
-	case s.device != nil && s.device.conn == conn:
-		s.detachDevice()
-	case s.link != nil && s.link.conn == conn:
-		s.linkHungUp()
-	case s.candidate != nil && s.candidate.conn == conn:
-		s.candidate.gone = true
-	case s.candidate != nil && s.candidate.successor != nil && s.candidate.successor.conn == conn:
-		s.candidate.successor = nil
-	}
-}
-
-// Abort ends a connection for a cause of the driver's, such as a violation. A
-// 5.0 device is told code, and its will becomes due.
-func (s *Session) Abort(now time.Time, conn ConnID, code packet.Code, why string) {
-	s.now = now
-	switch {
-	case s.device != nil && s.device.conn == conn:
-		s.closeDevice(code, why)
-	case s.link != nil && s.link.conn == conn:
-		s.breakLink(why)
-	}
+	limits := queue.Limits{MaxMessages: settings.MaxMessages, MaxBytes: settings.MaxBytes}
+	s.toBroker.SetLimits(limits)
+	limits.MaxAge, limits.DropOldest = settings.MaxAge, !settings.DropNewest
+	s.toDevice.SetLimits(limits)
+	s.subscriptions.SetLimit(settings.MaxSubscriptions)
 }
 
 // SetStoreFull says whether the store has room for new messages.
-func (s *Session) SetStoreFull(full bool) {
-	s.storeFull = full
-}
+func (s *Session) SetStoreFull(full bool) { s.storeFull = full }
 
 // Advance does all that is due at now, and sends what can be sent.
 func (s *Session) Advance(now time.Time) {
-	s.now = now
-	s.advanceAdmission()
-	if s.exists {
-		s.advanceDevice()
+	s.clock.Set(now)
+	if s.candidate != nil {
+		s.candidate.advance()
+	}
+	if s.phase.exists() {
+		if s.device != nil {
+			s.device.watch()
+		}
 		s.advanceLifetime()
-		s.advanceRequests()
-		s.advanceLink()
-		s.advanceQueues()
+		s.link.ServeRequests()
+		s.link.Advance()
+		s.sendMessages()
 		s.advanceDeparture()
 	}
-	if !s.exists && s.candidate == nil && s.dial == nil && !s.removed {
-		s.removed = true
-		s.outbox.ready.Remove = true
-	}
+	s.removeIfVacant()
 }
 
 // Deadline returns when Advance has to be called next, or zero if nothing waits for time.
 func (s *Session) Deadline() time.Time {
-	next := s.admissionDeadline()
-	if !s.exists {
+	next := s.link.Deadline()
+	if !s.phase.exists() {
 		return next
 	}
-	for _, t := range [...]time.Time{
-		s.deviceDeadline(), s.lifetimeDeadline(), s.requestDeadline(), s.linkDeadline(), s.ageDeadline(), s.stopDeadline(),
-	} {
-		next = earlier(next, t)
+	if s.device != nil {
+		next = clock.Earliest(next, s.device.deadline())
 	}
-	return next
+	return clock.Earliest(next, s.lifetimeDeadline(), s.toDevice.TrimDeadline(), s.stopDeadline())
 }
 
-func (s *Session) peer(conn ConnID) *peer {
-	switch {
-	case s.device != nil && s.device.conn == conn:
-		return &s.device.peer
-	case s.link != nil && s.link.conn == conn:
-		return &s.link.peer
+func (s *Session) sendMessages() {
+	d := s.device
+	if d != nil {
+		d.sender().Send()
 	}
-	return nil
-}
-
-func (s *Session) nextConn() ConnID {
-	s.lastConn++
-	return s.lastConn
-}
-
-// due reports whether a deadline is set and has come.
-func (s *Session) due(deadline time.Time) bool {
-	return !deadline.IsZero() && !s.now.Before(deadline)
-}
-
-// earlier returns the earlier of two deadlines, where zero means none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
+	s.toDevice.Trim()
+	s.link.Publish()
+	if d == nil {
+		return
 	}
-	return a
+	// Sending QoS 0 makes room at once, with no acknowledgement to come.
+	for more := d.takeParked(); more; {
+		more = s.link.Publish() && d.takeParked()
+	}
+	if !d.silence.Reading() {
+		d.silence.SetReading(d.mayRead(), s.clock.Now())
+	}
+}
+
+// queueForBroker stores a message toward the broker, whatever the limits.
+func (s *Session) queueForBroker(m *queue.Message) {
+	s.toBroker.Push(m, s.link.Status().State.Connected())
+}
+
+func (s *Session) queue(table store.Table) *queue.Queue {
+	if table == store.ToBroker {
+		return &s.toBroker
+	}
+	return &s.toDevice
 }

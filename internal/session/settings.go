@@ -32,8 +32,8 @@ type Settings struct {
 	MaxDeadLetters int
 	// ReplaceOwner lets another identity end the session and start its own.
 	ReplaceOwner bool
-	// LetGo says that this client is no longer to be held.
-	LetGo bool
+	// NoLongerHeld says that policy would not hold this client today, so its session is released.
+	NoLongerHeld bool
 	// MaxPacketSize is the largest packet that mqttwall reads from either side.
 	MaxPacketSize int
 	Broker        upstream.Limits

@@ -1,7 +1,12 @@
 package session_test
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -9,18 +14,18 @@ import (
 
 // driver keeps to the machine's contract, and takes every liberty that it leaves.
 type driver struct {
-	machine  *session.Session
+	machine  *session.Machine
 	settings session.Settings
 	key      keyring
 	disk     memoryDisk
 	full     bool
 
 	// committing is the Ready that is on its way to the disk, and stored the one that has reached it.
-	committing, stored *session.Ready
+	committing, stored *outbox.Ready
 	loads              []*load
 
 	pipes  []*pipe
-	conns  map[session.ConnID]*pipe
+	conns  map[outbox.ConnID]*pipe
 	moves  []move
 	judged validate.Frame
 }
@@ -33,7 +38,7 @@ type load struct {
 }
 
 func (w *world) start() {
-	w.conns, w.loads = map[session.ConnID]*pipe{}, nil
+	w.conns, w.loads = map[outbox.ConnID]*pipe{}, nil
 	machine, err := session.Decode(clientID, w.disk.powerCut(), w.key, w.rng.Uint64())
 	if err != nil {
 		w.fail("%v", err)
@@ -49,8 +54,8 @@ func (w *world) arrive(c *packet.Connect, hold bool) *pipe {
 	if w.machine == nil {
 		w.start()
 	}
-	candidate := candidateFor(c)
-	candidate.Hold = hold && !w.settings.LetGo
+	candidate := arrivalFor(c)
+	candidate.Hold = hold && !w.settings.NoLongerHeld
 	conn, ok := w.machine.Arrive(w.now, candidate)
 	if !ok {
 		return nil
@@ -94,7 +99,7 @@ func (w *world) driverMoves(moves []move) []move {
 		moves = append(moves, move{do: (*world).sync})
 	case w.stored != nil:
 		moves = append(moves, move{do: (*world).carryOut})
-	case w.machine.Work() != session.NoWork:
+	case w.machine.Work() != outbox.NoWork:
 		moves = append(moves, move{do: (*world).takeReady})
 	case w.machine.Stopped():
 		moves = append(moves, move{do: func(w *world, _ *pipe) { w.restart() }})
@@ -102,7 +107,7 @@ func (w *world) driverMoves(moves []move) []move {
 	if len(w.loads) > 0 {
 		moves = append(moves, move{do: (*world).load})
 	}
-	if w.machine.LinkState() == session.LinkWaiting {
+	if w.machine.LinkState() == link.Waiting {
 		moves = append(moves, move{do: (*world).proceed})
 	}
 	return moves
@@ -111,12 +116,26 @@ func (w *world) driverMoves(moves []move) []move {
 func (w *world) takeReady(*pipe) {
 	work := w.machine.Work()
 	ready := w.machine.Ready()
-	if w.committing = &ready; work == session.SendOnly {
+	w.checkRecord(&ready)
+	if w.committing = &ready; work == outbox.SendOnly {
 		ready.Changes = nil
 		w.sync(nil)
 		w.carryOut(nil)
 	}
 	w.advance()
+}
+
+// checkRecord fails if the record in memory has a change that ready does not store.
+func (w *world) checkRecord(ready *outbox.Ready) {
+	stored := w.disk[store.State][recordKey]
+	for _, c := range ready.Changes {
+		if c.Table == store.State && c.Key == recordKey {
+			stored = c.Value
+		}
+	}
+	if want := w.machine.RecordRow(); want != nil && !bytes.Equal(stored, want) {
+		w.fail("the store has the record %s, and the machine %s", stored, want)
+	}
 }
 
 func (w *world) sync(*pipe) {
@@ -129,20 +148,21 @@ func (w *world) carryOut(*pipe) {
 	w.stored = nil
 	for _, action := range ready.Actions {
 		switch a := action.(type) {
-		case session.Send:
+		case outbox.Send:
 			w.send(w.conns[a.Conn], a.Frames)
-		case session.Close:
+			w.checkExchanges(a)
+		case outbox.Close:
 			w.log("close %v: %s", w.conns[a.Conn], a.Why)
 			w.lose(w.conns[a.Conn])
-		case session.Refusal:
-			w.send(w.conns[a.Conn], a.Connack)
+		case outbox.Refusal:
+			w.refuse(w.conns[a.Conn], a.Code)
 			w.lose(w.conns[a.Conn])
-		case session.Relay:
+		case outbox.Relay:
 			w.log("relay %v", w.conns[a.Conn])
 			w.lose(w.conns[a.Conn])
-		case session.Dial:
+		case outbox.Dial:
 			w.dial(a)
-		case session.Load:
+		case outbox.Load:
 			w.loads = append(w.loads, &load{Range: a.Rows})
 		}
 	}
@@ -178,7 +198,26 @@ func (w *world) send(p *pipe, data []byte) {
 	}
 }
 
-func (w *world) dial(a session.Dial) {
+// checkExchanges fails unless a Send lists the PUBLISH in its frames, as the driver relies on.
+func (w *world) checkExchanges(send outbox.Send) {
+	var want []outbox.Exchange
+	for _, f := range split(send.Frames, w.conns[send.Conn].connect.Version) {
+		if f.Type == packet.PUBLISH && f.Publish.QoS > 0 {
+			want = append(want, outbox.Exchange{ID: f.Publish.ID, QoS: f.Publish.QoS, Dup: f.Publish.Dup})
+		}
+	}
+	if !slices.Equal(send.Exchanges, want) {
+		w.fail("a Send lists %v, and holds %v", send.Exchanges, want)
+	}
+}
+
+func (w *world) refuse(p *pipe, code packet.Code) {
+	if p.tap != nil {
+		w.send(p, p.tap.refusal(code))
+	}
+}
+
+func (w *world) dial(a outbox.Dial) {
 	p := w.open(a.Conn, &a.Connect, validate.FromClient)
 	p.dialling, p.tap.crossed = true, w.broker.WrapIDsAt == 3 || w.broker.ResendAfter > 0
 	w.send(p, a.Connect.Append(nil))
@@ -235,7 +274,7 @@ func (w *world) restart() {
 func (w *world) stop() {
 	if w.machine != nil {
 		w.log("stop")
-		pick(w, w.machine.Stop, w.machine.Stop, w.machine.Yield)(w.now)
+		pick(w, w.machine.Stop, w.machine.Stop, w.machine.HandOver)(w.now)
 		w.advance()
 	}
 }

@@ -102,7 +102,7 @@ func (w *world) operate() {
 		w.willsWaived = true
 		w.machine.Release()
 	case "let go":
-		w.willsWaived, w.settings.LetGo = true, true
+		w.willsWaived, w.settings.NoLongerHeld = true, true
 		w.machine.Configure(w.settings)
 	case "revoke":
 		w.willsWaived = true

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate"
@@ -14,7 +14,7 @@ import (
 
 // pipe is a connection between the machine and a client or the broker.
 type pipe struct {
-	conn       session.ConnID
+	conn       outbox.ConnID
 	toBroker   bool
 	brokerConn lenient.ConnID
 	connect    *packet.Connect
@@ -48,7 +48,7 @@ func (p *pipe) push(frame []byte) {
 	}
 }
 
-func (w *world) open(conn session.ConnID, connect *packet.Connect, ours validate.Direction) *pipe {
+func (w *world) open(conn outbox.ConnID, connect *packet.Connect, ours validate.Direction) *pipe {
 	p := &pipe{conn: conn, connect: connect, openedAt: w.step, tap: newTap(ours, connect.Version), toBroker: ours == validate.FromClient}
 	w.pipes, w.conns[conn] = append(w.pipes, p), p
 	return p
@@ -128,7 +128,7 @@ func (w *world) feed(p *pipe, frame []byte) {
 		w.machine.Connected(w.now, &f.Connack)
 		return
 	}
-	w.machine.Receive(w.now, p.conn, f.Bytes, f.Topic)
+	w.machine.Receive(w.now, p.conn, f)
 	clear(frame) // the driver reuses its buffer
 }
 

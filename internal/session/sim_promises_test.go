@@ -5,6 +5,9 @@ import (
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -35,14 +38,14 @@ func (a *audit) excuses(m *message) bool {
 }
 
 // account commits a Ready, and checks it as if all that it sends were to arrive.
-func (w *world) account(ready *session.Ready) {
+func (w *world) account(ready *outbox.Ready) {
 	admitted := w.accountNotices(ready.Notices)
 	for _, c := range ready.Changes {
 		w.accountChange(c, admitted)
-		w.disk.commit(session.Ready{Changes: []store.Change{c}})
+		w.disk.commit(outbox.Ready{Changes: []store.Change{c}})
 	}
 	for _, action := range ready.Actions {
-		if send, ok := action.(session.Send); ok {
+		if send, ok := action.(outbox.Send); ok {
 			p := w.conns[send.Conn]
 			for _, f := range split(send.Frames, p.connect.Version) {
 				w.accountFrame(p, f, admitted)
@@ -55,12 +58,12 @@ func (w *world) account(ready *session.Ready) {
 		if len(w.disk[store.ToBroker])+len(w.disk[store.ToDevice]) > 0 {
 			w.fail("promise 5: the session is removed with messages in it")
 		}
-		w.disk.commit(session.Ready{Remove: true})
+		w.disk.commit(outbox.Ready{Remove: true})
 		w.sendings = newLedger().sendings
 	}
 }
 
-func (w *world) accountNotices(notices []session.Notice) *audit {
+func (w *world) accountNotices(notices []notice.Notice) *audit {
 	admitted := new(audit)
 	for _, n := range notices {
 		w.log("audit %s x%d", n.Name, n.Count)
@@ -72,7 +75,7 @@ func (w *world) accountNotices(notices []session.Notice) *audit {
 			w.endedAt = w.step
 		case n.Name == "session.offline_resume":
 			admitted.offline = true
-		case (n.Kind == session.Dropped || n.Kind == session.Expired) && !strings.HasPrefix(n.Name, "qos0.") && n.Name != "store.full":
+		case (n.Kind == notice.Dropped || n.Kind == notice.Expired) && !strings.HasPrefix(n.Name, "qos0.") && n.Name != "store.full":
 			admitted.drops += n.Count
 		}
 	}
@@ -87,9 +90,9 @@ func (w *world) accountChange(c store.Change, admitted *audit) {
 			w.messageOf(must(session.DecodeDeadLetter(c.Value)).Message.Payload).excused = true
 		}
 	case c.Value != nil:
-		w.accountStored(must(session.DecodeMessage(c.Value)))
+		w.accountStored(must(queue.DecodeMessage(c.Value)))
 	default:
-		row := must(session.DecodeMessage(w.disk[c.Table][c.Key]))
+		row := must(queue.DecodeMessage(w.disk[c.Table][c.Key]))
 		m := w.messageOf(row.Payload)
 		w.log("store: delete %v", m)
 		m.settled = true
@@ -105,7 +108,7 @@ func (w *world) accountChange(c store.Change, admitted *audit) {
 	}
 }
 
-func (w *world) accountStored(row *session.Message) {
+func (w *world) accountStored(row *queue.Message) {
 	m := w.messageOf(row.Payload)
 	w.log("store: put %v", m)
 	if m.stored++; m.stored == 1 {

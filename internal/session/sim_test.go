@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -41,7 +42,7 @@ func TestSimulation(t *testing.T) {
 			for seed := shard + 1; seed <= *seeds; seed += shards {
 				w, err := simulate(seed, false)
 				if err != nil {
-					t.Errorf("%v\nreplay: go test ./internal/session -run TestSimulation -steps %d -seed %d", err, *steps, seed)
+					t.Errorf("%v\nrerun: go test ./internal/session -run TestSimulation -steps %d -seed %d", err, *steps, seed)
 					if failures++; failures == 3 {
 						return
 					}
@@ -59,7 +60,7 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-func TestASeedReplays(t *testing.T) {
+func TestASeedRunsTheSameWayTwice(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(20) {
 		first, _ := simulate(seed, true)
@@ -217,7 +218,7 @@ func (w *world) quiesce(what string, done func() bool) {
 // calmDown ends the faults, and holds the machine to what it then has to achieve.
 func (w *world) calmDown() {
 	w.log("the faults end")
-	w.brokerDown, w.broker.IgnorePublishes, w.settings.LetGo = false, false, false
+	w.brokerDown, w.broker.IgnorePublishes, w.settings.NoLongerHeld = false, false, false
 	w.setFull(false)
 	for _, p := range w.pipes {
 		w.congest(p, false)
@@ -230,7 +231,7 @@ func (w *world) calmDown() {
 	w.quiesce("a link without the device", func() bool {
 		sum := w.summary()
 		stuck := sum.Paused == "credentials" || sum.Paused == "evicted"
-		return w.machine == nil || stuck || sum.Link == session.LinkUp && sum.ToBroker.Messages == 0 && !sum.HasWill && w.filtersRestored()
+		return w.machine == nil || stuck || sum.Link == link.Up && sum.ToBroker.Messages == 0 && !sum.HasWill && w.filtersRestored()
 	})
 
 	d := &w.device
@@ -257,5 +258,5 @@ func (w *world) summary() session.Summary {
 
 func (w *world) drained() bool {
 	sum := w.summary()
-	return sum.Link == session.LinkUp && sum.ToDevice.Messages+sum.ToBroker.Messages == 0 && w.filtersRestored()
+	return sum.Link == link.Up && sum.ToDevice.Messages+sum.ToBroker.Messages == 0 && w.filtersRestored()
 }

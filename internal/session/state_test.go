@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -81,7 +83,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add(row.Key, row.Value)
 	}
 	f.Fuzz(func(t *testing.T, key uint64, value []byte) {
-		_, _ = session.DecodeMessage(value) // they must only not panic
+		_, _ = queue.DecodeMessage(value) // they must only not panic
 		_, _ = session.DecodeDeadLetter(value)
 		d := memoryDisk{}
 		sound.copyTo(d)
@@ -101,7 +103,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 // runBriefly restores a session against a broker that accepts every CONNECT and answers nothing.
-func runBriefly(machine *session.Session, d disk) {
+func runBriefly(machine *session.Machine, d disk) {
 	now := epoch
 	machine.Configure(defaultSettings())
 	machine.Restart(now)
@@ -114,9 +116,9 @@ func runBriefly(machine *session.Session, d disk) {
 		}
 		for _, action := range ready.Actions {
 			switch a := action.(type) {
-			case session.Load:
+			case outbox.Load:
 				machine.Loaded(a.Rows.Table, d.read(a.Rows))
-			case session.Dial:
+			case outbox.Dial:
 				machine.Connected(now, &packet.Connack{})
 			}
 		}

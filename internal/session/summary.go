@@ -3,6 +3,8 @@ package session
 import (
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -16,23 +18,15 @@ type Summary struct {
 	// Ended is when the session ended, if only its debts to the broker remain.
 	Ended     time.Time
 	Releasing bool
-	Link      LinkState
-	// Paused is why no link is dialled: "credentials", "evicted", "dead_letters", "store_full", or empty.
+	Link      link.State
+	// Paused is why no link is dialled, as in link.Status.
 	Paused             string
 	OutageSince        time.Time
 	HasWill            bool
 	Subscriptions      int
-	ToDevice, ToBroker Backlog
+	ToDevice, ToBroker queue.Backlog
 	// DeadLetters is how many the session has ever made.
 	DeadLetters uint64
-}
-
-// Backlog describes one queue.
-type Backlog struct {
-	Messages, InFlight int
-	Bytes              int64
-	// Oldest is no later than when the oldest message was stored; zero if there is none.
-	Oldest time.Time
 }
 
 // Filter is one of a session's subscriptions.
@@ -43,42 +37,19 @@ type Filter struct {
 
 // Summary describes the session in constant time.
 func (s *Session) Summary() Summary {
-	r := &s.record
-	sum := Summary{
-		Owner: r.Client, Away: r.Away, Ended: r.Ended, Releasing: r.Releasing || s.settings.LetGo,
-		Link: s.LinkState(), OutageSince: r.OutageSince, HasWill: r.Will != nil,
-		Subscriptions: len(s.subscriptions.byFilter) - s.subscriptions.leaving,
-		ToDevice:      s.toDevice.backlog(), ToBroker: s.toBroker.backlog(), DeadLetters: s.deadLetters,
+	r, status := s.record.Get(), s.link.Status()
+	return Summary{
+		Owner: r.Client, Away: r.Away, Ended: r.Ended, Releasing: r.Releasing || s.settings.NoLongerHeld,
+		Link: status.State, Paused: status.Paused, OutageSince: status.OutageSince,
+		HasWill: r.Will != nil, Subscriptions: s.subscriptions.Len(),
+		ToDevice: s.toDevice.Backlog(), ToBroker: s.toBroker.Backlog(), DeadLetters: s.deadLetters.Get(),
 	}
-	switch {
-	case s.link != nil:
-	case s.login == nil:
-		sum.Paused = "credentials"
-	case r.Evicted:
-		sum.Paused = "evicted"
-	case s.retry.paused(s.now):
-		sum.Paused = "dead_letters"
-	case s.storeFull:
-		sum.Paused = "store_full"
-	}
-	return sum
-}
-
-func (q *queue) backlog() Backlog {
-	b := Backlog{Messages: q.count(), InFlight: len(q.flights), Bytes: q.bytes}
-	switch {
-	case len(q.flights) > 0 && q.flights[0].message != nil && q.flights[0].message != unreadable:
-		b.Oldest = q.flights[0].message.Stored()
-	case b.Messages > 0:
-		b.Oldest = time.UnixMilli(q.headStored)
-	}
-	return b
 }
 
 // Filters returns the session's subscriptions.
 func (s *Session) Filters() []Filter {
 	var filters []Filter
-	for _, sub := range s.subscriptions.sorted() {
+	for _, sub := range s.subscriptions.Sorted() {
 		if !sub.Leaving {
 			filters = append(filters, Filter{Filter: string(sub.Filter), QoS: sub.Granted})
 		}
@@ -87,17 +58,4 @@ func (s *Session) Filters() []Filter {
 }
 
 // FirstKey returns the key of the first row in one of the two queues.
-func (s *Session) FirstKey(table store.Table) uint64 {
-	q := s.queue(table)
-	if len(q.flights) > 0 {
-		return q.flights[0].seq
-	}
-	return q.head
-}
-
-func (s *Session) queue(table store.Table) *queue {
-	if table == store.ToBroker {
-		return &s.toBroker
-	}
-	return &s.toDevice
-}
+func (s *Session) FirstKey(table store.Table) uint64 { return s.queue(table).FirstKey() }

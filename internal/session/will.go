@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -36,46 +39,56 @@ func (w *will) publish() *packet.Publish {
 	return &packet.Publish{QoS: w.QoS, Retain: w.Retain, Topic: w.Topic, Properties: w.Properties, Payload: w.Payload}
 }
 
-// scheduleWill follows MQTT-3.1.2-8: after the will delay, or when the session ends.
-func (s *Session) scheduleWill() {
-	if w := s.record.Will; w != nil {
-		w.Due = s.now.Add(min(time.Duration(w.Delay)*time.Second, s.expiry()))
+// leave notes the end of the device's connection. Its will is due after the
+// will delay, or when the session expires (MQTT-3.1.2-8).
+func (r *record) leave(now time.Time, expiry time.Duration) {
+	r.Away = now
+	if w := r.Will; w != nil {
+		w.Due = now.Add(min(time.Duration(w.Delay)*time.Second, expiry))
 	}
 }
 
 // excuseWill gives a device that was cut off by a stop or a crash time to return.
-func (s *Session) excuseWill() {
-	s.scheduleWill()
-	if w, until := s.record.Will, s.now.Add(s.settings.WillGrace); w != nil && until.After(w.Due) {
+func (r *record) excuseWill(until time.Time) {
+	if w := r.Will; w != nil && until.After(w.Due) {
 		w.Due, w.Excused = until, true
 	}
 }
 
 // settleWill deals with the last connection's will as a new one is admitted.
 // Resuming in time cancels it (MQTT-3.1.3-9); a clean start ends the session,
-// which fires it.
-func (s *Session) settleWill(c *candidate) {
-	w := s.record.Will
-	switch {
+// which fires it. It is never published under another owner's login.
+func (s *Session) settleWill(sameOwner, cleanStart bool) {
+	switch w := s.record.Get().Will; {
 	case w == nil:
-	case !sameOwner(s.record.Client, c.Client):
-		s.deadLetter(newMessage(s.now, w.publish()), causeNoLink, packet.Success)
-	case s.due(w.Due) || c.wiped && !w.Excused:
+	case !sameOwner:
+		s.deadLetter(queue.NewMessage(s.clock.Now(), w.publish()), notice.NoLink, packet.Success)
+	case s.clock.Due(w.Due) || cleanStart && !w.Excused:
 		s.fireWill()
 	}
-	s.record.Will = nil
+	s.DropWill()
 }
 
-// fireWill queues the will behind the device's last publishes, whatever the limits.
+// fireWill queues the will behind the device's last messages.
 func (s *Session) fireWill() {
-	s.toBroker.push(&s.outbox, newMessage(s.now, s.record.Will.publish()), s.link != nil)
-	s.record.Will = nil
-	s.outbox.recordChanged = true
+	s.queueForBroker(queue.NewMessage(s.clock.Now(), s.record.Get().Will.publish()))
+	s.DropWill()
 }
 
 func (s *Session) willDeadline() time.Time {
-	if s.record.Will == nil {
-		return time.Time{}
+	if w := s.record.Get().Will; w != nil {
+		return w.Due
 	}
-	return s.record.Will.Due
+	return time.Time{}
 }
+
+// Will returns the will that is stored, if any.
+func (s *Session) Will() (rules.Message, bool) {
+	if w := s.record.Get().Will; w != nil {
+		return judged(w.publish()), true
+	}
+	return rules.Message{}, false
+}
+
+// DropWill forgets the will.
+func (s *Session) DropWill() { s.record.Edit().Will = nil }

@@ -14,6 +14,9 @@ func Now() Instant { return Instant(time.Since(epoch)) }
 // Add returns the Instant d after t.
 func (t Instant) Add(d time.Duration) Instant { return t + Instant(d) }
 
+// After reports whether t is later than other.
+func (t Instant) After(other Instant) bool { return t > other }
+
 // Time converts t to a time.Time.
 func (t Instant) Time() time.Time { return epoch.Add(time.Duration(t)) }
 

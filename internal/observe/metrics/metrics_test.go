@@ -89,7 +89,7 @@ func TestCausesThatAlertStartAtZeroAndExist(t *testing.T) {
 		if _, present := NewEvents().snapshot()[dropped.with(cause)]; !present {
 			t.Errorf("the first %s would raise no alert", cause)
 		}
-		if !strings.Contains(read(t, "../../session/notice.go"), fmt.Sprintf("Dropped, %q", cause)) {
+		if !strings.Contains(read(t, "../../session/notice/causes.go"), fmt.Sprintf("Dropped, %q", cause)) {
 			t.Errorf("no session drops a message for %s", cause)
 		}
 	}

@@ -11,7 +11,7 @@ var auditedName = regexp.MustCompile(`(?:Cause\{|Rule\b)[^"\n]*"([a-z0-9_]+\.[a-
 
 func TestAuditPageNamesWhatHeldSessionsReport(t *testing.T) {
 	page := prose(t, filepath.Join(top, "docs/reference/audit.md"))
-	for _, pattern := range []string{"internal/session/*.go", "internal/hold/*.go"} {
+	for _, pattern := range []string{"internal/session/notice/*.go", "internal/hold/*.go", "internal/hold/cluster/*.go"} {
 		found := 0
 		for _, file := range pages(t, pattern) {
 			if strings.HasSuffix(file, "_test.go") {

@@ -99,13 +99,35 @@ func TestTheProductImportsNoTestTooling(t *testing.T) {
 	}
 }
 
+func TestOnlyTheServerReadsTheWholeConfigForAPath(t *testing.T) {
+	t.Parallel()
+	for _, s := range sources(t) {
+		for _, floor := range []string{"internal/gate/", "internal/hold/", "internal/relay/"} {
+			if strings.HasPrefix(s.name, floor) && s.imports["config"] != "" {
+				t.Errorf("%s imports the config, and should be given its own settings", s.name)
+			}
+		}
+	}
+}
+
 // pure lists the packages that do no I/O and read no clock, with what each may import beside pureStandard.
 var pure = map[string][]string{
-	"validate/packet":  nil,
-	"validate":         {"validate/packet"},
-	"internal/glob":    nil,
-	"rules":            {"validate/packet", "internal/glob"},
-	"internal/session": {"validate/packet", "rules", "upstream", "internal/store"},
+	"validate/packet":   nil,
+	"validate":          {"validate/packet"},
+	"internal/glob":     nil,
+	"rules":             {"validate/packet", "internal/glob"},
+	"internal/protocol": {"validate/packet"},
+	sessions:            {"validate", "validate/packet", "rules", "upstream", "internal/protocol", "internal/store", sessions},
+}
+
+const sessions = "internal/session"
+
+// unit returns the entry in pure that covers a package: the parts of a session count as one.
+func unit(pkg string) string {
+	if strings.HasPrefix(pkg, sessions+"/") {
+		return sessions
+	}
+	return pkg
 }
 
 var pureStandard = strings.Fields(`bytes cmp crypto/sha256 crypto/subtle encoding/binary encoding/json errors fmt hash/fnv
@@ -123,12 +145,12 @@ var impure = map[string][]string{
 func TestTheCoreDoesNoIOAndReadsNoClock(t *testing.T) {
 	t.Parallel()
 	for _, s := range sources(t) {
-		allowed, isPure := pure[s.dir]
+		allowed, isPure := pure[unit(s.dir)]
 		if !isPure {
 			continue
 		}
 		for _, imported := range s.imports {
-			if !slices.Contains(allowed, imported) && !slices.Contains(pureStandard, imported) {
+			if !slices.Contains(allowed, unit(imported)) && !slices.Contains(pureStandard, imported) {
 				t.Errorf("%s imports %s", s.name, imported)
 			}
 		}

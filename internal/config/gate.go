@@ -1,0 +1,23 @@
+package config
+
+import (
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/validate"
+)
+
+// GateSettings returns what connections are judged by.
+func (c *Config) GateSettings() gate.Settings {
+	return gate.Settings{
+		Validation: validate.Config{
+			Observe:          c.Validation.Observe(),
+			MaxPacketSize:    c.Limits.MaxPacketSize.Int(),
+			MaxConnectSize:   c.Limits.MaxConnectSize.Int(),
+			MaxSubscribeSize: c.Limits.MaxSubscribeSize.Int(),
+		},
+		Policy:               c.Policy.Compiled(),
+		Addresses:            c.Policy.AddressLimits(),
+		Bans:                 c.BanSettings(),
+		CloseOnDeniedPublish: c.Policy.ClosesOnDeniedPublish(),
+		CloseOverRate:        c.Policy.ClosesOverRate(),
+	}
+}

@@ -1,0 +1,129 @@
+package hold
+
+import (
+	"context"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// decision is how an admission ends.
+type decision struct {
+	outcome outcome
+	refusal *gate.Refusal
+}
+
+type outcome uint8
+
+const (
+	// outcomeRetry means that the actor finished first, and the next one decides.
+	outcomeRetry outcome = iota
+	outcomeHeld
+	outcomeRelay
+	outcomeRefused
+)
+
+// admission is the one CONNECT that an actor's machine is deciding on.
+type admission struct {
+	// client is nil once its goroutine has stopped waiting.
+	client   *Client
+	conn     outbox.ConnID
+	upstream string
+	decided  chan struct{}
+	decision decision
+}
+
+// awaitDecision waits its turn, gives the client to the machine, and waits for what that says.
+func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Arrival) decision {
+	tooSlow := func() decision {
+		return decision{outcomeRefused, c.refusal(packet.ServerUnavailable, notice.Timeout)}
+	}
+	select {
+	case a.turn <- struct{}{}:
+	case <-a.claim.Done():
+		return decision{outcome: outcomeRetry}
+	case <-ctx.Done():
+		a.Wake() // it may have been acquired for this CONNECT
+		return tooSlow()
+	}
+	ad, started := &admission{client: c, decided: make(chan struct{})}, false
+	a.do(func(now time.Time) {
+		a.prepareFor(&arrival)
+		ad.upstream = arrival.Client.Upstream
+		if ad.conn, started = a.machine.Arrive(now, arrival); started {
+			a.admission = ad
+		}
+	})
+	if !started {
+		<-a.turn
+		return decision{outcome: outcomeRetry}
+	}
+	select {
+	case <-ad.decided:
+		return ad.decision
+	case <-ctx.Done():
+	}
+	left := false
+	a.do(func(now time.Time) {
+		if left = a.admission == ad; left {
+			ad.client = nil
+			a.machine.Closed(now, ad.conn)
+		}
+	})
+	if left {
+		return tooSlow()
+	}
+	return ad.decision
+}
+
+// prepareFor keeps a session with its upstream, wherever its client is routed today.
+func (a *actor) prepareFor(arrival *session.Arrival) {
+	policy := &a.host.policy
+	owner, exists := a.machine.Owner()
+	if !exists {
+		a.machine.Configure(policy.sessionFor(arrival.Client))
+		return
+	}
+	renamed := policy.router.Named(owner.Upstream) == nil && policy.upstreamNamed(owner.Upstream) != nil
+	if !renamed && a.machine.OwnedBy(arrival.Client) {
+		arrival.Client.Upstream = owner.Upstream
+	}
+}
+
+func (a *actor) decide(d decision) {
+	a.admission.decision = d
+	close(a.admission.decided)
+	a.admission = nil
+	<-a.turn
+}
+
+func (a *actor) accept(conn outbox.ConnID) {
+	c := a.admission.client
+	defer a.decide(decision{outcome: outcomeHeld})
+	if c == nil {
+		return
+	}
+	if client := c.Peer.Client(); client.Upstream != a.admission.upstream {
+		client.Upstream = a.admission.upstream
+		c.Peer.Identify(client)
+	}
+	a.attach(&endpoint{a: a, id: conn, peer: c.Peer, from: validate.FromClient, onClose: c.OnClose, mentioned: true}, c.Conn, c.Pending)
+	a.reconfigure()
+	c.Peer.Register(gate.Held, func(code packet.Code, why string) {
+		a.do(func(now time.Time) { a.machine.Abort(now, conn, code, why) })
+	})
+	c.Peer.Connected()
+}
+
+func (a *actor) refuse(action outbox.Refusal) {
+	refusal := refusalForStop()
+	if c := a.admission.client; c != nil && action.Cause != nil {
+		refusal = c.refusal(action.Code, action.Cause)
+	}
+	a.decide(decision{outcomeRefused, refusal})
+}

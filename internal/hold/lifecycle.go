@@ -1,0 +1,137 @@
+package hold
+
+import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/hold/cluster"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/rules"
+)
+
+// builder makes actors. A session that has no owner yet counts toward newcomer's upstream.
+func (h *host) builder(newcomer rules.Client) cluster.Builder[*actor] {
+	return func(stored store.Session, claim *cluster.Claim) (*actor, error) {
+		machine, err := h.decode(stored)
+		if err != nil {
+			return nil, err
+		}
+		owner, exists := machine.Owner()
+		if !exists {
+			owner = newcomer
+		}
+		a := &actor{host: h, claim: claim, machine: machine, group: h.groups.of(owner.Upstream), turn: make(chan struct{}, 1)}
+		a.alarm.Ring = func() { a.do(func(time.Time) { a.alarm.Clear() }) }
+		return a, nil
+	}
+}
+
+// Claim implements cluster.Session, as do the other exported methods.
+func (a *actor) Claim() *cluster.Claim { return a.claim }
+
+func (a *actor) Start(register func() bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !register() {
+		return
+	}
+	a.group.sessions.Add(1)
+	// Otherwise one session could end each node in turn that claims it.
+	defer a.contain()
+	owner, _ := a.machine.Owner()
+	a.machine.SetStoreFull(a.host.space.full.Load())
+	a.machine.Configure(a.host.policy.sessionFor(owner))
+	a.machine.Restart(time.Now())
+	a.recheckOwner()
+	a.recountBytes()
+	a.reportLink()
+}
+
+func (a *actor) Wake() { a.do(func(time.Time) {}) }
+
+func (a *actor) Stop() { a.do(a.machine.Stop) }
+
+func (a *actor) HandOver() {
+	a.do(func(now time.Time) {
+		// A device that is being admitted here came first.
+		if a.admission == nil {
+			a.machine.HandOver(now)
+		}
+	})
+}
+
+func (a *actor) Drop(why string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.drop(why)
+}
+
+func (a *actor) Finished() bool { return !a.peek(func() {}) }
+
+// drop finishes an actor whose claim is void, or about to be.
+func (a *actor) drop(why string) {
+	if a.finish(why) {
+		a.host.node.Forget(a.claim)
+	}
+}
+
+// finish closes all that the actor has open, and reports whether it was still running.
+func (a *actor) finish(why string) bool {
+	if a.over {
+		return false
+	}
+	a.over = true
+	a.alarm.Clear()
+	a.countBytes(0)
+	a.group.report(a, link.Off, false)
+	a.group.sessions.Add(-1)
+	if a.cancelDial != nil {
+		a.cancelDial()
+	}
+	for len(a.endpoints) > 0 {
+		a.endpoints[0].abandon(why)
+	}
+	if a.admission != nil {
+		a.decide(decision{outcome: outcomeRetry})
+	}
+	return true
+}
+
+// reconfigure follows a reload.
+func (a *actor) reconfigure() {
+	owner, exists := a.machine.Owner()
+	if !exists {
+		return
+	}
+	settings := a.host.policy.sessionFor(owner)
+	a.machine.Configure(settings)
+	for _, e := range a.endpoints {
+		e.limitTo(settings.Broker.MaxPacketSize)
+	}
+	a.recheckOwner()
+}
+
+// recheckOwner applies today's rules, blocks and revocations to what was stored under yesterday's.
+func (a *actor) recheckOwner() {
+	owner, exists := a.machine.Owner()
+	if !exists {
+		return
+	}
+	if will, ok := a.machine.Will(); ok && !a.host.Gate.NewLink(owner).MayLeave(will) {
+		a.machine.DropWill()
+	}
+	if a.host.Distrusted != nil && a.host.Distrusted(owner) {
+		a.revoke("its owner is blocked, or its certificate revoked")
+	}
+}
+
+func (a *actor) revoke(why string) {
+	if sum := a.machine.Summary(); sum.Paused != link.PausedForCredentials {
+		a.host.Gate.NewLink(sum.Owner).Record(audit.Record{
+			Event: audit.Session, Rule: "session.revoked", Detail: notice.Sentence(why + "; the stored credentials are forgotten"),
+		})
+	}
+	a.machine.Revoke(time.Now(), why)
+}

@@ -1,0 +1,94 @@
+package session
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/row"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// credentials are all of a client's CONNECT that the broker may judge it by. They
+// never change, and their JSON keys are part of the stored format.
+type credentials struct {
+	Version        packet.Version    `json:"version"`
+	Bridge         bool              `json:"bridge,omitempty"`
+	HasUsername    bool              `json:"has_username,omitempty"`
+	HasPassword    bool              `json:"has_password,omitempty"`
+	Username       []byte            `json:"username,omitempty"`
+	Password       []byte            `json:"password,omitempty"`
+	UserProperties packet.Properties `json:"user_properties,omitempty"`
+}
+
+func credentialsOf(connect *packet.Connect) *credentials {
+	c := &credentials{
+		Version: connect.Version, Bridge: connect.Bridge, HasUsername: connect.HasUsername, HasPassword: connect.HasPassword,
+		Username: bytes.Clone(connect.Username), Password: bytes.Clone(connect.Password),
+	}
+	for p := range connect.Properties.All() {
+		if p.ID == packet.UserProperty {
+			c.UserProperties = append(c.UserProperties, p.Raw...)
+		}
+	}
+	return c
+}
+
+// login is the one place that says how mqttwall logs in for a client: just as the client did.
+func (c *credentials) login() *link.Login { return (*link.Login)(c) }
+
+// equal takes the same time wherever two passwords differ.
+func (c *credentials) equal(other *credentials) bool {
+	if other == nil {
+		return false
+	}
+	a, b := sha256.Sum256(row.JSON(c)), sha256.Sum256(row.JSON(other))
+	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
+}
+
+// Sealer encrypts stored credentials.
+type Sealer interface {
+	Seal(plain, context []byte) []byte
+	Open(sealed, context []byte) ([]byte, error)
+}
+
+// storedCredentials are those that the broker last accepted.
+type storedCredentials struct {
+	sealer Sealer
+	value  *credentials // nil if there are none that the broker would accept
+	// unopened says that there is a row, and the key does not open it.
+	unopened bool
+}
+
+func (s *storedCredentials) restore(clientID string, sealed []byte) {
+	s.unopened = true
+	if s.sealer == nil {
+		return
+	}
+	c := new(credentials)
+	if plain, err := s.sealer.Open(sealed, []byte(clientID)); err == nil && json.Unmarshal(plain, c) == nil {
+		s.value, s.unopened = c, false
+	}
+}
+
+// setCredentials stores c, or with nil forgets the credentials.
+func (s *Session) setCredentials(c *credentials) {
+	var sealed []byte
+	if c != nil {
+		sealed = s.credentials.sealer.Seal(row.JSON(c), []byte(s.clientID))
+	}
+	s.credentials.value, s.credentials.unopened = c, false
+	s.out.Put(store.State, row.Credentials.Key(0), sealed)
+	s.link.UseLogin(c.login())
+}
+
+// distrust forgets the credentials, and so closes the device and the link. The
+// queues stay until the broker accepts a CONNECT.
+func (s *Session) distrust(why string) {
+	s.closeDevice(packet.NotAuthorized, why)
+	s.link.Close(why, nil)
+	s.setCredentials(nil)
+}

@@ -1,0 +1,178 @@
+package link
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/internal/session/clock"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/session/subscription"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// connection is an Own's state from the broker's CONNACK until the connection ends.
+type connection struct {
+	outbox.Conn
+	link  *Own
+	state State
+	since time.Time
+	// first says that the session began with this connection, and so has no other link to wait for.
+	first bool
+
+	keepAlive time.Duration
+	heard     time.Time
+	lastPing  time.Time
+	pinging   bool // lastPing is unanswered
+	pinged    bool // some ping was answered
+
+	// outOfRoom says that messages or subscriptions were passed over because the store was full.
+	outOfRoom bool
+	// receiptsUntil is when the broker has had time to repeat the QoS 2 messages that lack a PUBREL.
+	receiptsUntil time.Time
+	// contestedUntil is until when a close may be the work of a refused candidate's CONNECT.
+	contestedUntil time.Time
+
+	// unsynced are the subscriptions that the broker has yet to be told of.
+	unsynced []*subscription.Subscription
+	exchange *exchange
+}
+
+// open takes a connection that the broker has accepted as the link.
+func (l *Own) open(id outbox.ConnID, connack *packet.Connack, first bool) {
+	limits, now := &l.settings.Broker, l.clock.Now()
+	c := &connection{
+		Conn: outbox.Conn{
+			ID: id, Version: l.login.Version,
+			Window: protocol.Tighter(queue.MaxWindow, limits.MaxInflight), MaxPacketSize: limits.MaxPacketSize, MaxQoS: limits.MaxQoS,
+		},
+		link: l, state: Restoring, since: now, first: first,
+		keepAlive: limits.LinkKeepAlive, heard: now, outOfRoom: l.session.Situation().StoreFull,
+	}
+	c.LimitBy(connack.Properties)
+	if n, ok := connack.Properties.Uint(packet.ServerKeepAlive); ok && n > 0 {
+		c.keepAlive = time.Duration(n) * time.Second // MQTT-3.2.2-21
+	}
+	l.conn = c
+	c.ping()
+	c.resubscribe()
+	c.resumeHandshakes(connack.SessionPresent)
+}
+
+// resumeHandshakes decides which QoS 2 exchanges the broker may still know.
+func (c *connection) resumeHandshakes(sessionPresent bool) {
+	l := c.link
+	limits := &l.settings.Broker
+	// 3.1 has no Session Present, so there only the digest decides.
+	if sessionPresent || c.Version == packet.V31 {
+		if l.receipts.Reconnected(); l.receipts.Len() > 0 {
+			c.receiptsUntil = l.clock.In(limits.AckTimeout)
+		}
+	} else {
+		l.receipts.Clear()
+	}
+	// The CONNACK that said 0 after a clean start may have been lost.
+	maybeCleanStarted := l.record.Get().MaybeCleanStarted
+	if kept := limits.KeepsState && sessionPresent && !maybeCleanStarted; !kept && !limits.QoS2AtPublish {
+		l.session.ToBroker().RepublishAfterPubcomp()
+	}
+	if maybeCleanStarted {
+		l.record.Edit().MaybeCleanStarted = false
+	}
+}
+
+func (c *connection) receive(f *validate.Frame) error {
+	switch f.Header.Type {
+	case packet.PUBLISH:
+		c.brokerPublished(&f.Publish)
+	case packet.PUBREL:
+		c.link.receipts.Pubrel(&c.Conn, f.Ack.ID)
+	case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
+		c.acknowledged(&f.Ack)
+	case packet.SUBACK:
+		return c.subscribed(&f.Suback)
+	case packet.UNSUBACK:
+		c.unsubscribed(&f.Unsuback)
+	case packet.PINGRESP:
+		c.pinging, c.pinged = false, true
+	case packet.DISCONNECT:
+		c.disconnected(f.Disconnect.Code)
+	default:
+		return fmt.Errorf("unexpected %s", f.Header.Type)
+	}
+	return nil
+}
+
+func (c *connection) ping() {
+	c.SendPingreq()
+	c.lastPing, c.pinging = c.link.clock.Now(), true
+}
+
+// watch acts on the deadlines that have come. It may end the connection.
+func (c *connection) watch() {
+	l := c.link
+	overdue := l.clock.Due(c.answerDeadline())
+	switch ackOverdue := l.clock.Due(c.ackDeadline()); {
+	case ackOverdue && !overdue && c.mayResend():
+		l.session.ToBroker().SendAgain()
+	case ackOverdue:
+		l.giveUp("the broker did not acknowledge a message in time")
+		return
+	case overdue:
+		c.blameExchange() // some brokers ignore a SUBSCRIBE with too many filters
+		l.giveUp("the broker did not answer in time")
+		return
+	}
+	if l.clock.Due(c.pingDeadline()) {
+		c.ping()
+	}
+	if l.clock.Due(c.receiptsUntil) {
+		c.receiptsUntil = time.Time{}
+		l.receipts.ForgetEarlier()
+	}
+}
+
+// mayResend holds for QoS 1 on 3.x. 5.0 forbids resending on a live connection
+// (MQTT-4.4.0-1), and some brokers deliver a repeated QoS 2 twice.
+func (c *connection) mayResend() bool {
+	for _, f := range c.link.session.ToBroker().InFlight() {
+		if f.QoS() != 1 {
+			return false
+		}
+	}
+	return c.Version != packet.V5
+}
+
+func (c *connection) deadline() time.Time {
+	return clock.Earliest(c.ackDeadline(), c.answerDeadline(), c.pingDeadline(), c.receiptsUntil)
+}
+
+func (c *connection) ackDeadline() time.Time {
+	return clock.After(c.link.session.ToBroker().OldestSent(), c.link.settings.Broker.AckTimeout)
+}
+
+// answerDeadline is when a ping or an exchange has gone unanswered for too long.
+func (c *connection) answerDeadline() time.Time {
+	timeout := c.link.settings.Broker.AckTimeout
+	var asked time.Time
+	if c.pinging {
+		asked = c.lastPing
+	}
+	if c.exchange != nil {
+		asked = clock.Earliest(asked, c.exchange.sentAt)
+	}
+	if !asked.IsZero() && c.heard.After(asked) {
+		// The answer may be behind a long run of messages.
+		return clock.Earliest(c.heard.Add(timeout), asked.Add(4*timeout))
+	}
+	return clock.After(asked, timeout)
+}
+
+func (c *connection) pingDeadline() time.Time {
+	if c.pinging || c.keepAlive == 0 {
+		return time.Time{}
+	}
+	return c.lastPing.Add(c.keepAlive)
+}

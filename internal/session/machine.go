@@ -1,0 +1,173 @@
+package session
+
+import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// Machine is a Session with a link of its own. It passes each event of a
+// connection to the one that the connection belongs to. It is not safe for concurrent use.
+type Machine struct {
+	Session
+	own *link.Own
+}
+
+// New returns the machine for a client id that has no session yet. The first
+// event must be Arrive. seed varies the link's back-off and its first packet id.
+func New(clientID string, settings Settings, sealer Sealer, seed uint64) *Machine {
+	m := new(Machine)
+	m.own = link.NewOwn(clientID, (*linkSide)(&m.Session), &m.clock, &m.out, seed)
+	// An adopted session may hold QoS 2 ids that lack a PUBREL, most likely low ones,
+	// and the broker would take a new message under one of them for a duplicate.
+	m.init(clientID, m.own, sealer, packet.ID(seed>>48))
+	m.Configure(settings)
+	return m
+}
+
+// Configure replaces the settings.
+func (m *Machine) Configure(settings Settings) {
+	m.configure(settings)
+	m.own.Configure(link.Settings{
+		Broker: settings.Broker, MaxPacketSize: settings.MaxPacketSize,
+		SessionExpiry: settings.Expiry, OfflineResume: settings.OfflineResume,
+	})
+}
+
+func (m *Machine) deviceOn(conn outbox.ConnID) *device {
+	if m.device != nil && m.device.ID == conn {
+		return m.device
+	}
+	return nil
+}
+
+func (m *Machine) linkOn(conn outbox.ConnID) *outbox.Conn {
+	if c := m.own.Conn(); c != nil && c.ID == conn {
+		return c
+	}
+	return nil
+}
+
+// Wants reports whether the driver may give the machine frames from conn. While
+// it may not, it stops reading that connection.
+func (m *Machine) Wants(conn outbox.ConnID) bool {
+	if d := m.deviceOn(conn); d != nil {
+		return d.mayRead()
+	}
+	return m.linkOn(conn) != nil && !m.out.Full()
+}
+
+// Receive takes a readable frame that has passed the validator. It may change f, and keeps none of it.
+func (m *Machine) Receive(now time.Time, conn outbox.ConnID, f *validate.Frame) {
+	m.clock.Set(now)
+	if p := &f.Publish; f.Header.Type == packet.PUBLISH {
+		// A Topic Alias means nothing beyond its connection (MQTT-3.3.2-7).
+		p.Topic = f.Topic
+		if _, aliased := p.Properties.Uint(packet.TopicAlias); aliased {
+			p.Properties = p.Properties.Without(packet.TopicAlias)
+		}
+	}
+	if d := m.deviceOn(conn); d != nil {
+		d.receive(f)
+	} else {
+		m.own.Receive(conn, f)
+	}
+}
+
+// Discard acknowledges a PUBLISH that the driver has dropped.
+func (m *Machine) Discard(now time.Time, conn outbox.ConnID, qos packet.QoS, id packet.ID) {
+	m.clock.Set(now)
+	if d := m.deviceOn(conn); d != nil {
+		d.silence.Heard(now)
+		d.takeInTurn(incoming{qos: qos, id: id})
+	} else {
+		m.own.Discard(conn, qos, id)
+	}
+}
+
+// Heard counts a device as not silent until t: part of a frame has come from it,
+// or the driver will not read it before then.
+func (m *Machine) Heard(conn outbox.ConnID, t time.Time) {
+	if d := m.deviceOn(conn); d != nil {
+		d.silence.Heard(t)
+	}
+}
+
+// Congested says whether conn has so much unsent that it should get no more messages.
+func (m *Machine) Congested(conn outbox.ConnID, congested bool) {
+	if d := m.deviceOn(conn); d != nil {
+		d.Congested = congested
+	} else if c := m.linkOn(conn); c != nil {
+		c.Congested = congested
+	}
+}
+
+// Closed says that the other end, or the network, has ended a connection.
+func (m *Machine) Closed(now time.Time, conn outbox.ConnID) {
+	m.clock.Set(now)
+	switch {
+	case m.deviceOn(conn) != nil:
+		m.deviceLeft()
+	case m.candidate != nil && m.candidate.conn == conn:
+		m.candidate.gone = true
+	default:
+		m.own.Closed(conn)
+	}
+}
+
+// Abort ends a connection for a cause of the driver's, such as a violation. A
+// 5.0 device is told code, and its will becomes due.
+func (m *Machine) Abort(now time.Time, conn outbox.ConnID, code packet.Code, why string) {
+	m.clock.Set(now)
+	if m.deviceOn(conn) != nil {
+		m.closeDevice(code, why)
+	} else {
+		m.own.Abort(conn, why)
+	}
+}
+
+// Connected answers a Dial with the broker's CONNACK; see link.Own.Connected.
+func (m *Machine) Connected(now time.Time, connack *packet.Connack) {
+	m.clock.Set(now)
+	m.own.Connected(connack)
+}
+
+// DialFailed answers a Dial that got no CONNACK; see link.Own.DialFailed.
+func (m *Machine) DialFailed(now time.Time, hungUp bool) {
+	m.clock.Set(now)
+	m.own.DialFailed(hungUp)
+}
+
+// Loaded answers a Load.
+func (m *Machine) Loaded(table store.Table, rows []store.Entry) { m.queue(table).Loaded(rows) }
+
+// LinkState returns the state of the link.
+func (m *Machine) LinkState() link.State { return m.own.Status().State }
+
+// Proceed lets a waiting link publish; see link.Own.Proceed.
+func (m *Machine) Proceed() { m.own.Proceed() }
+
+// BrokerIsBack ends the link's back-off; see link.Own.BrokerIsBack.
+func (m *Machine) BrokerIsBack() { m.own.BrokerIsBack() }
+
+// Work returns what the next Ready would hold.
+func (m *Machine) Work() outbox.Work {
+	toBroker := m.own.Conn()
+	return m.out.Work(m.rowsChanged(), m.device != nil && m.device.HasFrames() || toBroker != nil && toBroker.HasFrames())
+}
+
+// Ready hands over all that the machine has asked for since the last call.
+func (m *Machine) Ready() outbox.Ready {
+	if m.device != nil {
+		m.device.Flush(&m.out)
+	}
+	if toBroker := m.own.Conn(); toBroker != nil {
+		toBroker.Flush(&m.out)
+	}
+	m.saveRows()
+	return m.out.Take()
+}

@@ -1,0 +1,61 @@
+package notice
+
+// Why a message is dropped.
+var (
+	DeviceAway      = &Cause{Dropped, "qos0.device_away", "a QoS 0 message came while the device was away"}
+	DeviceBehind    = &Cause{Dropped, "qos0.device_behind", "a QoS 0 message came while the queue toward the device was half full, or the store full"}
+	BrokerAway      = &Cause{Dropped, "qos0.broker_away", "a QoS 0 message came while the link was down"}
+	ParkedQoS0      = &Cause{Dropped, "qos0.parked", "the device left while a QoS 0 message waited for room"}
+	Overflow        = &Cause{Dropped, "queue.overflow", "the queue toward the device is full"}
+	TooLarge        = &Cause{Dropped, "message.too_large", "the message is over the device's Maximum Packet Size (MQTT-3.1.2-25)"}
+	DeviceRefused   = &Cause{Dropped, "message.refused", "the device answered the message with a failure code"}
+	Unreadable      = &Cause{Dropped, "message.unreadable", "a stored message is missing or damaged"}
+	Unsubscribed    = &Cause{Dropped, "message.unsubscribed", "the message came for a filter that the device has left"}
+	UnaskedRetained = &Cause{Dropped, "retained.unasked", "the broker replayed a retained message because the link subscribed again"}
+	SessionEnded    = &Cause{Dropped, "session.ended", "the session ended before the device got the message"}
+	NotStored       = &Cause{Dropped, "store.full", "the store is full, so the broker's message was left unacknowledged"}
+	DeadLetterLimit = &Cause{Dropped, "dead_letters.limit", "the session's oldest dead letter made room for a new one"}
+)
+
+// Why a message or a session expires.
+var (
+	MessageExpiry = &Cause{Expired, "message.expiry", "the Message Expiry Interval passed (MQTT-3.3.2-5)"}
+	MaxAge        = &Cause{Expired, "message.max_age", "the message waited longer than max_age"}
+	SessionExpiry = &Cause{Expired, "session.expiry", "the device stayed away longer than its session lasts"}
+)
+
+// Why a message becomes a dead letter.
+var (
+	BrokerRefused = &Cause{DeadLettered, "broker.refused", "the broker refused the message"}
+	BrokerHungUp  = &Cause{DeadLettered, "broker.hung_up", "the broker hung up on the message three times"}
+	BrokerLimit   = &Cause{DeadLettered, "broker.limit", "the message is too large for the broker, or retained where the broker retains nothing"}
+	NoLink        = &Cause{DeadLettered, "broker.no_link", "the session ended and its link cannot log in"}
+)
+
+// Why a CONNECT or a filter is refused.
+var (
+	OtherOwner     = &Cause{Denied, "session.owner", "the client id's session belongs to another user name or certificate"}
+	NoRoom         = &Cause{Denied, "session.store_full", "the store is too full for a new session"}
+	TooManyFilters = &Cause{Denied, "session.subscriptions", "the session has all the subscriptions it may, or the filter is too long for the broker"}
+	SubscribeWait  = &Cause{Denied, "session.subscribe_wait", "the broker did not answer a SUBSCRIBE in time"}
+	CannotVerify   = &Cause{Denied, "session.unverified", "the broker cannot be asked about the credentials"}
+	LoginRefused   = &Cause{Denied, "session.login", "the broker refused the credentials"}
+	EnhancedAuth   = &Cause{Denied, "session.enhanced_auth", "a client with enhanced authentication, or with a CONNECT that cannot be read, cannot use a client id that is held"}
+	NoStore        = &Cause{Denied, "session.no_store", "the store does not answer, so the session cannot be resumed"}
+	Timeout        = &Cause{Denied, "session.timeout", "the broker or the store did not answer within connect_timeout"}
+	Damaged        = &Cause{Denied, "session.damaged", "the stored session cannot be read; it is kept as it is until it is restored or purged"}
+)
+
+// The turns in a session's life.
+var (
+	OfflineResume        = &Cause{Changed, "session.offline_resume", "resumed on the stored credentials, as the broker cannot be asked"}
+	NoScreening          = &Cause{Changed, "session.no_screening", "the broker accepts these credentials only under the real client id, so each CONNECT now replaces the link; consider screening = false"}
+	KeyLost              = &Cause{Changed, "session.key_lost", "the stored credentials do not open under this key file; the queues wait for the device to log in"}
+	Released             = &Cause{Changed, "session.released", "both queues have drained, and the session is left to the broker"}
+	LinkRefused          = &Cause{Changed, "link.refused", "the broker refuses the stored credentials; the queues wait for the device to log in"}
+	LinkEvicted          = &Cause{Changed, "link.evicted", "the broker keeps evicting the link, which pauses until the device returns"}
+	LinkDeadLetters      = &Cause{Changed, "link.dead_letters", "the broker hung up on, or had no room for, several messages in a row, so the link pauses"}
+	LinkStoreFull        = &Cause{Changed, "link.store_full", "the link disconnected because the store is full"}
+	FilterRefused        = &Cause{Changed, "link.filter_refused", "the broker no longer grants a subscription of the session"}
+	UnsubscribeAbandoned = &Cause{Changed, "link.unsubscribe_abandoned", "the broker keeps hanging up on an UNSUBSCRIBE, which is given up"}
+)

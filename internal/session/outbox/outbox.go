@@ -1,0 +1,91 @@
+package outbox
+
+import (
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// maxUncommitted is how many bytes a machine takes in before it waits for the store.
+const maxUncommitted = 1 << 20
+
+// Outbox collects the next Ready. The zero value is ready to use.
+type Outbox struct {
+	ready    Ready
+	size     int // of all that was stored or charged
+	lastConn ConnID
+}
+
+// Put stores a row. A nil value deletes it.
+func (o *Outbox) Put(table store.Table, key uint64, value []byte) {
+	const overhead = 48
+	o.size += len(value) + overhead
+	o.ready.Changes = append(o.ready.Changes, store.Change{Table: table, Key: key, Value: value})
+}
+
+// Delete removes a row.
+func (o *Outbox) Delete(table store.Table, key uint64) { o.Put(table, key, nil) }
+
+// RemoveSession deletes all rows but the dead letters.
+func (o *Outbox) RemoveSession() { o.ready.Remove = true }
+
+// Do asks for an action.
+func (o *Outbox) Do(a Action) { o.ready.Actions = append(o.ready.Actions, a) }
+
+// CountResent counts a packet that is sent again.
+func (o *Outbox) CountResent() { o.ready.Resent++ }
+
+// Charge counts bytes that a peer has caused to be sent, which no window limits.
+func (o *Outbox) Charge(bytes int) { o.size += bytes }
+
+// Full reports whether no more frames may be taken in until the next Ready.
+func (o *Outbox) Full() bool { return o.size >= maxUncommitted }
+
+// NextConn returns an id for a new connection.
+func (o *Outbox) NextConn() ConnID {
+	o.lastConn++
+	return o.lastConn
+}
+
+// Note gives notice of a cause.
+func (o *Outbox) Note(cause *notice.Cause) { o.NoteTopic(cause, nil) }
+
+// NoteTopic gives notice of what happened to one message or filter.
+func (o *Outbox) NoteTopic(cause *notice.Cause, topic []byte) {
+	o.NoteMany(cause, topic, 1, packet.Success)
+}
+
+// NoteMany counts n occurrences of a cause. A Ready has one notice for each cause and code.
+func (o *Outbox) NoteMany(cause *notice.Cause, topic []byte, n uint64, code packet.Code) {
+	notices := o.ready.Notices
+	for i := range notices {
+		if notices[i].Cause == cause && notices[i].Code == code {
+			notices[i].Count += n
+			return
+		}
+	}
+	o.ready.Notices = append(notices, notice.Notice{Cause: cause, Topic: string(topic), Count: n, Code: code})
+}
+
+// Work returns what the next Ready would hold, given whether rows and frames have yet to be added.
+func (o *Outbox) Work(moreRows, moreFrames bool) Work {
+	r := &o.ready
+	stores := moreRows || len(r.Changes) > 0 || r.Remove
+	sends := moreFrames || len(r.Actions) > 0 || len(r.Notices) > 0 || r.Remove || o.Full()
+	switch {
+	case stores && sends:
+		return StoreAndSend
+	case stores:
+		return StoreOnly
+	case sends:
+		return SendOnly
+	}
+	return NoWork
+}
+
+// Take hands over all that was asked for since the last call.
+func (o *Outbox) Take() Ready {
+	ready := o.ready
+	o.ready, o.size = Ready{}, 0
+	return ready
+}

@@ -1,0 +1,127 @@
+package session
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/session/row"
+	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// record is the part of a session that changes seldom. Its JSON keys are part of the stored format.
+type record struct {
+	// Client is the owner, as it last connected.
+	Client   rules.Client   `json:"client"`
+	Remote   netip.AddrPort `json:"remote,omitzero"`
+	Local    netip.AddrPort `json:"local,omitzero"`
+	CertName string         `json:"cert_name,omitempty"`
+	// Expiry is in seconds, as the device asked.
+	Expiry uint32 `json:"expiry"`
+	Will   *will  `json:"will,omitempty"`
+	// Away is zero while the device is connected.
+	Away      time.Time `json:"away,omitzero"`
+	Ended     time.Time `json:"ended,omitzero"`
+	Releasing bool      `json:"releasing,omitempty"`
+}
+
+// recordRow is the value of a row.Record.
+type recordRow struct {
+	record
+	link.Record
+}
+
+func (m *Machine) recordChanged() bool { return m.record.Changed() || m.own.Record().Changed() }
+
+func (m *Machine) progressed() bool {
+	return m.deadLetters.Changed() || m.toDevice.Progressed() || m.toBroker.Progressed()
+}
+
+func (m *Machine) rowsChanged() bool {
+	return m.phase != removed && (m.recordChanged() || m.progressed() || m.own.RowsChanged())
+}
+
+// saveRows stores the rows that are written once for each Ready, however often they changed.
+func (m *Machine) saveRows() {
+	if m.phase == removed {
+		return
+	}
+	if m.recordChanged() {
+		// A record is what makes a stored session exist.
+		if value := (recordRow{m.record.Save(), m.own.Record().Save()}); m.phase.exists() {
+			m.out.Put(store.State, row.Record.Key(0), row.JSON(&value))
+		}
+	}
+	if m.progressed() {
+		value := make([]byte, 0, 64+8*(len(m.toDevice.InFlight())+len(m.toBroker.InFlight())))
+		value = binary.AppendUvarint(value, m.deadLetters.Save())
+		m.out.Put(store.State, row.Progress.Key(0), m.toBroker.SaveProgress(m.toDevice.SaveProgress(value)))
+	}
+	m.own.SaveRows()
+}
+
+// Decode reads a stored session. The result can be looked at; to run it, call
+// Configure and then Restart. Without a sealer it has no credentials.
+func Decode(clientID string, state []store.Entry, sealer Sealer, seed uint64) (*Machine, error) {
+	m := New(clientID, Settings{}, sealer, seed)
+	for _, entry := range state {
+		if err := m.restoreRow(entry); err != nil {
+			return nil, fmt.Errorf("the stored session of client %q is damaged: row %#x: %w", clientID, entry.Key, err)
+		}
+	}
+	if len(state) > 0 && !m.phase.exists() {
+		return nil, fmt.Errorf("the stored session of client %q is damaged: it has no record", clientID)
+	}
+	return m, nil
+}
+
+func (m *Machine) restoreRow(entry store.Entry) error {
+	kind, index, possible := row.SplitKey(entry.Key)
+	if !possible {
+		return errors.New("impossible key")
+	}
+	r := row.Reader{Rest: entry.Value}
+	switch kind {
+	case row.Record:
+		return m.restoreRecord(entry.Value)
+	case row.Credentials:
+		m.credentials.restore(m.clientID, entry.Value)
+		m.link.UseLogin(m.credentials.value.login())
+	case row.Progress:
+		m.deadLetters = row.Restored(r.Uvarint())
+		m.toDevice.RestoreProgress(&r)
+		m.toBroker.RestoreProgress(&r)
+		if !r.CutOff && (!m.toDevice.Sound() || !m.toBroker.Sound() || m.deadLetters.Get() > queue.MaxKey) {
+			return errors.New("impossible queue")
+		}
+	case row.Subscription:
+		return m.subscriptions.Restore(index, entry.Value)
+	case row.DeviceReceipt:
+		m.receipts.Restore(packet.ID(index), r.Uint64())
+	case row.RetainedSeen, row.LinkReceipt:
+		m.own.RestoreRow(kind, index, &r)
+	default:
+		return errors.New("unknown kind of row")
+	}
+	if r.CutOff {
+		return errors.New("cut off")
+	}
+	return nil
+}
+
+func (m *Machine) restoreRecord(value []byte) error {
+	var stored recordRow
+	if err := json.Unmarshal(value, &stored); err != nil {
+		return err
+	}
+	m.phase = storedPhase(&stored.record)
+	m.record, *m.own.Record() = row.Restored(stored.record), row.Restored(stored.Record)
+	return nil
+}

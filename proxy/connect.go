@@ -1,0 +1,194 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/mqttwall/mqttwall/internal/edge/listen"
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/hold"
+	"github.com/mqttwall/mqttwall/internal/relay"
+	"github.com/mqttwall/mqttwall/upstream"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// newcomer is a client's connection from its first byte of MQTT until a path takes it over.
+type newcomer struct {
+	*listen.Conn
+	server *Server
+	peer   *gate.Peer
+	// deadline is when connect_timeout has passed.
+	deadline wire.Instant
+
+	upstream *upstream.Upstream
+	origin   upstream.Origin
+	connect  packet.Connect // after any rewriting; it points into frame
+	frame    []byte
+	readable bool   // false if connect is incomplete, which only observing lets through
+	pending  []byte // read behind the CONNECT
+}
+
+// serve is a CONNECT's whole way from its listener to one of the two paths. It runs in the
+// handshake's goroutine, which ends with it.
+//
+//  1. read takes the first frame. It routes the client and then has the validator check the frame,
+//     in that order because exceptions to the checks may depend on the upstream.
+//  2. authenticate holds the client to its certificate. Its password is for the broker to judge.
+//  3. authorise asks the blocks and the rules.
+//  4. attach gives the connection to a held session, or else relays it.
+//
+// No broker is dialled before the last step.
+func (s *Server) serve(c *listen.Conn) {
+	n := &newcomer{Conn: c, server: s, peer: s.gate.NewPeer(c.Listener, c.Remote, c.Cert)}
+	if !s.arrivals.enter() {
+		n.dismiss(nil)
+		return
+	}
+	defer s.arrivals.active.Done()
+	timeout := s.config.Load().Limits.ConnectTimeout.Std()
+	n.deadline = wire.Now().Add(timeout)
+	ctx, cancel := context.WithTimeout(s.arrivals.ctx, timeout)
+	defer cancel()
+
+	if !n.read(ctx) {
+		return
+	}
+	refusal := n.authenticate()
+	if refusal == nil {
+		refusal = n.authorise()
+	}
+	if refusal == nil {
+		refusal = n.attach(ctx)
+	}
+	if refusal != nil {
+		n.refuse(refusal)
+		return
+	}
+	// A reload or a revocation since authorise could not yet find this connection.
+	if live, admitted := s.gate.RejudgeOne(n.peer); admitted {
+		s.expelIfRevoked(&live)
+	}
+}
+
+// read reports whether a CONNECT has come and passed the validator. If not, it has ended the connection.
+func (n *newcomer) read(ctx context.Context) bool {
+	var f validate.Frame
+	data, err := wire.ReadUntil(ctx, n.Conn.Conn, func(data []byte) bool {
+		n.route(data)
+		return n.peer.Next(validate.FromClient, data, &f) != validate.NeedMore
+	})
+	switch {
+	case f.Verdict == validate.Close:
+		n.peer.Ended(gate.ByWall, gate.WhyClosed(&f))
+		n.dismiss(f.Reply)
+	case err == nil:
+		n.connect, n.frame, n.readable, n.pending = f.Connect, f.Bytes, f.Readable, data[f.Size:]
+		return true
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		n.refuse(&gate.Refusal{Code: validate.ConnectTimeout.Code(), Why: n.peer.Raise(validate.ConnectTimeout, validate.FromClient, "")})
+	case ctx.Err() != nil:
+		n.refuse(&gate.Refusal{Code: packet.ServerUnavailable, Why: wire.ErrStopped.Error()})
+	default:
+		if len(data) > 0 { // or else it is a health check, and no news
+			n.peer.Ended(gate.WhyLost(validate.FromClient, err))
+		}
+		n.dismiss(nil)
+	}
+	return false
+}
+
+// route learns who the client claims to be, from a CONNECT that is whole but not yet checked, and
+// chooses its upstream.
+func (n *newcomer) route(data []byte) {
+	header, err := packet.ParseHeader(data)
+	if err != nil || header.Type != packet.CONNECT || len(data) < header.Total() {
+		return
+	}
+	var connect packet.Connect
+	if fault, ok := errors.AsType[*packet.Error](connect.Parse(data[:header.Total()])); ok && fault.Fault != packet.Trailing {
+		// The fields in front of a fault will do, but a wrong length may have drawn the password into one.
+		connect.ClientID, connect.Username = beforeNextField(connect.ClientID), beforeNextField(connect.Username)
+	}
+	client := n.peer.Client()
+	client.ID, client.Username, client.Version = string(connect.ClientID), string(connect.Username), connect.Version
+	n.upstream = n.server.router.Route(upstream.Request{Listener: n.Listener, SNI: n.SNI, ClientID: client.ID, Username: client.Username})
+	client.Upstream = n.upstream.Name()
+	if n.upstream.CertAsUsername() && n.CertName != "" {
+		client.Username = n.CertName
+	}
+	n.origin = upstream.Origin{ClientID: client.ID, Remote: n.Remote, Local: n.Local, CertName: n.CertName}
+	n.peer.Identify(client)
+}
+
+// beforeNextField cuts text where a swallowed field would begin: the length of one below 8 KiB
+// starts with a control character.
+func beforeNextField(text []byte) []byte {
+	if i := slices.IndexFunc(text, func(b byte) bool { return b < ' ' }); i >= 0 {
+		return text[:i]
+	}
+	return text
+}
+
+// authenticate may put the certificate's name in place of the user name.
+func (n *newcomer) authenticate() *gate.Refusal {
+	deny := func(code packet.Code, rule, why string) *gate.Refusal {
+		n.peer.Deny(packet.CONNECT, rule, gate.ActionDeny, why)
+		n.peer.LoginFailed()
+		return &gate.Refusal{Code: code, Why: why}
+	}
+	switch certAsUsername := n.upstream.CertAsUsername(); {
+	case !n.AllowsClientID(n.peer.Client().ID):
+		return deny(packet.ClientIdentifierNotValid, "client_id_must_match", "The client id is not the name in the client's certificate.")
+	case certAsUsername && n.CertName == "":
+		return deny(packet.NotAuthorized, "cert_as_username", "This upstream takes only clients with a certificate that names them.")
+	case certAsUsername:
+		n.connect.HasUsername, n.connect.Username = true, []byte(n.CertName)
+		n.frame = n.connect.Append(nil)
+	}
+	return nil
+}
+
+// authorise may take the will out of the CONNECT.
+func (n *newcomer) authorise() *gate.Refusal {
+	hadWill := n.connect.Will != nil
+	refusal := n.peer.MayConnect(&n.connect)
+	if hadWill && n.connect.Will == nil {
+		n.frame = n.connect.Append(nil)
+	}
+	return refusal
+}
+
+// attach waits for a held session's decision, which internal/session/admission.go makes. A client
+// that has no session, and is to get none, is relayed: it gets a connection of its own to the
+// broker, which answers its CONNECT.
+func (n *newcomer) attach(ctx context.Context) *gate.Refusal {
+	held, refusal := n.server.held.sessions.Admit(ctx, &hold.Client{
+		Conn: n.Conn.Conn, Peer: n.peer, Connect: &n.connect, Unreadable: !n.readable, Pending: n.pending, Origin: n.origin, OnClose: n.Release,
+	})
+	if held || refusal != nil {
+		return refusal
+	}
+	opening := relay.Opening{Peer: n.peer, Upstream: n.upstream, Frame: n.frame, Connect: &n.connect, Deadline: n.deadline}
+	if refusal := relay.CheckOpening(opening); refusal != nil {
+		return refusal
+	}
+	broker, err := n.upstream.Dial(ctx, n.origin)
+	if err != nil {
+		return &gate.Refusal{Code: packet.ServerUnavailable, Why: "cannot reach the broker: " + err.Error()}
+	}
+	relay.Start(n.server.driver, relay.Sockets{Client: n.Conn.Conn, Broker: broker, Pending: n.pending, Closed: n.Release}, opening)
+	return nil
+}
+
+// refuse is the one place where a refusal becomes a CONNACK, in whatever way the client's version allows.
+func (n *newcomer) refuse(refusal *gate.Refusal) {
+	n.peer.Ended(gate.ByWall, refusal.Why)
+	n.dismiss(n.peer.Protocol.AppendClose(nil, refusal.Code))
+}
+
+func (n *newcomer) dismiss(lastWords []byte) {
+	n.server.driver.Dismiss(n.Conn.Conn, lastWords, n.Release)
+}
