@@ -6,6 +6,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin"
 	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 	"github.com/mqttwall/mqttwall/rules"
 )
@@ -13,14 +14,14 @@ import (
 // operations is the server's side of the admin server and the operator's blocks.
 type operations struct {
 	server    *admin.Server // nil unless the config asks for one
-	blocks    *admin.Blocklist
+	blocks    *blocks.List
 	following sync.WaitGroup
 }
 
 // openAdmin comes before startHeld, so that no blocked owner's link connects.
 func (s *Server) openAdmin(cfg *config.Config) (err error) {
 	revoke := func(match func(rules.Client) bool, why string) int { return s.held.sessions.Revoke(match, why) }
-	s.admin.blocks, err = admin.LoadBlocks(context.Background(), s.held.store, s.gate, revoke)
+	s.admin.blocks, err = blocks.Load(context.Background(), s.held.store, s.gate, revoke)
 	if err != nil || cfg.Admin.Listen == "" {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mqttwall/mqttwall/internal/admin"
 	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
 	"github.com/mqttwall/mqttwall/internal/store/open"
@@ -112,7 +112,7 @@ func (c *storeDropCmd) Run(ctx context.Context) error {
 		return err
 	}
 	count := 0
-	err = admin.DropDamagedBlocks(ctx, opened, func(name string, note []byte) {
+	err = blocks.DropDamaged(ctx, opened, func(name string, note []byte) {
 		count++
 		fmt.Printf("dropped %q, which read %q\n", name, note)
 	})

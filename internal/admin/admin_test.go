@@ -1,8 +1,8 @@
 package admin
 
 import (
-	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +20,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/metrics"
@@ -141,66 +142,12 @@ func memoryStore(t *testing.T) store.Store {
 	return s
 }
 
-func loadBlocks(t *testing.T, from store.Store) (*Blocklist, error) {
-	t.Helper()
-	cfg, err := config.FromFlags("mqtt://127.0.0.1:1", "", t.TempDir())
-	testbed.Must(t, err)
-	return LoadBlocks(t.Context(), from, gate.New(cfg.GateSettings(), nil, zerolog.Nop()), func(func(rules.Client) bool, string) int { return 0 })
-}
-
-func TestBlocksAreStoredExactly(t *testing.T) {
-	t.Parallel()
-	stored, ctx := memoryStore(t), context.Background()
-	first, err := loadBlocks(t, stored)
-	testbed.Must(t, err)
-	for _, block := range []guard.Block{
-		{Kind: guard.BlockClientID, Value: "not\xffutf8"},
-		{Kind: guard.BlockCertificate, Value: strings.Repeat("AB:", 31) + "AB"},
-	} {
-		_, err := first.add(ctx, block)
-		testbed.Must(t, err)
-	}
-	testbed.Must(t, first.lift(ctx, guard.Block{Kind: guard.BlockCertificate, Value: strings.Repeat("ab", 32)}))
-
-	second, err := loadBlocks(t, stored)
-	testbed.Must(t, err)
-	if got := second.gate.Blocks.List(); len(got) != 1 || got[0].Value != "not\xffutf8" {
-		t.Errorf("loaded %+v", got)
-	}
-}
-
-func TestADamagedBlockStopsTheStartUntilItIsDropped(t *testing.T) {
-	t.Parallel()
-	stored, ctx := memoryStore(t), t.Context()
-	running, err := loadBlocks(t, stored)
-	testbed.Must(t, err)
-	for _, value := range []string{"kept", "lifted"} {
-		_, err := running.add(ctx, guard.Block{Kind: guard.BlockUsername, Value: value})
-		testbed.Must(t, err)
-	}
-	for name, note := range map[string]string{notePrefix + "cut": "{", notePrefix + "empty": "{}", "no block": "{"} {
-		testbed.Must(t, stored.SetNote(ctx, name, []byte(note)))
-	}
-	testbed.Must(t, running.lift(ctx, guard.Block{Kind: guard.BlockUsername, Value: "lifted"}))
-	if _, err := loadBlocks(t, stored); !errors.Is(err, errDamagedBlock) {
-		t.Errorf("the start gave %v", err)
-	}
-
-	var dropped []string
-	testbed.Must(t, DropDamagedBlocks(ctx, stored, func(name string, _ []byte) { dropped = append(dropped, name) }))
-	restarted, err := loadBlocks(t, stored)
-	testbed.Must(t, err)
-	if left := restarted.gate.Blocks.List(); fmt.Sprint(dropped) != "[block/cut block/empty]" || len(left) != 1 || left[0].Value != "kept" {
-		t.Errorf("dropped %q, and left %+v", dropped, left)
-	}
-}
-
 func TestADamagedLetterHidesNoOther(t *testing.T) {
 	t.Parallel()
 	stored, ctx := memoryStore(t), t.Context()
-	owner, err := stored.Acquire(ctx, "dev")
+	claimed, err := stored.Acquire(ctx, "dev")
 	testbed.Must(t, err)
-	_, err = stored.Commit(ctx, []store.Write{{Claim: owner.Claim, Changes: []store.Change{
+	_, err = stored.Commit(ctx, []store.Write{{Claim: claimed.Claim, Changes: []store.Change{
 		{Table: store.DeadLetters, Key: 1, Value: []byte("{")},
 		{Table: store.DeadLetters, Key: 2, Value: []byte(`{"client_id":"dev","cause":"broker.refused","message":"AQABdAA="}`)},
 	}}})
@@ -214,27 +161,35 @@ func TestADamagedLetterHidesNoOther(t *testing.T) {
 
 func TestBlocksAreBounded(t *testing.T) {
 	t.Parallel()
-	blocks, err := loadBlocks(t, memoryStore(t))
+	cfg, err := config.FromFlags("mqtt://127.0.0.1:1", "", t.TempDir())
 	testbed.Must(t, err)
-	add := func(value string) int {
-		_, err := blocks.add(t.Context(), guard.Block{Kind: guard.BlockUsername, Value: value})
-		if failure, ok := errors.AsType[*api.Error](err); ok {
-			return failure.Status
-		}
+	list, err := blocks.Load(t.Context(), memoryStore(t), gate.New(cfg.GateSettings(), nil, zerolog.Nop()), func(func(rules.Client) bool, string) int { return 0 })
+	testbed.Must(t, err)
+	for i := range blocks.MaxBlocks {
+		_, err := list.Add(t.Context(), guard.Block{Kind: guard.BlockUsername, Value: fmt.Sprint(i)})
 		testbed.Must(t, err)
-		return http.StatusOK
 	}
-	for i := range maxBlocks - 1 {
-		blocks.notes[fmt.Sprint(notePrefix, i)] = []byte("{}")
-	}
-	if status := add("7"); status != http.StatusOK {
-		t.Fatalf("the last block that fits gave %d", status)
-	}
-	for value, want := range map[string]int{
-		"7": http.StatusOK, "one more": http.StatusConflict, "": http.StatusBadRequest, strings.Repeat("x", maxBlockValue+1): http.StatusBadRequest,
+	routes := (&Server{ctx: t.Context(), node: Node{Blocks: list}}).apiRoutes()
+	const tooLong = "a block's value may have 2048 bytes, and its note 256"
+	for _, c := range []struct {
+		request string
+		status  int
+		says    string
+	}{
+		{"add?kind=username&value=7", http.StatusOK, ""},
+		{"add?kind=username&value=more", http.StatusConflict, "there are 10000 blocks already; lift one, or deny the group with a rule"},
+		{"add?kind=username&value=", http.StatusBadRequest, "a block needs a value"},
+		{"add?kind=name&value=7", http.StatusBadRequest, `cannot block by "name": use client_id, username or certificate`},
+		{"add?kind=username&value=" + strings.Repeat("x", blocks.MaxValue+1), http.StatusBadRequest, tooLong},
+		{"add?kind=username&value=7&note=" + strings.Repeat("x", blocks.MaxNote+1), http.StatusBadRequest, tooLong},
+		{"lift?kind=username&value=more", http.StatusNotFound, "no such block"},
 	} {
-		if got := add(value); got != want {
-			t.Errorf("%.20q gave %d, want %d", value, got, want)
+		got := httptest.NewRecorder()
+		routes.ServeHTTP(got, httptest.NewRequestWithContext(t.Context(), http.MethodPost, api.Prefix+"blocks/"+c.request, nil))
+		var failure api.Failure
+		testbed.Must(t, json.Unmarshal(got.Body.Bytes(), &failure))
+		if got.Code != c.status || failure.Message != c.says {
+			t.Errorf("%.40s gave %d %q, want %d %q", c.request, got.Code, failure.Message, c.status, c.says)
 		}
 	}
 }

@@ -34,16 +34,16 @@ func (c *call) auditBlock(action, verb string, b guard.Block) {
 // addBlock, like liftBlock, finishes though its caller leaves, so that store, gate and audit log agree.
 func (s *Server) addBlock(c *call) (api.Blocked, error) {
 	block := c.block()
-	ended, err := s.node.Blocks.add(s.ctx, block)
+	ended, err := s.node.Blocks.Add(s.ctx, block)
 	if err == nil {
 		c.auditBlock("block", "blocked", block)
 	}
-	return ended, err
+	return api.Blocked{Connections: ended.Connections, Sessions: ended.Sessions}, err
 }
 
 func (s *Server) liftBlock(c *call) (api.Done, error) {
 	block := c.block()
-	err := s.node.Blocks.lift(s.ctx, block)
+	err := s.node.Blocks.Lift(s.ctx, block)
 	if err == nil {
 		c.auditBlock("lift_block", "lifted the block on", block)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
@@ -125,16 +126,23 @@ func badRequest(format string, args ...any) error {
 }
 
 func writeError(w http.ResponseWriter, err error) {
-	// What is left is the store's trouble, or a time-out.
-	status := http.StatusServiceUnavailable
+	writeJSON(w, statusOf(err), api.Failure{Message: err.Error()})
+}
+
+func statusOf(err error) int {
 	if known, ok := errors.AsType[*api.Error](err); ok {
-		status = known.Status
-	} else if errors.Is(err, store.ErrNotFound) || errors.Is(err, hold.ErrNoDeadLetter) {
-		status = http.StatusNotFound
-	} else if cannotRetry(err) {
-		status = http.StatusConflict
+		return known.Status
 	}
-	writeJSON(w, status, api.Failure{Message: err.Error()})
+	switch _, invalidBlock := errors.AsType[blocks.InvalidError](err); {
+	case invalidBlock:
+		return http.StatusBadRequest
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, hold.ErrNoDeadLetter), errors.Is(err, blocks.ErrNotFound):
+		return http.StatusNotFound
+	case cannotRetry(err), errors.Is(err, blocks.ErrTooMany):
+		return http.StatusConflict
+	}
+	// What is left is the store's trouble, or a time-out.
+	return http.StatusServiceUnavailable
 }
 
 func cannotRetry(err error) bool {

@@ -1,5 +1,4 @@
-// Package admin serves metrics, health checks, the API and the status page, and
-// keeps the operator's blocks in the store.
+// Package admin serves metrics, health checks, the API and the status page over HTTP.
 package admin
 
 import (
@@ -19,6 +18,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 )
@@ -35,7 +35,7 @@ const (
 // Node is the running proxy.
 type Node struct {
 	metrics.Sources
-	Blocks *Blocklist
+	Blocks *blocks.List
 	Reload func() (needRestart []string, err error)
 }
 
