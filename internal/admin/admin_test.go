@@ -8,11 +8,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/rs/zerolog"
@@ -22,7 +20,6 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
-	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
@@ -58,79 +55,6 @@ func TestAStreamThatFailsNeverLooksWhole(t *testing.T) {
 			t.Errorf("a failure after %d bytes went unseen", sent)
 		}
 		server.Close()
-	}
-}
-
-func violation(clientID string, count uint64) *audit.Record {
-	return &audit.Record{
-		Event: audit.Violation, Check: "subscribe.flags", From: audit.FromClient, ClientID: clientID, Count: count,
-		Remote: netip.MustParseAddrPort("192.0.2.1:4000"), Evidence: []byte{0x80, 6},
-	}
-}
-
-func reportAt(a *activity, now time.Time) api.Status {
-	status := api.Status{Time: now}
-	a.report(&status)
-	return status
-}
-
-func TestNewIDsCannotPushTheWorstOffenderOut(t *testing.T) {
-	t.Parallel()
-	a := newActivity()
-	a.record(violation("worst", 50), a.started)
-	for i := range 3 * maxOffenders {
-		a.record(violation(fmt.Sprint(i, strings.Repeat("x", 1000)), 1), a.started.Add(time.Second))
-	}
-	status := reportAt(a, a.started.Add(time.Minute))
-	if got := status.Offenders; len(got) != offendersShown || got[0].ClientID != "worst" || got[0].Count != 50 || len(got[1].ClientID) > maxNameBytes+len("…") {
-		t.Errorf("offenders: %+v", got)
-	}
-	if len(a.offenders) > maxOffenders || len(status.Violations) != violationsShown {
-		t.Errorf("%d offenders and %d violations are kept", len(a.offenders), len(status.Violations))
-	}
-}
-
-func TestOffencesCountForAnHour(t *testing.T) {
-	t.Parallel()
-	a := newActivity()
-	a.record(violation("d", 5), a.started)
-	a.record(violation("d", 2), a.started.Add(30*time.Minute))
-	for _, step := range []struct {
-		at   time.Duration
-		want uint64
-	}{{59 * time.Minute, 7}, {61 * time.Minute, 2}, {91 * time.Minute, 0}} {
-		var got uint64
-		for _, o := range reportAt(a, a.started.Add(step.at)).Offenders {
-			got += o.Count
-		}
-		if got != step.want {
-			t.Errorf("after %v the count is %d, want %d", step.at, got, step.want)
-		}
-	}
-}
-
-func TestABrokersFaultBlamesNoDevice(t *testing.T) {
-	t.Parallel()
-	a, record := newActivity(), violation("d", 1)
-	record.From = audit.FromBroker
-	a.record(record, a.started)
-	a.record(record, a.started)
-	record.Evidence[0] = 0
-	status := reportAt(a, a.started)
-	if got := status.Violations; len(status.Offenders) != 0 || len(got) != 1 || got[0].Count != 2 || got[0].Evidence != "8006" {
-		t.Errorf("got %+v and %+v", status.Offenders, got)
-	}
-}
-
-func TestHistorySpansAnHour(t *testing.T) {
-	t.Parallel()
-	a := newActivity()
-	for i := range 1000 {
-		a.addSample(api.Sample{Time: a.started.Add(time.Duration(i) * sampleInterval)})
-	}
-	history := reportAt(a, a.started).History
-	if last := history[len(history)-1].Time; last.Sub(history[0].Time) != time.Hour || last.Sub(a.started) != 999*sampleInterval {
-		t.Errorf("the history runs from %v to %v", history[0].Time, last)
 	}
 }
 

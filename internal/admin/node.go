@@ -11,6 +11,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/history"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -30,9 +31,9 @@ func (s *Server) backup(c *call) error {
 	return err
 }
 
-func (s *Server) sample() api.Sample {
+func (s *Server) sample() history.Sample {
 	traffic := s.node.Gate.Traffic()
-	return api.Sample{
+	return history.Sample{
 		Time:            time.Now().UTC().Truncate(time.Millisecond),
 		ClientPublishes: traffic[validate.FromClient][packet.PUBLISH].Frames,
 		BrokerPublishes: traffic[validate.FromBroker][packet.PUBLISH].Frames,
@@ -58,8 +59,9 @@ func (s *Server) status(*call) (api.Status, error) {
 		}
 	}
 	s.sumSessions(&status)
-	s.activity.report(&status)
-	status.History = append(status.History, s.sample())
+	past := s.history.Report(status.Time)
+	status.Started, status.Offenders, status.Violations = past.Started, past.Offenders, past.Violations
+	status.History = slices.Concat(past.Samples, []history.Sample{s.sample()})
 	return status, nil
 }
 

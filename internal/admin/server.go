@@ -20,6 +20,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/history"
 	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 )
 
@@ -48,7 +49,7 @@ type Server struct {
 	hosts    []string
 	secrets  secrets
 	events   *metrics.Events
-	activity *activity
+	history  *history.History
 	http     *http.Server
 
 	ctx     context.Context
@@ -62,7 +63,7 @@ type Server struct {
 
 // Open binds the port, makes the token if there is none, and starts counting the audit log's records.
 func Open(cfg config.Admin, auditLog *audit.Log, logger zerolog.Logger) (*Server, error) {
-	s := &Server{log: logger, hosts: ownHosts(cfg), events: metrics.NewEvents(), activity: newActivity()}
+	s := &Server{log: logger, hosts: ownHosts(cfg), events: metrics.NewEvents(), history: history.New()}
 	if err := s.secrets.load(cfg, logger); err != nil {
 		return nil, err
 	}
@@ -83,9 +84,7 @@ func Open(cfg config.Admin, auditLog *audit.Log, logger zerolog.Logger) (*Server
 	}
 	auditLog.Observe(func(r audit.Record) {
 		s.events.Record(&r)
-		if r.Event == audit.Violation || r.Event == audit.Denied {
-			s.activity.record(&r, time.Now())
-		}
+		s.history.Record(&r, time.Now())
 	})
 	return s, nil
 }
@@ -113,14 +112,14 @@ func (s *Server) Start(node Node) {
 	s.node = node
 	s.node.Certificates = s.secrets.listedWith(node.Certificates)
 	node.Sessions.ObserveCommits(s.events.Committed)
-	s.activity.addSample(s.sample())
+	s.history.AddSample(s.sample())
 	s.http.Handler = s.guard(s.routes())
 	s.workers.Go(func() {
 		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error().Err(err).Msg("the admin server has stopped")
 		}
 	})
-	s.workers.Go(func() { every(s.ctx, sampleInterval, func() { s.activity.addSample(s.sample()) }) })
+	s.workers.Go(func() { every(s.ctx, history.SampleInterval, func() { s.history.AddSample(s.sample()) }) })
 	s.workers.Go(func() { every(s.ctx, time.Second, func() { s.secrets.refresh(s.log) }) })
 	s.log.Info().Str("url", s.url).Msg("serving the admin API")
 }

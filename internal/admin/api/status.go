@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/observe/history"
+)
 
 // Status is one node at a glance. Its size does not grow with the fleet.
 type Status struct {
@@ -25,21 +29,12 @@ type Status struct {
 	// StoreFree is negative where the store cannot tell.
 	StoreFree int64 `json:"store_free_bytes"`
 
-	Deepest      []Session     `json:"deepest"`
-	Upstreams    []Address     `json:"upstreams"`
-	Certificates []Certificate `json:"certificates"`
-	Offenders    []Offender    `json:"offenders"`
-	Violations   []Violation   `json:"violations"`
-	History      []Sample      `json:"history"`
-}
-
-// Sample has the totals since the start, at one time.
-type Sample struct {
-	Time            time.Time `json:"time"`
-	ClientPublishes uint64    `json:"client_publishes"`
-	BrokerPublishes uint64    `json:"broker_publishes"`
-	Violations      uint64    `json:"violations"`
-	Refusals        uint64    `json:"refusals"`
+	Deepest      []Session           `json:"deepest"`
+	Upstreams    []Address           `json:"upstreams"`
+	Certificates []Certificate       `json:"certificates"`
+	Offenders    []history.Offender  `json:"offenders"`
+	Violations   []history.Violation `json:"violations"`
+	History      []history.Sample    `json:"history"`
 }
 
 // Address is the health of one address of an upstream.
@@ -61,29 +56,4 @@ type Certificate struct {
 	Issuer    string    `json:"issuer"`
 	NotBefore time.Time `json:"not_before"`
 	NotAfter  time.Time `json:"not_after"`
-}
-
-// Offender is a client id, or an address without one, with its faults of the last hour.
-type Offender struct {
-	ClientID string    `json:"client_id"`
-	Address  string    `json:"address"`
-	Count    uint64    `json:"count"`
-	Finding  string    `json:"last_finding"`
-	Last     time.Time `json:"last"`
-}
-
-// Violation is the latest time that one client, or its broker, broke one check.
-type Violation struct {
-	Time     time.Time `json:"time"`
-	Count    uint64    `json:"count"`
-	ClientID string    `json:"client_id"`
-	Address  string    `json:"address"`
-	From     string    `json:"from"`
-	Check    string    `json:"check"`
-	Spec     string    `json:"spec,omitempty"`
-	Action   string    `json:"action"`
-	WouldBe  string    `json:"would_be,omitempty"`
-	Detail   string    `json:"detail"`
-	Evidence string    `json:"evidence"`
-	Offset   int       `json:"offset"`
 }

@@ -1,4 +1,5 @@
-package admin
+// Package history remembers a node's last hour: its traffic, its worst offenders and its latest violations.
+package history
 
 import (
 	"cmp"
@@ -12,14 +13,15 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 )
 
+// SampleInterval is how often a History expects a sample.
+const SampleInterval = 10 * time.Second
+
 const (
-	sampleInterval = 10 * time.Second
-	maxSamples     = int(time.Hour/sampleInterval) + 1
+	maxSamples = int(time.Hour/SampleInterval) + 1
 
 	// An offender's count is kept in slots, the oldest of which drops out as the hour moves on.
 	slots          = 12
@@ -31,12 +33,12 @@ const (
 	maxNameBytes    = 256
 )
 
-// activity remembers the recent past for the status page, in bounded memory.
-type activity struct {
+// History keeps the recent past in bounded memory. It is safe for concurrent use.
+type History struct {
 	started time.Time
 
 	mu        sync.Mutex
-	samples   []api.Sample
+	samples   []Sample
 	offenders map[culprit]*offender
 	recent    *simplelru.LRU[finding, *sighting]
 }
@@ -63,68 +65,73 @@ type finding struct {
 }
 
 type sighting struct {
-	api.Violation
+	Violation
 	addr     netip.Addr
 	evidence []byte
 }
 
-func newActivity() *activity {
+// New returns a History that starts now.
+func New() *History {
 	recent, _ := simplelru.NewLRU[finding, *sighting](violationsShown, nil) // only a size below 1 fails
-	return &activity{started: time.Now(), offenders: map[culprit]*offender{}, recent: recent}
+	return &History{started: time.Now(), offenders: map[culprit]*offender{}, recent: recent}
 }
 
-func (a *activity) addSample(sample api.Sample) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.samples = append(a.samples[max(0, len(a.samples)-maxSamples+1):], sample)
+// AddSample keeps a sample, and forgets the one that is over an hour old.
+func (h *History) AddSample(sample Sample) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.samples = append(h.samples[max(0, len(h.samples)-maxSamples+1):], sample)
 }
 
-// record takes a violation or a refusal.
-func (a *activity) record(r *audit.Record, now time.Time) {
+// Record notes a violation or a refusal, and ignores any other record.
+func (h *History) Record(r *audit.Record, now time.Time) {
+	if r.Event != audit.Violation && r.Event != audit.Denied {
+		return
+	}
 	who := culprit{clientID: logging.Clip(r.ClientID, maxNameBytes)}
 	if r.ClientID == "" {
 		who.addr = r.Remote.Addr()
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if r.Event == audit.Violation {
-		a.sight(who, r, now)
+		h.sight(who, r, now)
 	}
 	// A broker's fault, or a delivery that is withheld, is not the device's doing.
 	if r.From != audit.FromBroker {
-		a.blame(who, r, now)
+		h.blame(who, r, now)
 	}
 }
 
-func (a *activity) sight(who culprit, r *audit.Record, now time.Time) {
+func (h *History) sight(who culprit, r *audit.Record, now time.Time) {
 	key := finding{who, r.Check, r.From}
-	s, known := a.recent.Get(key)
+	s, known := h.recent.Get(key)
 	if !known {
 		s = &sighting{}
-		a.recent.Add(key, s)
+		h.recent.Add(key, s)
 	}
 	s.addr, s.evidence = r.Remote.Addr(), append(s.evidence[:0], r.Evidence...)
-	s.Violation = api.Violation{
+	s.Violation = Violation{
 		Time: now.UTC(), Count: s.Count + r.Count, ClientID: who.clientID, From: r.From, Check: r.Check, Spec: r.Spec,
 		Action: r.Action, WouldBe: r.WouldBe, Detail: r.Detail, Offset: r.Offset,
 	}
 }
 
-func (a *activity) slot(now time.Time) int64 { return int64(max(now.Sub(a.started), 0) / slotLength) }
+func (h *History) slot(now time.Time) int64 { return int64(max(now.Sub(h.started), 0) / slotLength) }
 
-func (a *activity) blame(who culprit, r *audit.Record, now time.Time) {
-	o := a.offenders[who]
+func (h *History) blame(who culprit, r *audit.Record, now time.Time) {
+	o := h.offenders[who]
 	if o == nil {
-		if len(a.offenders) == maxOffenders {
+		if len(h.offenders) == maxOffenders {
 			// The lesser half goes, so that a stream of new ids cannot push the worst out.
-			for _, minor := range a.ranked(now)[maxOffenders/2:] {
-				delete(a.offenders, minor.culprit)
+			for _, minor := range h.ranked(now)[maxOffenders/2:] {
+				delete(h.offenders, minor.culprit)
 			}
 		}
-		o = &offender{culprit: who, lastSlot: a.slot(now)}
-		a.offenders[who] = o
+		o = &offender{culprit: who, lastSlot: h.slot(now)}
+		h.offenders[who] = o
 	}
-	o.advance(a.slot(now))
+	o.advance(h.slot(now))
 	o.counts[o.lastSlot%slots] += r.Count
 	o.last, o.lastAddr, o.finding = now, r.Remote.Addr(), cmp.Or(r.Check, r.Rule)
 }
@@ -143,35 +150,34 @@ func (o *offender) total() (sum uint64) {
 	return sum
 }
 
-func (a *activity) ranked(now time.Time) []*offender {
-	for _, o := range a.offenders {
-		o.advance(a.slot(now))
+func (h *History) ranked(now time.Time) []*offender {
+	for _, o := range h.offenders {
+		o.advance(h.slot(now))
 	}
-	return slices.SortedFunc(maps.Values(a.offenders), func(x, y *offender) int {
+	return slices.SortedFunc(maps.Values(h.offenders), func(x, y *offender) int {
 		return cmp.Or(cmp.Compare(y.total(), x.total()), y.last.Compare(x.last), strings.Compare(x.clientID, y.clientID))
 	})
 }
 
-// report fills in the past up to status.Time.
-func (a *activity) report(status *api.Status) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	status.Started, status.History = a.started.UTC(), slices.Clone(a.samples)
-	status.Offenders = []api.Offender{}
-	for _, o := range a.ranked(status.Time) {
-		if len(status.Offenders) == offendersShown || o.total() == 0 {
+// Report returns the past up to now.
+func (h *History) Report(now time.Time) Report {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	report := Report{Started: h.started.UTC(), Samples: slices.Clone(h.samples), Offenders: []Offender{}, Violations: []Violation{}}
+	for _, o := range h.ranked(now) {
+		if len(report.Offenders) == offendersShown || o.total() == 0 {
 			break
 		}
-		status.Offenders = append(status.Offenders, api.Offender{
+		report.Offenders = append(report.Offenders, Offender{
 			ClientID: o.clientID, Address: spell(o.lastAddr), Count: o.total(), Finding: o.finding, Last: o.last.UTC(),
 		})
 	}
-	status.Violations = mapped(a.recent.Values(), func(s **sighting) api.Violation {
-		v := (*s).Violation
-		v.Address, v.Evidence = spell((*s).addr), hex.EncodeToString((*s).evidence)
-		return v
-	})
-	slices.Reverse(status.Violations)
+	for _, s := range slices.Backward(h.recent.Values()) {
+		v := s.Violation
+		v.Address, v.Evidence = spell(s.addr), hex.EncodeToString(s.evidence)
+		report.Violations = append(report.Violations, v)
+	}
+	return report
 }
 
 func spell(addr netip.Addr) string {
