@@ -107,13 +107,13 @@ func (c *cursor) candidates(word string) (lines []string) {
 	}
 	if strings.HasPrefix(word, "-") || c.command.Leaf() {
 		for _, flag := range c.flags() {
-			lines = offer(lines, word, "--"+flag.Name, flag.Help)
+			lines = appendIfMatching(lines, word, "--"+flag.Name, flag.Help)
 		}
 		return lines
 	}
 	for _, child := range c.command.Children {
 		if !child.Hidden && c.arguments == 0 {
-			lines = offer(lines, word, child.Name, child.Help)
+			lines = appendIfMatching(lines, word, child.Name, child.Help)
 		}
 	}
 	return lines
@@ -128,13 +128,13 @@ func valueCandidates(value *kong.Value, shownAs, word string) (lines []string) {
 		return []string{completeFolders}
 	case value.Enum != "":
 		for _, choice := range value.EnumSlice() {
-			lines = offer(lines, word, choice, "")
+			lines = appendIfMatching(lines, word, choice, "")
 		}
 	}
 	return lines
 }
 
-func offer(lines []string, typed, candidate, description string) []string {
+func appendIfMatching(lines []string, typed, candidate, description string) []string {
 	if candidate == "" || !strings.HasPrefix(candidate, typed) {
 		return lines
 	}

@@ -38,7 +38,7 @@ func closedPort(ts *testscript.TestScript, neg bool, args []string) {
 	wantArgs(ts, neg, len(args) == 1, "closedport VARIABLE")
 	port, err := rig.ReservePort()
 	ts.Check(err)
-	ts.Defer(port.Release)
+	ts.Defer(port.Free)
 	ts.Setenv(args[0], port.Addr())
 }
 

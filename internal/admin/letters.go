@@ -23,9 +23,9 @@ func letterID(id store.DeadLetterID) string { return fmt.Sprintf("%d-%d", id.Ses
 
 func parseLetterID(text string) (store.DeadLetterID, bool) {
 	left, right, _ := strings.Cut(text, "-")
-	owner, errLeft := strconv.ParseUint(left, 10, 63)
+	sessionID, errLeft := strconv.ParseUint(left, 10, 63)
 	key, errRight := strconv.ParseUint(right, 10, 63)
-	return store.DeadLetterID{Session: store.SessionID(owner), Key: key}, errLeft == nil && errRight == nil
+	return store.DeadLetterID{Session: store.SessionID(sessionID), Key: key}, errLeft == nil && errRight == nil
 }
 
 func letterOf(id store.DeadLetterID, l *session.DeadLetter) api.DeadLetter {

@@ -39,7 +39,7 @@ func sessionOf(v *hold.View) api.Session {
 func waitsFor(v *hold.View) string {
 	switch {
 	case !v.Ended.IsZero() && v.ToBroker.Messages == 0 && v.Paused == "credentials":
-		return "" // it only remembers a wipe that it cannot log in for
+		return "" // it only remembers a clean start that it cannot log in for
 	case v.Ended.IsZero() && (v.ToDevice.Messages > 0 || v.ToBroker.Messages > 0 && v.Paused == "credentials"):
 		return "device"
 	case v.ToBroker.Messages > 0, !v.Ended.IsZero(), v.Local && v.LinkStatus() != hold.LinkUp:

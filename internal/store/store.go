@@ -47,7 +47,7 @@ type Change struct {
 	Value []byte
 }
 
-// Claim is a node's right to write one session. Every change of owner raises the epoch.
+// Claim is a node's right to write one session. Every new claim raises the epoch.
 type Claim struct {
 	Session SessionID
 	Epoch   uint64
@@ -113,7 +113,7 @@ type Store interface {
 	// Read returns rows of one table in key order.
 	Read(ctx context.Context, session SessionID, rows Range) ([]Entry, error)
 
-	// Peek returns a session whoever owns it, or ErrNotFound.
+	// Peek returns a session whichever node runs it, or ErrNotFound.
 	Peek(ctx context.Context, clientID string) (Session, error)
 	// Sessions pages through all sessions in byte order of client id, starting behind after.
 	Sessions(ctx context.Context, after string, limit int) ([]Session, error)
@@ -134,26 +134,26 @@ type Store interface {
 }
 
 // Claims gives each session one writer. In the embedded store the only node
-// owns whatever it asks for, for as long as it likes.
+// claims whatever it asks for, for as long as it likes.
 type Claims interface {
 	// Node names this node, as it stands in Session.Node.
 	Node() string
 	// Acquire claims a client id's session, creating it if there is none. If a
-	// live node owns it, Acquire asks that node to hand over and waits until it
+	// live node runs it, Acquire asks that node to hand over and waits until it
 	// has, or until its lease has run out.
 	Acquire(ctx context.Context, clientID string) (Session, error)
-	// AcquireUnclaimed claims up to limit sessions that no live node owns or waits for.
+	// AcquireUnclaimed claims up to limit sessions that no live node runs or waits for.
 	AcquireUnclaimed(ctx context.Context, limit int) ([]Session, error)
 	// Unclaim gives sessions up: each to the node that waits for it, or else to any.
 	Unclaim(ctx context.Context, claims []Claim) error
 	// Wanted yields the client ids of this node's sessions that another node
-	// waits for, again and again until they are released.
+	// waits for, again and again until they are unclaimed.
 	Wanted() <-chan string
 	// Vacated signals that AcquireUnclaimed may have something to claim.
 	Vacated() <-chan struct{}
 	// Renew extends this node's lease and returns how long it lasts, counted from
 	// before the call; zero means for ever. After ErrLeaseLost the next Renew
-	// starts a new lease that owns nothing.
+	// starts a new lease that has no claims.
 	Renew(ctx context.Context) (time.Duration, error)
 	// Abandon ends this node's lease at once, and with it every claim. The next
 	// Renew starts a new lease.

@@ -37,7 +37,7 @@ type Options struct {
 	RenewCheck time.Duration
 }
 
-// Manager owns what the TLS listeners share, and keeps their certificates fresh.
+// Manager has what the TLS listeners share, and keeps their certificates fresh.
 type Manager struct {
 	opts Options
 

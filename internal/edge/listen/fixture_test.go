@@ -222,7 +222,7 @@ func asking(cfg *tls.Config, name, verified string) *tls.Config {
 // slots is a server's cap on connections.
 type slots chan struct{}
 
-func (s slots) acquire(ctx context.Context) (release func(), ok bool) {
+func (s slots) acquire(ctx context.Context) (free func(), ok bool) {
 	select {
 	case s <- struct{}{}:
 		return func() { <-s }, true

@@ -25,12 +25,12 @@ var errUnremarkable = errors.New("nothing to report")
 // handshake takes one connection from accept to the server's handler.
 type handshake struct {
 	*settings
-	opts     *Options
-	raw      net.Conn
-	releases []func()
-	conn     Conn
-	check    string // the audit log's name for the step under way
-	offer    string // what the TLS client offered, once it has
+	opts  *Options
+	raw   net.Conn
+	undo  []func()
+	conn  Conn
+	check string // the audit log's name for the step under way
+	hello string // describes the TLS ClientHello, once it has come
 }
 
 func (h *handshake) run(ctx context.Context, done func()) {
@@ -53,18 +53,18 @@ func (h *handshake) run(ctx context.Context, done func()) {
 	done()
 	// A copy, so that a long-lived connection does not keep the handshake.
 	conn := h.conn
-	conn.Release = h.release()
+	conn.Release = h.freeAll()
 	h.opts.Handle(&conn)
 }
 
-// release returns the one function that gives back all that was taken.
-func (h *handshake) release() func() {
+// freeAll returns the one function that gives back all that was taken.
+func (h *handshake) freeAll() func() {
 	if h.conn.Release == nil {
-		releases := h.releases
+		undo := h.undo
 		h.conn.Release = sync.OnceFunc(func() {
-			for _, release := range releases {
-				if release != nil {
-					release()
+			for _, free := range undo {
+				if free != nil {
+					free()
 				}
 			}
 		})
@@ -74,7 +74,7 @@ func (h *handshake) release() func() {
 
 func (h *handshake) abandon() {
 	_ = h.raw.Close()
-	h.release()()
+	h.freeAll()()
 }
 
 func (h *handshake) complete(ctx context.Context) error {
@@ -123,11 +123,11 @@ func (h *handshake) admit(context.Context) error {
 	if h.opts.Admit == nil {
 		return nil
 	}
-	release, ok := h.opts.Admit(h.Name, h.conn.Remote)
+	free, ok := h.opts.Admit(h.Name, h.conn.Remote)
 	if !ok {
 		return errUnremarkable
 	}
-	h.releases = append(h.releases, release)
+	h.undo = append(h.undo, free)
 	return nil
 }
 
@@ -166,7 +166,7 @@ func (h *handshake) report(err error) {
 	}
 	h.opts.Audit(audit.Record{
 		Event: audit.Handshake, Check: h.check, Action: "close", From: audit.FromClient,
-		Listener: h.Name, Remote: h.conn.Remote, Detail: fmt.Sprintf("The handshake failed: %.300s.%s", cause, h.offer),
+		Listener: h.Name, Remote: h.conn.Remote, Detail: fmt.Sprintf("The handshake failed: %.300s.%s", cause, h.hello),
 	})
 }
 

@@ -31,7 +31,7 @@ type listener struct {
 type settings struct {
 	config.Listener
 	certs *certs.Server // nil without TLS
-	// tls owns the session ticket keys; each client's config comes from certs.
+	// tls keeps the session ticket keys; each client's config comes from certs.
 	tls *tls.Config
 	// handshakes has an element for each TLS handshake under way.
 	handshakes chan struct{}
@@ -98,12 +98,12 @@ func (s *Set) accept(ctx context.Context, l *listener) {
 func (s *Set) begin(ctx context.Context, l *listener, raw net.Conn) {
 	h := &handshake{opts: &s.opts, raw: raw}
 	if s.opts.Acquire != nil {
-		release, ok := s.opts.Acquire(ctx)
+		free, ok := s.opts.Acquire(ctx)
 		if !ok {
 			_ = raw.Close()
 			return
 		}
-		h.releases = append(h.releases, release)
+		h.undo = append(h.undo, free)
 	}
 	h.settings = l.settings.Load()
 	s.running.Add(1)

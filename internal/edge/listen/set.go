@@ -24,15 +24,15 @@ import (
 
 // Options connect a Set to the server. Handle and Audit are required.
 type Options struct {
-	// Handle runs in the connection's own goroutine, and owns the connection.
+	// Handle runs in the connection's own goroutine, and must close the connection.
 	Handle func(*Conn)
 	// Acquire takes a slot for a connection, before anything is read from it.
 	// While it waits, its listener accepts no other. If it says no, the
 	// connection is closed.
-	Acquire func(ctx context.Context) (release func(), ok bool)
+	Acquire func(ctx context.Context) (free func(), ok bool)
 	// Admit judges the client's true address before any handshake. If it says
 	// no, the connection is closed; auditing that is up to Admit.
-	Admit func(listener string, remote netip.AddrPort) (release func(), ok bool)
+	Admit func(listener string, remote netip.AddrPort) (free func(), ok bool)
 	// WrapTCP replaces the socket below the TLS of an mqtts connection.
 	WrapTCP func(*net.TCPConn) net.Conn
 	// Revoked is called when IsRevoked may have new answers: after a revocation

@@ -41,7 +41,7 @@ func (h *handshake) secure(ctx context.Context) error {
 		if attempt.hello == nil {
 			return beforeHello(err)
 		}
-		h.offer = describeOffer(attempt.hello)
+		h.hello = describeHello(attempt.hello)
 		if !attempt.hasTurn {
 			return errBusy
 		}
@@ -111,8 +111,8 @@ func withSubject(err error) error {
 	return err
 }
 
-// describeOffer is all that an operator has of a device that cannot connect.
-func describeOffer(hello *tls.ClientHelloInfo) string {
+// describeHello is all that an operator has of a device that cannot connect.
+func describeHello(hello *tls.ClientHelloInfo) string {
 	name := "no server name"
 	if hello.ServerName != "" {
 		name = fmt.Sprintf("server name %.100q", hello.ServerName)

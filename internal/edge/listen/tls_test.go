@@ -28,7 +28,7 @@ func asksForCerts(caFile, crlFile string) string {
 	return fmt.Sprintf("client_ca_file = %q\ncrl_file = %q\n", caFile, crlFile)
 }
 
-func TestCertificateIsChosenByWhatTheClientOffers(t *testing.T) {
+func TestCertificateIsChosenByWhatTheClientSupports(t *testing.T) {
 	t.Parallel()
 	ca := testca.New(t, "root")
 	expired := ca.Issue(pki.LeafTemplate(x509.ExtKeyUsageServerAuth, -time.Hour, "other.test"), pki.ECDSA)
@@ -114,7 +114,7 @@ func TestVersionsAndSuitesAreSettings(t *testing.T) {
 	e.served(ca.ClientTLS())
 }
 
-func TestFailedHandshakeIsAuditedWithTheOffer(t *testing.T) {
+func TestFailedHandshakeIsAuditedWithTheClientHello(t *testing.T) {
 	t.Parallel()
 	ca := testca.New(t, "root")
 	e := start(t, tlsListener+tlsTable(ca))

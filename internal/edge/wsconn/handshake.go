@@ -85,9 +85,9 @@ func (p Policy) judge(req *http.Request) (status int, err error) {
 	if len(p.Origins) > 0 && origin != "" && !glob.MatchAny(p.Origins, origin) {
 		return http.StatusForbidden, fmt.Errorf("the origin %.200q is not listed", origin)
 	}
-	offered := strings.Join(req.Header.Values("Sec-WebSocket-Protocol"), ",")
+	listed := strings.Join(req.Header.Values("Sec-WebSocket-Protocol"), ",")
 	isMQTT := func(name string) bool { return slices.Contains(subprotocols, strings.ToLower(strings.TrimSpace(name))) }
-	if offered != "" && !slices.ContainsFunc(strings.Split(offered, ","), isMQTT) {
+	if listed != "" && !slices.ContainsFunc(strings.Split(listed, ","), isMQTT) {
 		// The names are left out: some clients carry a token among them.
 		return http.StatusBadRequest, errors.New("the client offered neither the subprotocol mqtt nor mqttv3.1")
 	}
@@ -95,7 +95,7 @@ func (p Policy) judge(req *http.Request) (status int, err error) {
 }
 
 // response is the least of an HTTP server that the WebSocket library needs. A
-// real one would take over accepting, and with it the limits and the audit.
+// real one would do the accepting itself, and so bypass the limits and the audit.
 type response struct {
 	transport net.Conn
 	reader    *bufio.Reader

@@ -174,7 +174,7 @@ func (f *file) generation(n int) string {
 	return fmt.Sprintf("%s.%d", f.path, n)
 }
 
-// sync also lets go of a file that was deleted or moved, which no one might ever read.
+// sync also closes a file that was deleted or moved, which no one might ever read.
 func (f *file) sync() error {
 	if f.handle == nil {
 		return nil

@@ -36,7 +36,7 @@ func New(out io.Writer, o Options) (log zerolog.Logger, stop func()) {
 	return stamped(q).Level(level), q.stop
 }
 
-// stamped adds the time by a hook, as zerolog's own format is a global that an embedding program owns.
+// stamped adds the time by a hook, as zerolog's own format is a global that an embedding program may set.
 func stamped(out io.Writer) zerolog.Logger {
 	return zerolog.New(out).Hook(zerolog.HookFunc(func(e *zerolog.Event, _ zerolog.Level, _ string) {
 		e.Str("time", time.Now().UTC().Format(TimeFormat))

@@ -74,7 +74,7 @@ func WriteBackup(ctx context.Context, w io.Writer, key *seal.Key, source Source)
 
 // Backup is a backup being read. It is a Source that can be dumped once.
 type Backup struct {
-	// Key opens what the store's owner sealed.
+	// Key opens what is sealed in the store.
 	Key *seal.Key
 
 	in   *bufio.Reader

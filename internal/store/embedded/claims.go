@@ -16,8 +16,8 @@ type claim struct {
 }
 
 func (s *Store) holds(c store.Claim) bool {
-	held, owned := s.claims[c.Session]
-	return owned && held.epoch == c.Epoch
+	current, isClaimed := s.claims[c.Session]
+	return isClaimed && current.epoch == c.Epoch
 }
 
 func (s *Store) claim(session *store.Session) {
@@ -37,9 +37,9 @@ func (s *Store) dropClaim(id store.SessionID) {
 	delete(s.claims, id)
 }
 
-func (s *Store) release(id store.SessionID) {
+func (s *Store) unclaim(id store.SessionID) {
 	s.dropClaim(id)
-	s.ownedUpTo = min(s.ownedUpTo, id-1)
+	s.claimedUpTo = min(s.claimedUpTo, id-1)
 	s.signalVacated()
 }
 
@@ -102,7 +102,7 @@ func (s *Store) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Sessio
 	}
 	defer s.endTurn()
 	var sessions []store.Session
-	reached := s.ownedUpTo
+	reached := s.claimedUpTo
 	err := scan(s.db, prefixSpan(sessionPrefix).after(sessionKey(reached)), func(key, clientID []byte) error {
 		if len(sessions) >= limit {
 			s.signalVacated()
@@ -110,7 +110,7 @@ func (s *Store) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Sessio
 		}
 		id, err := parseNumber(key[1:])
 		reached = store.SessionID(id)
-		if _, owned := s.claims[reached]; owned || err != nil {
+		if _, isClaimed := s.claims[reached]; isClaimed || err != nil {
 			return err
 		}
 		session, err := s.session(s.db, reached, string(clientID))
@@ -120,7 +120,7 @@ func (s *Store) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Sessio
 	if err != nil {
 		return nil, err
 	}
-	s.ownedUpTo = reached
+	s.claimedUpTo = reached
 	for i := range sessions {
 		s.claim(&sessions[i])
 	}
@@ -135,7 +135,7 @@ func (s *Store) Unclaim(ctx context.Context, claims []store.Claim) error {
 	defer s.endTurn()
 	for _, c := range claims {
 		if s.holds(c) {
-			s.release(c.Session)
+			s.unclaim(c.Session)
 		}
 	}
 	return nil
@@ -148,7 +148,7 @@ func (s *Store) Abandon(ctx context.Context) error {
 	}
 	defer s.endTurn()
 	for id := range s.claims {
-		s.release(id)
+		s.unclaim(id)
 	}
 	return nil
 }

@@ -210,7 +210,7 @@ func TestAnInterruptedLoadIsNoStore(t *testing.T) {
 	loader, err = Load(t.Context(), killed, Options{})
 	testbed.Must(t, err)
 	testbed.Must(t, errors.Join(loader.Finish(t.Context()), loader.Close()))
-	if sessions := mustOpen(t, nil, killed).Unowned(1); len(sessions) > 0 {
+	if sessions := mustOpen(t, nil, killed).AcquireUnclaimed(1); len(sessions) > 0 {
 		t.Errorf("the first attempt left %v", sessions)
 	}
 }

@@ -49,8 +49,8 @@ type Store struct {
 	commits     uint64
 	lastSession store.SessionID
 	lastEpoch   uint64
-	// ownedUpTo is an id up to which every session is claimed.
-	ownedUpTo store.SessionID
+	// claimedUpTo is an id up to which every session is claimed.
+	claimedUpTo store.SessionID
 
 	// claims is written with turn and claimsMu held, and read with either.
 	claimsMu sync.RWMutex
@@ -114,7 +114,7 @@ func (s *Store) closeOnce() error {
 		defer s.inUse.Unlock()
 		var flushed error
 		if !s.disk.starved() && s.disk.has(commitFloor) {
-			flushed = s.db.Flush() // The next start then has no log to replay.
+			flushed = s.db.Flush() // The next start then has no log to recover from.
 		}
 		s.disk.serving.Store(false)
 		done <- errors.Join(flushed, s.db.Close(), s.witness.close(), s.folder.unlock())

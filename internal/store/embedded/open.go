@@ -169,7 +169,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		MemTableStopWritesThreshold: 4,
 		// Compactions that wait for room must not stall the deletions that would make it.
 		L0StopWritesThreshold: 1000,
-		// The manifest is replayed at every start.
+		// The manifest is read whole at every start.
 		MaxManifestFileSize: 1 << 20,
 		MaxOpenFiles:        256,
 		EventListener: &pebble.EventListener{

@@ -61,8 +61,8 @@ func (s *Store) session(from pebble.Reader, id store.SessionID, clientID string)
 	session := store.Session{Claim: store.Claim{Session: id}, ClientID: clientID, State: state}
 	s.claimsMu.RLock()
 	defer s.claimsMu.RUnlock()
-	if held, owned := s.claims[id]; owned {
-		session.Epoch, session.Node = held.epoch, s.node
+	if current, isClaimed := s.claims[id]; isClaimed {
+		session.Epoch, session.Node = current.epoch, s.node
 	}
 	return session, err
 }

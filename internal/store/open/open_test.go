@@ -74,7 +74,7 @@ func (s site) wantFilled(counts archive.Counts, err error) {
 		s.t.Fatalf("got %s: %v", &counts, err)
 	}
 	opened, d := s.open()
-	device := d.Unowned(9)[0]
+	device := d.AcquireUnclaimed(9)[0]
 	d.WantRows(2, store.ToDevice, storetest.Row(7, "down"))
 	d.WantRows(2, store.ToBroker, storetest.Row(8, ""))
 	d.WantRows(1, store.DeadLetters, storetest.Row(5, "dead"))

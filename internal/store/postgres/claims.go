@@ -11,8 +11,8 @@ import (
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
-// wishLength is how long a session stays reserved for a node that has stopped asking for it.
-const wishLength = 2 * time.Second
+// reservation is how long a session stays reserved for a node that has stopped asking for it.
+const reservation = 2 * time.Second
 
 // Node implements store.Claims. The name ends in a part that is new for each process.
 func (s *Store) Node() string { return s.node }
@@ -20,7 +20,7 @@ func (s *Store) Node() string { return s.node }
 // Wanted implements store.Claims.
 func (s *Store) Wanted() <-chan string { return s.wanted }
 
-// Vacated implements store.Claims. It signals for as long as a session has no owner.
+// Vacated implements store.Claims. It signals for as long as a session is unclaimed.
 func (s *Store) Vacated() <-chan struct{} { return s.vacated }
 
 // claim calls one of the procedures for claims, and reads the sessions that it
@@ -51,12 +51,12 @@ func (s *Store) claim(ctx context.Context, sql string, args ...any) (sessions []
 	return sessions, nil
 }
 
-// Acquire implements store.Claims. For a session that this node owns it returns the same claim.
+// Acquire implements store.Claims. For a session that this node has claimed it returns the same claim.
 func (s *Store) Acquire(ctx context.Context, clientID string) (store.Session, error) {
-	released, stop := s.waiters.add(clientID)
+	unclaimed, stop := s.waiters.add(clientID)
 	defer stop()
 	for {
-		claimed, err := s.claim(ctx, `CALL mqttwall_acquire($1, $2, $3, $4, $5)`, []byte(clientID), wishLength)
+		claimed, err := s.claim(ctx, `CALL mqttwall_acquire($1, $2, $3, $4, $5)`, []byte(clientID), reservation)
 		if err != nil {
 			return store.Session{}, err
 		}
@@ -64,8 +64,8 @@ func (s *Store) Acquire(ctx context.Context, clientID string) (store.Session, er
 			return claimed[0], nil
 		}
 		select {
-		case <-released:
-		case <-time.After(wishLength / 4):
+		case <-unclaimed:
+		case <-time.After(reservation / 4):
 		case <-ctx.Done():
 			return store.Session{}, ctx.Err()
 		}

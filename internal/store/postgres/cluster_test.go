@@ -51,8 +51,8 @@ func handOver(t *testing.T, options Options) {
 	next, nextStore := join(t, options)
 	bystander, _ := join(t, options)
 	held := old.Acquire("device")
-	if owner := next.Peek("device").Node; owner != oldStore.Node() || owner == nextStore.Node() {
-		t.Fatalf("%s sees the owner %q", nextStore.Node(), owner)
+	if node := next.Peek("device").Node; node != oldStore.Node() || node == nextStore.Node() {
+		t.Fatalf("%s sees the session with %q", nextStore.Node(), node)
 	}
 	next.WantFenced(held.Claim)
 
@@ -64,7 +64,7 @@ func handOver(t *testing.T, options Options) {
 	}
 	old.Write(held.Claim, storetest.Put(store.State, 1, "last word"))
 	old.Unclaim(held.Claim)
-	if taken := append(bystander.Unowned(9), old.Unowned(9)...); len(taken) > 0 {
+	if taken := append(bystander.AcquireUnclaimed(9), old.AcquireUnclaimed(9)...); len(taken) > 0 {
 		t.Fatalf("a session that is waited for went to %v", taken)
 	}
 	got := receive(t, waiting)
@@ -88,7 +88,7 @@ func waiterGivesUp(t *testing.T, options Options) {
 	}
 	old.Unclaim(held.Claim)
 	old.AwaitVacated()
-	testbed.Eventually(t, "the session to be free", func() bool { return len(old.Unowned(1)) == 1 })
+	testbed.Eventually(t, "the session to be free", func() bool { return len(old.AcquireUnclaimed(1)) == 1 })
 }
 
 func leaseRunsOut(t *testing.T, options Options) {
@@ -100,14 +100,14 @@ func leaseRunsOut(t *testing.T, options Options) {
 	expire(t, options, oldStore)
 
 	old.WantFenced(left.Claim)
-	if owner := next.Peek("left").Node; owner != "" {
-		t.Errorf("the owner is %q", owner)
+	if node := next.Peek("left").Node; node != "" {
+		t.Errorf("the session is with %q", node)
 	}
 	if got := receive(t, waiting); got.err != nil || got.session.Epoch <= asked.Epoch {
 		t.Fatalf("got %+v", got)
 	}
 	next.AwaitVacated()
-	if taken := next.Unowned(9); len(taken) != 1 || taken[0].Session != left.Session {
+	if taken := next.AcquireUnclaimed(9); len(taken) != 1 || taken[0].Session != left.Session {
 		t.Fatalf("took %v", taken)
 	}
 
@@ -133,8 +133,8 @@ func renewalMovesTheLeasesEnd(t *testing.T, options Options) {
 	}
 }
 
-// Nodes fight over one counter. Two owners at once would lose an increment.
-func oneOwnerAtATime(t *testing.T, options Options) {
+// Nodes fight over one counter. Two writers at once would lose an increment.
+func oneClaimAtATime(t *testing.T, options Options) {
 	const nodes, turns = 3, 8
 	var group sync.WaitGroup
 	for range nodes {

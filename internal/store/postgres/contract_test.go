@@ -63,7 +63,7 @@ func TestStore(t *testing.T) {
 		"lease runs out":              leaseRunsOut,
 		"a large lease ends in steps": largeLeaseEndsInSteps,
 		"renewal":                     renewalMovesTheLeasesEnd,
-		"one owner at a time":         oneOwnerAtATime,
+		"one claim at a time":         oneClaimAtATime,
 		"frozen in mid-commit":        frozenInMidCommit,
 		"late commit":                 lateCommitChangesNothing,
 		"unheard claim":               unheardClaimIsGivenUp,

@@ -18,7 +18,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
-// tripConn lets a test take over the next write that holds a marker.
+// tripConn lets a test intercept the next write that holds a marker.
 type tripConn struct {
 	net.Conn
 	marker string
@@ -127,7 +127,7 @@ func unheardClaimIsGivenUp(t *testing.T, options Options) {
 		t.Fatalf("got %v", err)
 	}
 	other.AwaitVacated()
-	if taken := other.Unowned(9); len(taken) != 1 || taken[0].ClientID != "unheard" {
+	if taken := other.AcquireUnclaimed(9); len(taken) != 1 || taken[0].ClientID != "unheard" {
 		t.Fatalf("took %v", taken)
 	}
 	d.Write(kept.Claim)

@@ -1,5 +1,5 @@
 // Package postgres is the store that several nodes share. PostgreSQL's clock and
-// locks decide who owns a session; the rules are in migrations/001.sql.
+// locks decide which node runs a session; the rules are in migrations/001.sql.
 package postgres
 
 import (
@@ -106,7 +106,7 @@ func newStore(db *database, options Options) *Store {
 	s := &Store{
 		db:  db,
 		log: options.Logger,
-		// Two processes may have one name, and a restarted node is not the owner that it was.
+		// Two processes may have one name, and a restarted node has none of the claims that it had.
 		node:    cmp.Or(options.Node, host, "node") + "#" + strings.ToLower(rand.Text()[:6]),
 		length:  options.lease(),
 		look:    make(chan struct{}, 1),
@@ -140,7 +140,7 @@ func (s *Store) measure(ctx context.Context) error {
 	})
 }
 
-// Close ends the lease, so that other nodes take over at once. If the database
+// Close ends the lease, so that other nodes claim its sessions at once. If the database
 // is away, the lease runs out by itself.
 func (s *Store) Close() error { return s.closed() }
 

@@ -21,8 +21,8 @@ const (
 	// maxWanted is the most sessions that a node is asked for at once.
 	maxWanted = 1024
 
-	// leaseEnded is the notification that concerns every waiter. That of a
-	// release is the digest of a client id.
+	// leaseEnded is the notification that concerns every waiter. That of an
+	// unclaimed session is the digest of a client id.
 	leaseEnded = "ended"
 )
 

@@ -57,7 +57,7 @@ func (t *trial) start(s setup) error {
 func (t *trial) reserve() (*rig.Port, error) {
 	port, err := rig.ReservePort()
 	if err == nil {
-		t.atEnd(port.Release)
+		t.atEnd(port.Free)
 	}
 	return port, err
 }

@@ -140,7 +140,7 @@ func (s *Server) Close() {
 		s.process.Kill()
 	}
 	_ = os.RemoveAll(s.dir) // It is in the system's folder for leftovers.
-	s.port.Release()
+	s.port.Free()
 }
 
 // Log returns all that the server has printed.

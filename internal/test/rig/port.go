@@ -19,7 +19,7 @@ const (
 var loopback = net.IPv4(127, 0, 0, 1)
 
 // Port is a loopback TCP port that no other user of this package, in any
-// process, is given until Release.
+// process, is given until Free.
 type Port struct {
 	Number int
 	// lock is a UDP socket on a twin port: a lock that dies with its process.
@@ -52,5 +52,5 @@ func isFree(number int) bool {
 // Addr returns the port as host:port.
 func (p *Port) Addr() string { return net.JoinHostPort(loopback.String(), strconv.Itoa(p.Number)) }
 
-// Release gives the port up.
-func (p *Port) Release() { _ = p.lock.Close() }
+// Free gives the port up.
+func (p *Port) Free() { _ = p.lock.Close() }

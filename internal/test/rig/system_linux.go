@@ -15,7 +15,7 @@ func dieWithParent() *syscall.SysProcAttr {
 
 // holdForks keeps a child, between its fork and its exec, from holding a copy
 // of a socket that is open for a moment only.
-func holdForks() (release func()) {
+func holdForks() (undo func()) {
 	syscall.ForkLock.RLock()
 	return syscall.ForkLock.RUnlock
 }

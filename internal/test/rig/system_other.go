@@ -10,7 +10,7 @@ import (
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
 
-func holdForks() (release func()) { return func() {} }
+func holdForks() (undo func()) { return func() {} }
 
 func isListening(addr netip.AddrPort) bool {
 	conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(addr))

@@ -18,7 +18,7 @@ type downward struct {
 	accepted  map[int]bool
 	acked     map[int]bool
 	exchanges map[exchange]bool
-	offered   map[int]int // the number of exchanges for each message
+	brought   map[int]int // the number of exchanges for each message
 	received  map[int]int
 
 	// unmatched is what the links have brought since the last first delivery.
@@ -29,7 +29,7 @@ type downward struct {
 func newDownward() downward {
 	return downward{
 		sentIn: map[int]int{}, accepted: map[int]bool{}, acked: map[int]bool{}, exchanges: map[exchange]bool{},
-		offered: map[int]int{}, received: map[int]int{}, newestAcked: map[lane]int{},
+		brought: map[int]int{}, received: map[int]int{}, newestAcked: map[lane]int{},
 	}
 }
 
@@ -43,7 +43,7 @@ func (h *history) noteDown(e event) {
 		d.unmatched = append(d.unmatched, e.number)
 		if x := (exchange{onLink{e.link, e.number}, e.id}); !d.exchanges[x] {
 			d.exchanges[x] = true
-			d.offered[e.number]++
+			d.brought[e.number]++
 		}
 	case downAcked:
 		l := laneOf(h.span(e.link), e.number)
@@ -59,11 +59,11 @@ func (h *history) noteDelivery(number int) {
 	d := &h.down
 	d.received[number]++
 	switch at := slices.Index(d.unmatched, number); {
-	case d.offered[number] == 0:
+	case d.brought[number] == 0:
 		h.violation("down %d reached the device, but no link brought it", number)
 	case d.received[number] > 1:
-		if qosOf(number) == 2 && d.received[number] > d.offered[number] {
-			h.violation("down %d (QoS 2) was delivered %d times, the broker sent it %d", number, d.received[number], d.offered[number])
+		if qosOf(number) == 2 && d.received[number] > d.brought[number] {
+			h.violation("down %d (QoS 2) was delivered %d times, the broker sent it %d", number, d.received[number], d.brought[number])
 		}
 	case at < 0:
 		h.violation("down %d was reordered: a message that the broker sent later came first", number)

@@ -74,7 +74,7 @@ func (c *cluster) deploy(site Site) (err error) {
 func (c *cluster) reservePort() (*rig.Port, error) {
 	port, err := rig.ReservePort()
 	if err == nil {
-		c.undo = append(c.undo, port.Release)
+		c.undo = append(c.undo, port.Free)
 	}
 	return port, err
 }
@@ -110,7 +110,7 @@ func (c *cluster) Faults() []Fault {
 			return errors.Join(n.Signal(freeze), c.outlastLease(n, linger), n.Signal(thaw))
 		}),
 		c.nodeFault("cut a node off from the database past its lease", func(n *clusterNode, linger func()) error {
-			// What it has sent meanwhile reaches the database after the takeover.
+			// What it has sent meanwhile reaches the database after another node has claimed its sessions.
 			n.wire.Freeze()
 			defer n.wire.Restore()
 			return c.outlastLease(n, linger)
@@ -145,7 +145,7 @@ func (c *cluster) nodeFault(name string, inject func(n *clusterNode, linger func
 	}}
 }
 
-// outlastLease waits until another node has ended n's lease, and lets the takeover get under way.
+// outlastLease waits until another node has ended n's lease, and has begun to claim its sessions.
 func (c *cluster) outlastLease(n *clusterNode, linger func()) error {
 	var err error
 	ended := rig.Poll(context.Background(), func() bool {

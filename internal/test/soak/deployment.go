@@ -25,7 +25,7 @@ type Deployment interface {
 	Faults() []Fault
 	// Err says, between faults, whether a part has ended by itself.
 	Err() error
-	// Writers returns how often a session has had a new writer, and each time that was not its one owner.
+	// Writers returns how often a session has had a new writer, and each time that was not the node with the claim.
 	Writers() (runs int, faults []string, err error)
 	Close()
 }
@@ -88,7 +88,7 @@ func (*single) Writers() (int, []string, error) { return 0, nil, nil }
 
 func (s *single) Close() {
 	s.node.Kill()
-	s.port.Release()
+	s.port.Free()
 }
 
 func killAndStart(p *rig.Process, linger func()) error {

@@ -32,14 +32,14 @@ type peer struct {
 	subscriptions atomic.Int64 // granted so far
 	idle          atomic.Bool  // it has stopped publishing, and nothing is in flight
 
-	lastNumber int
-	inflight   []outgoing
-	unreleased map[packet.ID]bool
+	lastNumber     int
+	inflight       []outgoing
+	awaitingPubrel map[packet.ID]bool
 }
 
 type outgoing struct {
-	number   int
-	released bool
+	number     int
+	pubrelSent bool
 }
 
 func (o outgoing) id() packet.ID { return packet.ID(o.number%math.MaxUint16 + 1) }
@@ -108,7 +108,7 @@ func (p *peer) connect(c *probe.Client) error {
 		}
 		return p.resend(c)
 	}
-	p.inflight, p.unreleased = nil, map[packet.ID]bool{}
+	p.inflight, p.awaitingPubrel = nil, map[packet.ID]bool{}
 	_, in := p.directions()
 	codes, err := c.Subscribe(2, topic(p.device, in))
 	if err != nil {
@@ -121,7 +121,7 @@ func (p *peer) connect(c *probe.Client) error {
 }
 
 func (p *peer) packetFor(o outgoing, dup bool) probe.Packet {
-	if o.released {
+	if o.pubrelSent {
 		return &packet.Ack{Type: packet.PUBREL, ID: o.id()}
 	}
 	out, _ := p.directions()
@@ -133,7 +133,7 @@ func (p *peer) packetFor(o outgoing, dup bool) probe.Packet {
 func (p *peer) resend(c *probe.Client) error {
 	var packets []probe.Packet
 	for _, o := range p.inflight {
-		if !o.released {
+		if !o.pubrelSent {
 			p.note(upResent, o.number)
 		}
 		packets = append(packets, p.packetFor(o, true))
@@ -164,7 +164,7 @@ func (p *peer) handle(c *probe.Client, f *probe.Frame) error {
 	case packet.PUBLISH:
 		return p.receive(c, f.Publish)
 	case packet.PUBREL:
-		delete(p.unreleased, f.Ack.ID)
+		delete(p.awaitingPubrel, f.Ack.ID)
 		return c.SendAck(packet.PUBCOMP, f.Ack.ID)
 	case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
 		return p.acknowledged(c, f.Ack)
@@ -176,13 +176,13 @@ func (p *peer) handle(c *probe.Client, f *probe.Frame) error {
 func (p *peer) receive(c *probe.Client, message packet.Publish) error {
 	_, in := p.directions()
 	number, ok := p.run.journal.read(p.device, in, message)
-	if ok && (message.QoS == 1 || !p.unreleased[message.ID]) {
+	if ok && (message.QoS == 1 || !p.awaitingPubrel[message.ID]) {
 		p.note(map[direction]kind{up: upReceived, down: downReceived}[in], number)
 	}
 	if message.QoS < 2 {
 		return c.SendAck(packet.PUBACK, message.ID)
 	}
-	p.unreleased[message.ID] = true
+	p.awaitingPubrel[message.ID] = true
 	return c.SendAck(packet.PUBREC, message.ID)
 }
 
@@ -196,7 +196,7 @@ func (p *peer) acknowledged(c *probe.Client, ack packet.Ack) error {
 		p.note(upAcked, p.inflight[i].number)
 	}
 	if ack.Type == packet.PUBREC {
-		p.inflight[i].released = true
+		p.inflight[i].pubrelSent = true
 		return c.SendAck(packet.PUBREL, ack.ID)
 	}
 	if !p.isDevice {

@@ -80,7 +80,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	if err != nil {
 		return r.result, err
 	}
-	defer port.Release()
+	defer port.Free()
 	if r.broker, err = r.prepareBroker(port); err != nil {
 		return r.result, err
 	}

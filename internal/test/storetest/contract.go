@@ -54,7 +54,7 @@ func Run(t *testing.T, backend Backend) {
 		"notes":                      notes,
 		"client ids":                 clientIDs,
 		"claims":                     claims,
-		"unowned sessions":           unowned,
+		"unclaimed sessions":         unclaimed,
 		"reopen":                     reopen,
 		"agrees with a model":        agreesWithModel,
 		"readers see whole commits":  wholeCommits,
@@ -146,7 +146,7 @@ func remove(s *subject) {
 
 	s.Commit(store.Write{Claim: b.Claim, Remove: true})
 	s.reopen()
-	s.check(len(s.Unowned(9)) == 0, "removed sessions can be claimed")
+	s.check(len(s.AcquireUnclaimed(9)) == 0, "removed sessions can be claimed")
 	again := s.Acquire("a")
 	s.check(again.Session != a.Session && again.Session != b.Session && len(again.State) == 0, "a new life got %+v", again)
 }

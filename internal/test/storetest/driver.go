@@ -40,8 +40,8 @@ func (d Driver) Acquire(clientID string) store.Session {
 	return session
 }
 
-// Unowned claims sessions that have no owner.
-func (d Driver) Unowned(limit int) []store.Session {
+// AcquireUnclaimed claims sessions that no node runs.
+func (d Driver) AcquireUnclaimed(limit int) []store.Session {
 	d.T.Helper()
 	sessions, err := d.Store.AcquireUnclaimed(d.T.Context(), limit)
 	testbed.Must(d.T, err)

@@ -39,7 +39,7 @@ func StartMosquitto(t testing.TB, options MosquittoOptions) *Mosquitto {
 	}
 	child, err := rig.Mosquitto(dir, port, config+options.Config)
 	Must(t, err)
-	broker := &Mosquitto{Process: adopt(t, child), Addr: port.Addr()}
+	broker := &Mosquitto{Process: supervise(t, child), Addr: port.Addr()}
 	broker.Start()
 	return broker
 }

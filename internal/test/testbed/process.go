@@ -19,12 +19,12 @@ type Process struct {
 func StartProcess(t testing.TB, listens []string, command ...string) *Process {
 	t.Helper()
 	dir := t.TempDir()
-	p := adopt(t, &rig.Process{Command: command, Dir: dir, LogPath: filepath.Join(dir, "output.log"), Listens: listens})
+	p := supervise(t, &rig.Process{Command: command, Dir: dir, LogPath: filepath.Join(dir, "output.log"), Listens: listens})
 	p.Start()
 	return p
 }
 
-func adopt(t testing.TB, child *rig.Process) *Process {
+func supervise(t testing.TB, child *rig.Process) *Process {
 	t.Cleanup(func() {
 		child.Kill()
 		log := child.Log()

@@ -65,7 +65,7 @@ func reservePort(t testing.TB) *rig.Port {
 	t.Helper()
 	port, err := rig.ReservePort()
 	Must(t, err)
-	t.Cleanup(port.Release)
+	t.Cleanup(port.Free)
 	return port
 }
 

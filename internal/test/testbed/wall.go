@@ -40,7 +40,7 @@ func NewWall(t testing.TB) *Wall {
 	t.Helper()
 	dir := t.TempDir()
 	w := &Wall{Addr: Addr(t), ConfigPath: filepath.Join(dir, "mqttwall.toml"), AuditPath: filepath.Join(dir, "audit.jsonl")}
-	w.Process = adopt(t, &rig.Process{
+	w.Process = supervise(t, &rig.Process{
 		Command: []string{Binary(t), "run", "--config", w.ConfigPath},
 		Dir:     dir,
 		LogPath: filepath.Join(dir, "mqttwall.log"),

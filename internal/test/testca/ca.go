@@ -121,7 +121,7 @@ func Trusting(roots ...*x509.Certificate) *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: pki.Pool(roots)}
 }
 
-// RSAOnly narrows a client's config to what old firmware offers: TLS 1.2 and the
+// RSAOnly narrows a client's config to what old firmware supports: TLS 1.2 and the
 // one suite 0xc02f.
 func RSAOnly(cfg *tls.Config) *tls.Config {
 	cfg = cfg.Clone()

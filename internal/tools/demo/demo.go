@@ -99,7 +99,7 @@ func show(ctx context.Context, options Options, audit *heldBack, at places) erro
 		invite(options.Out, at)
 	}
 	fmt.Fprint(options.Out, "\nmqttwall's audit log:\n")
-	audit.release(options.Out)
+	audit.flushTo(options.Out)
 	if options.Once {
 		return verdict
 	}

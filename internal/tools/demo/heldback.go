@@ -22,7 +22,7 @@ func (h *heldBack) Write(p []byte) (int, error) {
 	return h.out.Write(p)
 }
 
-func (h *heldBack) release(out io.Writer) {
+func (h *heldBack) flushTo(out io.Writer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.out = out

@@ -191,7 +191,7 @@ func (b *Core) dispatch(c *conn, f *probe.Frame) {
 	case packet.PUBLISH:
 		b.publish(c, f.Publish)
 	case packet.PUBREL:
-		b.release(c, f.Ack.ID)
+		b.pubrel(c, f.Ack.ID)
 	case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
 		b.acknowledged(c.session, f.Ack)
 	case packet.SUBSCRIBE:

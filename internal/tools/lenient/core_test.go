@@ -176,7 +176,7 @@ func TestExpiryOfMessagesAndSessions(t *testing.T) {
 	}
 }
 
-// A simulation replays from a seed, so the same input must give the same output, however it is split.
+// A simulation is rerun from a seed, so the same input must give the same output, however it is split.
 func TestSameInputSameOutput(t *testing.T) {
 	frames := []string{subscribeQoS1, "8206000100012302", publishA, "3506000174000161", "62020001", "40020001", "50020001", "70020001", "a2050001000174", "e000", "f000"}
 	rapid.Check(t, func(r *rapid.T) {

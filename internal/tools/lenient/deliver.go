@@ -11,9 +11,9 @@ import (
 // delivery is a message in flight toward a client.
 type delivery struct {
 	packet.Publish
-	released bool // PUBREC has come
-	sent     bool // on this connection
-	sentAt   time.Time
+	pubrelSent bool // PUBREC has come
+	sent       bool // on this connection
+	sentAt     time.Time
 }
 
 func (b *Core) enqueue(s *session, m message) {
@@ -97,7 +97,7 @@ func (s *session) findInflight(id packet.ID) int {
 
 func (b *Core) resend(c *conn, d *delivery) {
 	d.sent, d.sentAt, d.Dup = true, b.now, !b.ResendWithoutDup
-	if d.released {
+	if d.pubrelSent {
 		b.send(c, &packet.Ack{Type: packet.PUBREL, ID: d.ID})
 	} else {
 		b.send(c, &d.Publish)
@@ -116,7 +116,7 @@ func (b *Core) acknowledged(s *session, ack packet.Ack) {
 	i := s.findInflight(ack.ID)
 	if ack.Type == packet.PUBREC && !ack.Code.Failed() {
 		if i >= 0 {
-			s.inflight[i].released = true
+			s.inflight[i].pubrelSent = true
 		}
 		b.send(s.conn, &packet.Ack{Type: packet.PUBREL, ID: ack.ID})
 	} else if i >= 0 {

@@ -16,8 +16,8 @@ type message struct {
 	isWill bool
 }
 
-// unreleased is a QoS 2 message between PUBREC and PUBREL.
-type unreleased struct {
+// awaitingPubrel is a QoS 2 message between PUBREC and PUBREL.
+type awaitingPubrel struct {
 	message
 	copiesDue int // to route at PUBREL
 }
@@ -82,36 +82,36 @@ func (b *Core) answer(c *conn, p packet.Publish, code packet.Code) {
 	}
 }
 
-func (s *session) findUnreleased(id packet.ID) int {
-	return slices.IndexFunc(s.unreleased, func(u unreleased) bool { return u.ID == id })
+func (s *session) findAwaitingPubrel(id packet.ID) int {
+	return slices.IndexFunc(s.awaitingPubrel, func(u awaitingPubrel) bool { return u.ID == id })
 }
 
 func (b *Core) publishExactlyOnce(c *conn, m message) {
 	s := c.session
-	i := s.findUnreleased(m.ID)
+	i := s.findAwaitingPubrel(m.ID)
 	counts := i < 0 || b.QoS2Twice
 	if i < 0 {
-		i = len(s.unreleased)
+		i = len(s.awaitingPubrel)
 		if i+1 == b.CloseAtUnreleased {
 			b.end(c)
 			return
 		}
-		s.unreleased = append(s.unreleased, unreleased{message: m})
+		s.awaitingPubrel = append(s.awaitingPubrel, awaitingPubrel{message: m})
 		counts = !exceeds(i+1, b.MaxUnreleased)
 	}
 	if counts && b.QoS2AtPublish {
 		b.route(m)
 	} else if counts {
-		s.unreleased[i].copiesDue++
+		s.awaitingPubrel[i].copiesDue++
 	}
 	b.answer(c, m.Publish, packet.Success)
 }
 
-func (b *Core) release(c *conn, id packet.ID) {
+func (b *Core) pubrel(c *conn, id packet.ID) {
 	s, code := c.session, packet.PacketIdentifierNotFound
-	if i := s.findUnreleased(id); i >= 0 {
-		held := s.unreleased[i]
-		s.unreleased, code = slices.Delete(s.unreleased, i, i+1), packet.Success
+	if i := s.findAwaitingPubrel(id); i >= 0 {
+		held := s.awaitingPubrel[i]
+		s.awaitingPubrel, code = slices.Delete(s.awaitingPubrel, i, i+1), packet.Success
 		for range held.copiesDue {
 			b.route(held.message)
 		}

@@ -65,11 +65,11 @@ func TestDiesOfAPlainCloseOnly(t *testing.T) {
 func TestStalledSubscriberIsDropped(t *testing.T) {
 	t.Parallel()
 	broker := testbed.StartLenient(t, lenient.Options{})
-	testbed.Connect(t, broker.Addr(), probe.Clean(packet.V311, "deaf")).Subscribe(0, "t")
+	testbed.Connect(t, broker.Addr(), probe.Clean(packet.V311, "stalled")).Subscribe(0, "t")
 	broker.Change(func(o *lenient.Options) { o.StallOnSlowRead = 50 * time.Millisecond })
 	large := probe.Message("t", 0, strings.Repeat("x", 1<<20))
 	testbed.Eventually(t, "the drop", func() bool {
 		broker.Inject(large)
-		return !broker.Session("deaf").Connected
+		return !broker.Session("stalled").Connected
 	})
 }

@@ -21,11 +21,11 @@ type session struct {
 	leftAt time.Time
 	will   *packet.Will
 
-	subscriptions []subscription
-	queue         []message
-	inflight      []delivery
-	unreleased    []unreleased
-	lastID        packet.ID
+	subscriptions  []subscription
+	queue          []message
+	inflight       []delivery
+	awaitingPubrel []awaitingPubrel
+	lastID         packet.ID
 }
 
 func seconds(properties packet.Properties, id packet.PropertyID) (time.Duration, bool) {

@@ -26,7 +26,7 @@ func (s *session) clone() session {
 	return session{
 		id: s.id, expiry: s.expiry, lastID: s.lastID,
 		subscriptions: slices.Clone(s.subscriptions), queue: slices.Clone(s.queue),
-		inflight: slices.Clone(s.inflight), unreleased: slices.Clone(s.unreleased),
+		inflight: slices.Clone(s.inflight), awaitingPubrel: slices.Clone(s.awaitingPubrel),
 	}
 }
 

@@ -56,7 +56,7 @@ func (b *Core) subscribe(c *conn, request *packet.Subscribe) {
 	}
 	identifier, _ := request.Properties.Uint(packet.SubscriptionIdentifier)
 	suback := &packet.Suback{ID: request.ID}
-	var replay []message
+	var retained []message
 	for _, asked := range request.Subscriptions {
 		if slices.Contains(b.RefuseSubscribe, string(asked.Filter)) || bytes.ContainsAny(asked.Filter, b.ForbiddenRunes) {
 			suback.Codes = append(suback.Codes, packet.NotAuthorized)
@@ -66,13 +66,13 @@ func (b *Core) subscribe(c *conn, request *packet.Subscribe) {
 		sub := subscription{asked, identifier}
 		isNew := c.session.add(sub)
 		if b.IgnoreRetainHandling || sub.RetainHandling == 0 || sub.RetainHandling == 1 && isNew {
-			replay = append(replay, b.retainedFor(sub)...)
+			retained = append(retained, b.retainedFor(sub)...)
 		}
 	}
 	if !b.RetainedBeforeSuback {
 		b.send(c, suback)
 	}
-	for _, m := range replay {
+	for _, m := range retained {
 		b.enqueue(c.session, m)
 	}
 	if b.RetainedBeforeSuback {
@@ -94,13 +94,13 @@ func (b *Core) retainedFor(sub subscription) []message {
 	if b.RetainedAtQoS0 {
 		sub.QoS = 0
 	}
-	var replay []message
+	var retained []message
 	for _, m := range b.retained {
 		if packet.MatchTopic(sub.Filter, m.Topic) {
-			replay = append(replay, b.copyFor(m, sub))
+			retained = append(retained, b.copyFor(m, sub))
 		}
 	}
-	return replay
+	return retained
 }
 
 func (b *Core) unsubscribe(c *conn, request *packet.Unsubscribe) {

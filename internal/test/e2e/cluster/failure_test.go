@@ -18,10 +18,10 @@ var leaseLost = testbed.Record{"rule": "node.lease_lost"}
 
 func TestNodeFailures(t *testing.T) {
 	scenarios(t, map[string]func(*testing.T, *scene){
-		"a killed node's links and wills are taken over without devices": killedNode,
-		"a device need not wait for the takeover":                        returnBeforeTakeover,
-		"a frozen node acknowledges nothing and gives up":                frozenNode,
-		"a node that is cut off gives up before its lease ends":          cutOffNode,
+		"a killed node's links and wills pass to another node without devices": killedNode,
+		"a device need not wait for the failover":                              returnBeforeFailover,
+		"a frozen node acknowledges nothing and gives up":                      frozenNode,
+		"a node that is cut off gives up before its lease ends":                cutOffNode,
 	})
 }
 
@@ -42,7 +42,7 @@ func killedNode(t *testing.T, s *scene) {
 	testbed.Resume(t, s.front, held(packet.V5, "sleeper")).Receive("before", "after")
 }
 
-func returnBeforeTakeover(t *testing.T, s *scene) {
+func returnBeforeFailover(t *testing.T, s *scene) {
 	a, b, _ := s.start(shortLease, "")
 	s.subscribe(a.Addr, held(packet.V311, "meter")).Raw.Disconnect()
 	s.queue("meter", 1, "kept")
@@ -58,14 +58,14 @@ func frozenNode(t *testing.T, s *scene) {
 	testbed.Must(t, a.Signal(syscall.SIGSTOP))
 	testbed.WaitRouted(t, s.broker, "wills", "meter")
 	device.Send(reading(1, 1, "to the frozen node"))
-	owner, links := s.owner("meter"), s.count("meter", packet.CONNECT)
+	before, links := s.nodeOf("meter"), s.count("meter", packet.CONNECT)
 
 	testbed.Must(t, a.Signal(syscall.SIGCONT))
 	s.wantGivenUp(device)
 	a.WaitAudit(leaseLost)
 	a.WaitLog("has a lease again")
-	if now, more := s.owner("meter"), s.count("meter", packet.CONNECT)-links; now != owner || more > 0 {
-		t.Errorf("the thawed node disturbed %s: the owner is %s, and the broker had %d more links", owner, now, more)
+	if now, more := s.nodeOf("meter"), s.count("meter", packet.CONNECT)-links; now != before || more > 0 {
+		t.Errorf("the thawed node disturbed %s: the session is with %s, and the broker had %d more links", before, now, more)
 	}
 	testbed.Resume(t, a.Addr, meter).Publish("readings", 1, "to the thawed node")
 	testbed.WaitRouted(t, s.broker, "readings", "to the thawed node")

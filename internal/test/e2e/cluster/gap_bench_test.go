@@ -130,15 +130,15 @@ func benchmarkLoss(b *testing.B, lose func(*node)) {
 	server := pgtest.Start(b)
 	for _, sessions := range []int{1, 1000, 5000} {
 		b.Run(fmt.Sprint(sessions, "_sessions"), func(b *testing.B) {
-			var gaps, takeovers []time.Duration
+			var gaps, failovers []time.Duration
 			for b.Loop() {
 				s := startDefault(b, server)
 				ids := s.populate(s.nodes[0], sessions)
 				stop := s.tick(time.Duration(len(ids)) * time.Millisecond)
 				began := time.Now()
 				lose(s.nodes[0])
-				s.waitTakeover(s.nodes[0], sessions)
-				takeovers = append(takeovers, time.Since(began))
+				s.waitFailover(s.nodes[0], sessions)
+				failovers = append(failovers, time.Since(began))
 				sent := stop()
 				for _, id := range ids {
 					gaps = append(gaps, s.gaps(testbed.Resume(b, s.nodes[1].Addr, held(packet.V311, id)), sent)...)
@@ -146,7 +146,7 @@ func benchmarkLoss(b *testing.B, lose func(*node)) {
 				s.end()
 			}
 			report(b, "gap", gaps)
-			report(b, "takeover", takeovers)
+			report(b, "takeover", failovers)
 		})
 	}
 }
@@ -179,9 +179,9 @@ func (s *scene) populate(n *node, sessions int) (ids []string) {
 	return ids
 }
 
-// waitTakeover waits until the other nodes have all the sessions, and the broker all their links.
-func (s *scene) waitTakeover(lost *node, sessions int) {
-	testbed.Eventually(s.t, "the takeover", func() bool {
+// waitFailover waits until the other nodes have all the sessions, and the broker all their links.
+func (s *scene) waitFailover(lost *node, sessions int) {
+	testbed.Eventually(s.t, "the failover", func() bool {
 		if s.broker.Holdings().Connections != sessions {
 			return false
 		}

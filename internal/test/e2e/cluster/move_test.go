@@ -13,12 +13,12 @@ import (
 
 func TestMoves(t *testing.T) {
 	scenarios(t, map[string]func(*testing.T, *scene){
-		"a device returns on any node with all that was under way":  returnsAnywhere,
-		"only the owner's CONNECT closes the old connection":        strangerMovesNothing,
-		"a clean CONNECT on another node ends the session":          cleanConnectEnds,
-		"CONNECTs on all nodes at once leave one connection":        connectsAtOnce,
-		"a stopped node hands over first":                           stoppedNode,
-		"the record of writers notices one that is not the owner's": foreignWriter,
+		"a device returns on any node with all that was under way": returnsAnywhere,
+		"only the owner's CONNECT closes the old connection":       strangerMovesNothing,
+		"a clean CONNECT on another node ends the session":         cleanConnectEnds,
+		"CONNECTs on all nodes at once leave one connection":       connectsAtOnce,
+		"a stopped node hands over first":                          stoppedNode,
+		"the record of writers notices a node without the claim":   foreignWriter,
 	})
 }
 
@@ -32,34 +32,34 @@ func returnsAnywhere(t *testing.T, s *scene) {
 		first, second := device.Peek("unacknowledged"), device.Peek("released")
 		testbed.Must(t, device.Raw.SendAck(packet.PUBREC, second.ID))
 		device.Expect(packet.PUBREL)
-		unreleased := reading(2, 77, "once")
-		unreleased.Topic = []byte("readings/" + id)
-		device.Send(unreleased)
+		awaitingPubrel := reading(2, 77, "once")
+		awaitingPubrel.Topic = []byte("readings/" + id)
+		device.Send(awaitingPubrel)
 		device.Expect(packet.PUBREC)
 
-		owners := map[string]bool{}
+		nodes := map[string]bool{}
 		for range 3 { // the balancer takes the nodes in turn
 			device.Raw.Drop()
 			device = testbed.Resume(t, s.front, held(v, id))
-			owners[s.owner(id)] = true
+			nodes[s.nodeOf(id)] = true
 			if p := device.Expect(packet.PUBLISH).Publish; !p.Dup || p.ID != first.ID || string(p.Payload) != "unacknowledged" {
 				t.Fatalf("got %+v first", p)
 			}
 			if ack := device.Expect(packet.PUBREL).Ack; ack.ID != second.ID {
 				t.Fatalf("got %+v second", ack)
 			}
-			unreleased.Dup = true
-			device.Send(unreleased)
+			awaitingPubrel.Dup = true
+			device.Send(awaitingPubrel)
 			device.Expect(packet.PUBREC)
 		}
-		if len(owners) != 3 {
-			t.Errorf("the session was with %v", owners)
+		if len(nodes) != 3 {
+			t.Errorf("the session was with %v", nodes)
 		}
 		testbed.Must(t, device.Raw.SendAck(packet.PUBACK, first.ID))
 		testbed.Must(t, device.Raw.SendAck(packet.PUBCOMP, second.ID))
-		testbed.Must(t, device.Raw.Release(unreleased.ID))
-		device.Publish(string(unreleased.Topic), 2, "last")
-		testbed.WaitRouted(t, s.broker, string(unreleased.Topic), "once", "last")
+		testbed.Must(t, device.Raw.Release(awaitingPubrel.ID))
+		device.Publish(string(awaitingPubrel.Topic), 2, "last")
+		testbed.WaitRouted(t, s.broker, string(awaitingPubrel.Topic), "once", "last")
 		device.Raw.Disconnect()
 
 		s.queue(id, 1, numbers(40)...)

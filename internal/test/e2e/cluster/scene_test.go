@@ -127,8 +127,8 @@ func (s *scene) query(sql string, args ...any) []string {
 	return rows
 }
 
-// owner returns the name of the node that has a session, or nothing.
-func (s *scene) owner(clientID string) string {
+// nodeOf returns the name of the node that has a session, or nothing.
+func (s *scene) nodeOf(clientID string) string {
 	s.t.Helper()
 	return append(s.query(`SELECT split_part(node, '#', 1) FROM mqttwall_sessions s JOIN mqttwall_leases l ON l.id = s.owner
 		WHERE client_id = $1`, []byte(clientID)), "")[0]
@@ -136,8 +136,8 @@ func (s *scene) owner(clientID string) string {
 
 func (s *scene) wantMeterOn(n *node) {
 	s.t.Helper()
-	if owner := s.owner("meter"); owner != n.name {
-		s.t.Fatalf("the meter's session is with %q, want %s", owner, n.name)
+	if name := s.nodeOf("meter"); name != n.name {
+		s.t.Fatalf("the meter's session is with %q, want %s", name, n.name)
 	}
 }
 

@@ -87,7 +87,7 @@ func oneOrders(t *testing.T, s *scene, challenge string) {
 }
 
 // holdOrders takes certmagic's lock on a domain, so that all nodes can start before one orders.
-func (s *scene) holdOrders(domain string) (release func()) {
+func (s *scene) holdOrders(domain string) (undo func()) {
 	db, err := postgres.Open(s.t.Context(), postgres.Options{URL: string(s.database), KeyFile: s.keyFile, Lease: longLease})
 	testbed.Must(s.t, err)
 	s.t.Cleanup(func() { _ = db.Close() })

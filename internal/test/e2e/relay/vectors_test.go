@@ -64,8 +64,8 @@ func TestFrameVectorsOverSockets(t *testing.T) {
 	healthProbe.Close()
 	for _, v := range loadVectors(t) {
 		passed := t.Run(v.name, func(t *testing.T) {
-			r := &replay{T: t, vector: v, listener: listener}
-			r.client = r.own(net.Dial("tcp", wall.Addr))
+			r := &vectorRun{T: t, vector: v, listener: listener}
+			r.client = r.closeAtEnd(net.Dial("tcp", wall.Addr))
 			r.run()
 		})
 		if !passed {
@@ -78,21 +78,21 @@ func TestFrameVectorsOverSockets(t *testing.T) {
 	}
 }
 
-type replay struct {
+type vectorRun struct {
 	*testing.T
 	vector
 	listener       *net.TCPListener
 	client, broker net.Conn
 }
 
-func (r *replay) own(conn net.Conn, err error) net.Conn {
+func (r *vectorRun) closeAtEnd(conn net.Conn, err error) net.Conn {
 	testbed.Must(r, err)
 	r.Cleanup(func() { conn.Close() })
 	testbed.Must(r, conn.SetDeadline(time.Now().Add(testbed.Patience)))
 	return conn
 }
 
-func (r *replay) run() {
+func (r *vectorRun) run() {
 	if !r.first {
 		r.open()
 	}
@@ -113,11 +113,11 @@ func (r *replay) run() {
 }
 
 // opensWell reports whether the row's fault lies behind its CONNECT.
-func (r *replay) opensWell(h packet.Header) bool {
+func (r *vectorRun) opensWell(h packet.Header) bool {
 	return h.Type == packet.CONNECT && h.Total() < len(r.frame) && new(packet.Connect).Parse(r.frame[:h.Total()]) == nil
 }
 
-func (r *replay) steps(kind string) (all []byte) {
+func (r *vectorRun) steps(kind string) (all []byte) {
 	for _, step := range r.setup {
 		if data, ok := strings.CutPrefix(step, kind+":"); ok {
 			all = append(all, testbed.Hex(r, data)...)
@@ -126,12 +126,12 @@ func (r *replay) steps(kind string) (all []byte) {
 	return all
 }
 
-func (r *replay) connack() []byte {
+func (r *vectorRun) connack() []byte {
 	properties := packet.Properties(r.steps("connack")).WithUint(packet.TopicAliasMaximum, 10)
 	return (&packet.Connack{Properties: properties}).Append(nil, r.version)
 }
 
-func (r *replay) open() {
+func (r *vectorRun) open() {
 	connect := probe.Clean(r.version, "vector")
 	connect.Properties = r.steps("connect")
 	r.pass(r.client, connect.Append(nil))
@@ -144,20 +144,20 @@ func (r *replay) open() {
 	}
 }
 
-func (r *replay) brokerConn() net.Conn {
+func (r *vectorRun) brokerConn() net.Conn {
 	if r.broker == nil {
 		testbed.Must(r, r.listener.SetDeadline(time.Now().Add(testbed.Patience)))
-		r.broker = r.own(r.listener.Accept())
+		r.broker = r.closeAtEnd(r.listener.Accept())
 	}
 	return r.broker
 }
 
-func (r *replay) send(from net.Conn, data []byte) {
+func (r *vectorRun) send(from net.Conn, data []byte) {
 	_, err := from.Write(data)
 	testbed.Must(r, err)
 }
 
-func (r *replay) require(to net.Conn, want []byte) {
+func (r *vectorRun) require(to net.Conn, want []byte) {
 	got := make([]byte, len(want))
 	if n, err := io.ReadFull(to, got); err != nil || !bytes.Equal(got, want) {
 		r.Fatalf("got % x (%v), want % x", got[:n], err, want)
@@ -165,7 +165,7 @@ func (r *replay) require(to net.Conn, want []byte) {
 }
 
 // pass requires that data reaches the other side byte for byte.
-func (r *replay) pass(from net.Conn, data []byte) {
+func (r *vectorRun) pass(from net.Conn, data []byte) {
 	r.send(from, data)
 	if from != r.client {
 		r.require(r.client, data)
@@ -179,7 +179,7 @@ func (r *replay) pass(from net.Conn, data []byte) {
 	r.require(r.brokerConn(), data)
 }
 
-func (r *replay) requireRefusal() {
+func (r *vectorRun) requireRefusal() {
 	reply, err := io.ReadAll(r.client)
 	testbed.Must(r, err)
 	if r.broker != nil {

@@ -95,7 +95,7 @@ func writeSample(t *testing.T, storeTable string) string {
 
 	broker.Stop()
 	m.Publish("reading", 1, "first")
-	m.Send(unreleasedReading(false))
+	m.Send(readingWithoutPubrel(false))
 	testbed.Must(t, m.Raw.AwaitAck(packet.PUBREC, 77))
 	testbed.Must(t, m.Raw.Unsubscribe("old"))
 	wall.Stop()
@@ -105,7 +105,7 @@ func writeSample(t *testing.T, storeTable string) string {
 	return dir
 }
 
-func unreleasedReading(dup bool) *packet.Publish {
+func readingWithoutPubrel(dup bool) *packet.Publish {
 	reading := probe.Message("reading", 2, "second")
 	reading.ID, reading.Dup = 77, dup
 	return &reading
@@ -140,7 +140,7 @@ func drainSample(t *testing.T, wall *testbed.Wall, storeTable string) {
 	testbed.Must(t, m.Raw.SendAck(packet.PUBACK, 1))
 	testbed.Must(t, m.Raw.SendAck(packet.PUBCOMP, m.Expect(packet.PUBREL).Ack.ID))
 	m.Receive(numbers(20)...)
-	testbed.Must(t, m.Raw.Publish(*unreleasedReading(true)))
+	testbed.Must(t, m.Raw.Publish(*readingWithoutPubrel(true)))
 	m.Publish("reading", 2, "third")
 	testbed.WaitRouted(t, broker, "reading", "first", "second", "third")
 	requireNoMessage(t, m)

@@ -72,13 +72,13 @@ func TestWillGraceSparesADeviceThatReturns(t *testing.T) {
 	testbed.WaitRouted(t, broker, "status", "online")
 }
 
-func TestExpiryWipesTheBrokersSession(t *testing.T) {
+func TestExpiryEndsTheBrokersSession(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
 		broker, wall := beforeWolf(t, "[sessions]\nexpiry = \"1s\"")
 		connect := probe.Persistent(v, "device")
 		subscribeAndLeave(t, wall.Addr, connect)
 		wall.WaitAudit(testbed.Record{"event": "expired", "rule": "session.expiry"})
-		testbed.Eventually(t, "the wipe", func() bool { return !broker.Session("device").Exists })
+		testbed.Eventually(t, "the clean start", func() bool { return !broker.Session("device").Exists })
 		if testbed.Connect(t, wall.Addr, connect).Connack.SessionPresent {
 			t.Error("the expired session is present")
 		}
@@ -95,7 +95,7 @@ func TestHoldAllCarriesACleanClientThroughAnOutage(t *testing.T) {
 		device.Raw.Disconnect()
 		testbed.Must(t, broker.Start(state))
 		testbed.WaitRouted(t, broker, "data", "kept")
-		testbed.Eventually(t, "the wipe", func() bool { return broker.Holdings().Sessions == 0 })
+		testbed.Eventually(t, "the clean start", func() bool { return broker.Holdings().Sessions == 0 })
 	})
 }
 

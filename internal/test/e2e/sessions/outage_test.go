@@ -71,7 +71,7 @@ func TestSubscribeInAnOutage(t *testing.T) {
 	}
 }
 
-func TestRetainedMessagesAreNotReplayedUnasked(t *testing.T) {
+func TestRetainedMessagesAreNotSentAgainUnasked(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
 		broker, wall := beforeWolf(t, "")
 		retained := probe.Message("state", 0, "retained")

@@ -18,14 +18,14 @@ func own(t testing.TB, options Options, s *Store, n int) {
 		SELECT convert_to(i::text, 'UTF8'), 1, %d, 0 FROM generate_series(1, %d) i`, s.lease.Load(), n))
 }
 
-// takeOver claims n sessions, as a node does.
-func takeOver(t testing.TB, s *Store, n int) {
+// claimAll claims n sessions, as a node does.
+func claimAll(t testing.TB, s *Store, n int) {
 	t.Helper()
 	for n > 0 {
 		select {
 		case <-s.Vacated():
 		case <-time.After(testbed.Patience):
-			t.Fatalf("%d sessions were not offered", n)
+			t.Fatalf("%d sessions did not become vacant", n)
 		}
 		batch, err := s.AcquireUnclaimed(t.Context(), 256)
 		testbed.Must(t, err)
@@ -60,7 +60,7 @@ func largeLeaseEndsInSteps(t *testing.T, options Options) {
 	}
 
 	_, next := join(t, options)
-	takeOver(t, next, sessions-1)
+	claimAll(t, next, sessions-1)
 	testbed.Eventually(t, "the lease to be forgotten", func() bool { return ask[int](t, options, `SELECT count(*) FROM mqttwall_ended`) == 0 })
 }
 
@@ -76,7 +76,7 @@ func BenchmarkTakeover(b *testing.B) {
 		own(b, options, old, sessions)
 		b.StartTimer()
 		expire(b, options, old)
-		takeOver(b, next, sessions)
+		claimAll(b, next, sessions)
 	}
 	b.ReportMetric(float64(b.N*sessions)/b.Elapsed().Seconds(), "sessions/s")
 }
