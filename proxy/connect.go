@@ -166,7 +166,7 @@ func (n *newcomer) authorise() *gate.Refusal {
 // broker, which answers its CONNECT.
 func (n *newcomer) attach(ctx context.Context) *gate.Refusal {
 	held, refusal := n.server.held.sessions.Admit(ctx, &hold.Client{
-		Conn: n.Conn.Conn, Peer: n.peer, Connect: &n.connect, Unreadable: !n.readable, Pending: n.pending, Origin: n.origin, OnClose: n.Release,
+		Conn: n.Conn.Conn, Peer: n.peer, Connect: &n.connect, Unreadable: !n.readable, Pending: n.pending, Origin: n.origin, OnClose: n.Free,
 	})
 	if held || refusal != nil {
 		return refusal
@@ -179,7 +179,7 @@ func (n *newcomer) attach(ctx context.Context) *gate.Refusal {
 	if err != nil {
 		return &gate.Refusal{Code: packet.ServerUnavailable, Why: "cannot reach the broker: " + err.Error()}
 	}
-	relay.Start(n.server.driver, relay.Sockets{Client: n.Conn.Conn, Broker: broker, Pending: n.pending, Closed: n.Release}, opening)
+	relay.Start(n.server.driver, relay.Sockets{Client: n.Conn.Conn, Broker: broker, Pending: n.pending, Closed: n.Free}, opening)
 	return nil
 }
 
@@ -190,5 +190,5 @@ func (n *newcomer) refuse(refusal *gate.Refusal) {
 }
 
 func (n *newcomer) dismiss(lastWords []byte) {
-	n.server.driver.Dismiss(n.Conn.Conn, lastWords, n.Release)
+	n.server.driver.Dismiss(n.Conn.Conn, lastWords, n.Free)
 }

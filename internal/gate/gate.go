@@ -96,7 +96,7 @@ func (g *Gate) AdmitAddress(listener string, remote netip.AddrPort) (onClose fun
 		})
 		return nil, false
 	}
-	return func() { g.addresses.Release(addr) }, true
+	return func() { g.addresses.Free(addr) }, true
 }
 
 // LoginFailed counts a refused login toward a ban of the client's address.

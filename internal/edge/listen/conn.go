@@ -25,9 +25,9 @@ type Conn struct {
 	// CertName is the part of Cert that the listener takes as the client's name.
 	// It is empty if Cert lacks that part.
 	CertName string
-	// Release gives back what Options.Acquire and Options.Admit gave. Call it
+	// Free gives back what Options.Acquire and Options.Admit gave. Call it
 	// when the connection has ended; further calls do nothing.
-	Release func()
+	Free func()
 
 	idMustMatch bool
 }

@@ -83,7 +83,7 @@ func (e *edge) echo(c *listen.Conn) {
 	e.mu.Unlock()
 	_, _ = io.Copy(c.Conn, c.Conn)
 	_ = c.Conn.Close()
-	c.Release()
+	c.Free()
 }
 
 func (e *edge) audit(r audit.Record) {

@@ -53,15 +53,15 @@ func (h *handshake) run(ctx context.Context, done func()) {
 	done()
 	// A copy, so that a long-lived connection does not keep the handshake.
 	conn := h.conn
-	conn.Release = h.freeAll()
+	conn.Free = h.freeAll()
 	h.opts.Handle(&conn)
 }
 
 // freeAll returns the one function that gives back all that was taken.
 func (h *handshake) freeAll() func() {
-	if h.conn.Release == nil {
+	if h.conn.Free == nil {
 		undo := h.undo
-		h.conn.Release = sync.OnceFunc(func() {
+		h.conn.Free = sync.OnceFunc(func() {
 			for _, free := range undo {
 				if free != nil {
 					free()
@@ -69,7 +69,7 @@ func (h *handshake) freeAll() func() {
 			}
 		})
 	}
-	return h.conn.Release
+	return h.conn.Free
 }
 
 func (h *handshake) abandon() {

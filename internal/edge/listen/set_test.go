@@ -96,7 +96,7 @@ func TestSlotsAreSharedByListenersAndAlwaysGivenBack(t *testing.T) {
 	testbed.Must(t, first.Close())
 	testbed.Must(t, second.SetReadDeadline(time.Now().Add(testbed.Patience)))
 	testbed.Must(t, expectPing(second))
-	e.conns()[0].Release() // a second time
+	e.conns()[0].Free() // a second time
 	testbed.Must(t, second.Close())
 	testbed.Eventually(t, "all to be given back", func() bool { return len(free) == 0 && admitted.Load() == 0 })
 }

@@ -67,7 +67,7 @@ func (a *Addresses) Configure(l AddressLimits) {
 }
 
 // Admit counts a new connection. If it is Admitted, the caller must call
-// Release once when it ends.
+// Free once when it ends.
 func (a *Addresses) Admit(addr netip.Addr, now time.Time) Refusal {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -98,8 +98,8 @@ func (a *Addresses) mayConnect(from source, now time.Time) bool {
 	return true
 }
 
-// Release forgets a connection that Admit let in.
-func (a *Addresses) Release(addr netip.Addr) {
+// Free forgets a connection that Admit let in.
+func (a *Addresses) Free(addr netip.Addr) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	from := sourceOf(addr)

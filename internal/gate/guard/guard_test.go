@@ -35,7 +35,7 @@ func TestConnectionsPerAddress(t *testing.T) {
 	admit(t, a, "10.0.0.1", 0, Admitted)
 	admit(t, a, "::ffff:10.0.0.1", 0, Admitted)
 	for _, addr := range []string{"192.0.2.1", "192.0.2.2", "2001:db8::1", "2001:db8:0:1::1", "10.0.0.1", "10.0.0.1"} {
-		a.Release(ip(addr))
+		a.Free(ip(addr))
 	}
 	if len(a.open) != 0 {
 		t.Errorf("still counted: %v", a.open)
@@ -102,7 +102,7 @@ func TestACrowdFillsNoTableAndLiftsNoBan(t *testing.T) {
 	b.Count(first, Violation, start)
 	for i, addr := 0, ip("198.18.0.0"); i < maxSources+10; i, addr = i+1, addr.Next() {
 		a.Admit(addr, start)
-		a.Release(addr)
+		a.Free(addr)
 		b.Count(addr, Violation, start)
 	}
 	if a.connects.Len() != maxSources || b.tallies[Violation].Len() != maxSources || !b.Banned(first, start) {
