@@ -38,7 +38,8 @@ type newcomer struct {
 //     in that order because exceptions to the checks may depend on the upstream.
 //  2. authenticate holds the client to its certificate. Its password is for the broker to judge.
 //  3. authorise asks the blocks and the rules.
-//  4. attach gives the connection to a held session, or else relays it.
+//  4. attach gives the connection to a held session, which first has the broker check the login.
+//     Any other client is relayed.
 //
 // No broker is dialled before the last step.
 func (s *Server) serve(c *listen.Conn) {
@@ -183,7 +184,7 @@ func (n *newcomer) attach(ctx context.Context) *gate.Refusal {
 	return nil
 }
 
-// refuse is the one place where a refusal becomes a CONNACK, in whatever way the client's version allows.
+// refuse is the one place where a gate.Refusal becomes a CONNACK, in whatever way the client's version allows.
 func (n *newcomer) refuse(refusal *gate.Refusal) {
 	n.peer.Ended(gate.ByWall, refusal.Why)
 	n.dismiss(n.peer.Protocol.AppendClose(nil, refusal.Code))

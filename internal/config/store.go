@@ -28,7 +28,7 @@ type Store struct {
 	KeyFile Path `toml:"key_file"`
 	// Node names this node among those that share the database. The default is the host's name.
 	Node string `toml:"node"`
-	// Lease is how long a silent node keeps its sessions before the others take them over.
+	// Lease is how long a silent node keeps its sessions before the others claim them.
 	Lease Duration `toml:"lease" default:"10s" min:"1s" max:"10m"`
 
 	// Password is what password_file holds.

@@ -55,8 +55,8 @@ func (a *actor) do(event func(now time.Time)) (ran bool) {
 	return true
 }
 
-// peek runs f, which changes nothing, under the lock of an actor that still runs.
-func (a *actor) peek(f func()) (ran bool) {
+// inspect runs f, which changes nothing, under the lock of an actor that still runs.
+func (a *actor) inspect(f func()) (ran bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.over {

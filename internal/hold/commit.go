@@ -82,7 +82,7 @@ func (c *committer) run() {
 			c.commit(again)
 		case <-c.wake:
 		}
-		c.host.space.check(len(c.refused) > 0)
+		c.host.space.measure(len(c.refused) > 0)
 		c.commit(c.collect())
 	}
 }

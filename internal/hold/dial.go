@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,14 +36,16 @@ type answered struct {
 	pending []byte // read behind the CONNACK
 }
 
-// logIn sends a CONNECT, unless term has ended by then, and waits for the answer.
+// logIn sends a CONNECT, unless ctx or term has ended by then, and waits for the answer.
 func (d dialer) logIn(ctx context.Context, clientID string, dial *outbox.Dial, term *cluster.Term) (*answered, error) {
 	h, client := d.host, dial.Client
 	client.ID = clientID
 	up := h.policy.upstreamNamed(client.Upstream)
 	if up == nil {
-		h.Logger.Error().Str("client_id", clientID).Str("upstream", client.Upstream).
-			Msg("a held session's upstream is not in the configuration; its link stays down")
+		if dial.Background {
+			h.Logger.Error().Str("client_id", clientID).Str("upstream", client.Upstream).
+				Msg("a held session's upstream is not in the configuration; its link stays down")
+		}
 		return nil, fmt.Errorf("no upstream %q", client.Upstream)
 	}
 	if dial.Background {
@@ -58,9 +61,10 @@ func (d dialer) logIn(ctx context.Context, clientID string, dial *outbox.Dial, t
 	if err != nil {
 		return nil, err
 	}
-	if !term.Valid() {
+	// A CONNECT for a session that is no longer this node's would evict its successor's link.
+	if !term.Valid() || ctx.Err() != nil {
 		_ = conn.Close() // nothing was sent on it
-		return nil, store.ErrLeaseLost
+		return nil, cmp.Or(ctx.Err(), store.ErrLeaseLost)
 	}
 	a := &answered{conn: conn, peer: h.Gate.NewLink(client)}
 	a.peer.SetUpstreamLimit(up.Limits().MaxPacketSize)

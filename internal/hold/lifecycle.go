@@ -68,7 +68,7 @@ func (a *actor) Drop(why string) {
 	a.drop(why)
 }
 
-func (a *actor) Finished() bool { return !a.peek(func() {}) }
+func (a *actor) Finished() bool { return !a.inspect(func() {}) }
 
 // drop finishes an actor whose claim is void, or about to be.
 func (a *actor) drop(why string) {

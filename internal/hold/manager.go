@@ -100,7 +100,7 @@ func Start(ctx context.Context, settings Settings, opts Options) (*Manager, erro
 		m.end()
 		return nil, err
 	}
-	h.space.check(false)
+	h.space.measure(false)
 	h.committer.init(h)
 	m.committing.Go(h.committer.run)
 	if err := h.node.Start(ctx); err != nil {

@@ -14,9 +14,9 @@ type space struct {
 	queuedBytes atomic.Int64
 }
 
-// check looks at the store's room. commitRefused says that some commit still does not fit. It
+// measure looks at the store's room. commitRefused says that some commit still does not fit. It
 // takes a sixteenth more room to let messages in again, so that links do not flap.
-func (s *space) check(commitRefused bool) {
+func (s *space) measure(commitRefused bool) {
 	settings := s.host.policy.settings.Load()
 	limit, reserve := settings.MaxTotalBytes, settings.DiskReserve
 	if s.full.Load() {

@@ -108,7 +108,7 @@ func (o Operator) look(stored store.Session, f func(View, *session.Machine)) err
 			f(View{Summary: s.Summary(), ClientID: stored.ClientID, Node: stored.Node, Local: local, Wanted: o.host.policy.modeFor(owner) != rules.HoldNone}, s)
 		}
 	}
-	if a := o.host.node.Sessions.Lookup(stored.ClientID); a != nil && a.peek(func() { show(a.machine, true) }) {
+	if a := o.host.node.Sessions.Lookup(stored.ClientID); a != nil && a.inspect(func() { show(a.machine, true) }) {
 		return nil
 	}
 	s, err := o.host.decode(stored)
@@ -128,7 +128,7 @@ func (o Operator) Local() iter.Seq[*View] {
 		view := View{Node: o.host.Store.Node(), Local: true}
 		for _, a := range o.host.node.Sessions.All() {
 			exists := false
-			a.peek(func() {
+			a.inspect(func() {
 				_, exists = a.machine.Owner()
 				view.Summary, view.ClientID = a.machine.Summary(), a.claim.ClientID
 			})

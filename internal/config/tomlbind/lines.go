@@ -24,10 +24,13 @@ type lineFinder struct {
 // line on which the item starts.
 func findLines(text string) *lineFinder {
 	f := &lineFinder{lines: map[string]int{}, counts: map[string]int{}}
-	n, first, start, end := 0, 1, 0, 0
+	n, first, start, end, opener := 0, 1, 0, 0, ""
 	for line := range strings.Lines(text) {
 		n, end = n+1, end+len(line)
-		if f.read(text[start:end], first) {
+		if n == first {
+			opener = line
+		}
+		if (n == first || mayClose(opener, line)) && f.read(text[start:end], first) {
 			first, start = n+1, end
 		}
 		if f.open == "" {
@@ -35,6 +38,20 @@ func findLines(text string) *lineFinder {
 		}
 	}
 	return f
+}
+
+// mayClose reports whether line could end a statement that opener has left unfinished. Giving the
+// parser only those keeps a long statement from taking quadratic time.
+func mayClose(opener, line string) bool {
+	for _, quotes := range []string{`"""`, "'''"} {
+		if strings.Contains(line, quotes) {
+			return true
+		}
+		if strings.Count(opener, quotes) == 1 && !strings.ContainsAny(opener, "[{") {
+			return false
+		}
+	}
+	return strings.ContainsAny(line, "]}")
 }
 
 // read reports whether text is a statement, or a part of one that ends between two items.

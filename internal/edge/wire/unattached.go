@@ -31,7 +31,7 @@ func ReadUntil(ctx context.Context, nc net.Conn, enough func(data []byte) bool) 
 	return data, err
 }
 
-// Write sends b. If ctx ends first, nc cannot be written any more.
+// Write sends b. If ctx ends while that blocks, it gives up, and nc cannot be written any more.
 func Write(ctx context.Context, nc net.Conn, b []byte) error {
 	defer context.AfterFunc(ctx, func() { _ = nc.SetWriteDeadline(longAgo) })()
 	_, err := nc.Write(b)

@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	// StoreTimeout bounds one call of the store, and StoreRetry separates two attempts.
+	// StoreTimeout bounds one call of the store.
 	StoreTimeout = 10 * time.Second
-	StoreRetry   = 200 * time.Millisecond
+	// StoreRetry separates two attempts.
+	StoreRetry = 200 * time.Millisecond
 	// SlowestStore is in bytes a second.
 	SlowestStore = 2 << 20
 

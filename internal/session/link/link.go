@@ -2,11 +2,12 @@
 //
 // A session and its link know each other only through the interfaces in this file. The session
 // keeps what belongs to the device: its owner, its queues, its subscriptions and its will. The link
-// keeps what belongs to the broker: the login, packet ids, receipts, back-off, and how far the
-// broker knows of the subscriptions.
+// keeps what belongs to the broker: the login, receipts, back-off, and how far the broker knows of
+// the subscriptions. It also chooses the packet ids, which are stored with the messages in flight.
 //
-// [Own] is the link that serves one session, under the session's client id. A link that many
-// sessions share would give each of them a Link of its own, and leave package session as it is.
+// [Own] is the link that serves one session, under the session's client id. session.Machine
+// joins the two. A link that many sessions share would give each of them a Link, and needs its own
+// counterpart of the Machine.
 package link
 
 import (

@@ -11,7 +11,7 @@ var (
 	DeviceRefused   = &Cause{Dropped, "message.refused", "the device answered the message with a failure code"}
 	Unreadable      = &Cause{Dropped, "message.unreadable", "a stored message is missing or damaged"}
 	Unsubscribed    = &Cause{Dropped, "message.unsubscribed", "the message came for a filter that the device has left"}
-	UnaskedRetained = &Cause{Dropped, "retained.unasked", "the broker replayed a retained message because the link subscribed again"}
+	UnaskedRetained = &Cause{Dropped, "retained.unasked", "the broker sent a retained message only because the link subscribed again"}
 	SessionEnded    = &Cause{Dropped, "session.ended", "the session ended before the device got the message"}
 	NotStored       = &Cause{Dropped, "store.full", "the store is full, so the broker's message was left unacknowledged"}
 	DeadLetterLimit = &Cause{Dropped, "dead_letters.limit", "the session's oldest dead letter made room for a new one"}

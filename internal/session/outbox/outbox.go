@@ -64,7 +64,7 @@ func (o *Outbox) NoteMany(cause *notice.Cause, topic []byte, n uint64, code pack
 			return
 		}
 	}
-	o.ready.Notices = append(notices, notice.Notice{Cause: cause, Topic: string(topic), Count: n, Code: code})
+	o.ready.Notices = append(o.ready.Notices, notice.Notice{Cause: cause, Topic: string(topic), Count: n, Code: code})
 }
 
 // Work returns what the next Ready would hold, given whether rows and frames have yet to be added.

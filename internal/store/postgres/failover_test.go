@@ -64,8 +64,8 @@ func largeLeaseEndsInSteps(t *testing.T, options Options) {
 	testbed.Eventually(t, "the lease to be forgotten", func() bool { return ask[int](t, options, `SELECT count(*) FROM mqttwall_ended`) == 0 })
 }
 
-// BenchmarkTakeover times how fast one node claims a third of a million sessions from a dead one.
-func BenchmarkTakeover(b *testing.B) {
+// BenchmarkClaims times how fast one node claims a third of a million sessions from a dead one.
+func BenchmarkClaims(b *testing.B) {
 	const sessions = 333_000
 	server := pgtest.Start(b)
 	for b.Loop() {

@@ -148,7 +148,7 @@ func (s *Store) closeOnce() error {
 	ctx, cancel := context.WithTimeout(s.life, 3*time.Second)
 	defer cancel()
 	if err := s.Abandon(ctx); err != nil {
-		s.log.Warn().Err(err).Msg("cannot end this node's lease; other nodes take over when it runs out")
+		s.log.Warn().Err(err).Msg("cannot end this node's lease; other nodes claim its sessions when it runs out")
 	}
 	s.endLife()
 	s.workers.Wait()

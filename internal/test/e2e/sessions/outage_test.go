@@ -152,3 +152,14 @@ func TestOversizedMessageDoesNotBlockTheLink(t *testing.T) {
 		})
 	}
 }
+
+func TestAHeldDeviceKeepsItsConnectionOverTrailingBytesThatAreOnlyObserved(t *testing.T) {
+	t.Parallel()
+	broker, wall := beforeWolf(t, "[validation]\nmode = \"observe\"")
+	device := testbed.Connect(t, wall.Addr, probe.Persistent(packet.V311, "dev"))
+	device.Subscribe(1, "cmd")
+	broker.Inject(probe.Message("cmd", 1, "order"))
+	device.SendHex(fmt.Sprintf("40 03 %04x 00", uint16(device.Peek("order").ID)))
+	wall.WaitAudit(testbed.Record{"check": "packet.trailing", "action": "log"})
+	device.Ping()
+}
