@@ -114,7 +114,7 @@ func (c *candidate) advance() {
 // owner stays the owner when it changes.
 func (c *candidate) isOwner() bool { return sameOwner(c.session.record.Get().Client, c.Client) }
 
-// Eligible keeps another identity out, for good while messages are owed to the
+// Eligible keeps another identity out. No setting lets one in while messages are owed to the
 // broker: they would be published under the newcomer's name. Nor may one that is
 // routed to another upstream get onto this one through its client id.
 func (c *candidate) Eligible() bool {
