@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"time"
+
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/validate"
@@ -17,9 +19,21 @@ func (r *Relay) Deadline() (first wire.Instant) {
 	return first
 }
 
-// Tick lets time pass.
-func (r *Relay) Tick(now wire.Instant, out *Output) {
+// recheck is how soon a side that had something unread is judged again.
+const recheck = 100 * time.Millisecond
+
+// Tick lets time pass. A stall of mqttwall is nobody's silence, so no side is overdue while
+// unread says that something has come from it, or just after a Tick that is much too late.
+func (r *Relay) Tick(now wire.Instant, unread [2]bool, out *Output) {
 	out.now = now
+	stalled := r.answerLimit().Overslept(now) || r.silenceLimit().Overslept(now)
+	for side := range unread {
+		if stalled {
+			r.excusedUntil[side] = now.Add(wire.StallGrace)
+		} else if unread[side] {
+			r.excusedUntil[side] = max(r.excusedUntil[side], now.Add(recheck))
+		}
+	}
 	passed := func(at wire.Instant) bool { return at != 0 && at <= now }
 	switch {
 	case r.ended:
@@ -57,14 +71,21 @@ func (r *Relay) answerLimit() wire.Instant {
 	if r.brokerUnread && r.request != nil {
 		return 0
 	}
-	return r.answerDue
+	return r.postponed(r.answerDue, broker)
+}
+
+func (r *Relay) postponed(limit wire.Instant, side validate.Direction) wire.Instant {
+	if limit == 0 {
+		return 0
+	}
+	return max(limit, r.excusedUntil[side])
 }
 
 func (r *Relay) silenceLimit() wire.Instant {
 	if !r.peer.Protocol.Connected() {
 		return 0
 	}
-	return r.silence.Deadline(r.peer.Protocol.KeepAlive())
+	return r.postponed(r.silence.Deadline(r.peer.Protocol.KeepAlive()), client)
 }
 
 // pingDue is when the broker must hear of a client that is alive, but whose frames were refused,

@@ -38,8 +38,10 @@ type pair struct {
 }
 
 // Start takes over both connections, registers the Peer, and returns at once.
-func Start(driver *wire.Driver, sockets Sockets, o Opening) {
-	p := &pair{closed: sockets.Closed, open: 2}
+func Start(driver *wire.Driver, sockets Sockets, o Opening) { new(pair).start(driver, sockets, o) }
+
+func (p *pair) start(driver *wire.Driver, sockets Sockets, o Opening) {
+	p.closed, p.open = sockets.Closed, 2
 	p.alarm.Ring = p.ring
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.conns[client] = driver.Attach(sockets.Client, sockets.Pending, p)
@@ -135,7 +137,7 @@ func (p *pair) ring() {
 	defer p.contain()
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.alarm.Clear()
-		p.relay.Tick(now, out)
+		p.relay.Tick(now, [2]bool{client: p.conns[client].Unread(), broker: p.conns[broker].Unread()}, out)
 	})
 }
 

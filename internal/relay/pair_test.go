@@ -17,14 +17,21 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// startOnPipes returns the far ends, by side, of a connected relay. Pipes buffer nothing, so all
-// that has been written and not read is in the relay.
-func startOnPipes(t *testing.T) (far [2]net.Conn) {
+// pipe buffers nothing, so all that has been written and not read is in the relay.
+func pipe(*testing.T) (near, far net.Conn) { return net.Pipe() }
+
+type running struct {
+	*pair
+	driver *wire.Driver
+}
+
+// startOn returns a connected relay, and its far ends by side.
+func startOn(t *testing.T, connection func(*testing.T) (near, far net.Conn), keepAlive string) (r running, far [2]net.Conn) {
 	driver, err := wire.NewDriver(wire.Options{})
 	must(t, err)
 	var near [2]net.Conn
 	for side := range far {
-		near[side], far[side] = net.Pipe()
+		near[side], far[side] = connection(t)
 		must(t, far[side].SetDeadline(time.Now().Add(30*time.Second)))
 	}
 	closed := make(chan struct{})
@@ -32,14 +39,15 @@ func startOnPipes(t *testing.T) (far [2]net.Conn) {
 		driver.Stop(t.Context())
 		<-closed
 	})
-	connect, connack := encode(t, "10 ['MQTT' 04 02 0000 'dev']"), encode(t, "20 [0000]")
+	connect, connack := encode(t, "10 ['MQTT' 04 02 "+keepAlive+" 'dev']"), encode(t, "20 [0000]")
 	sockets := Sockets{Client: near[client], Broker: near[broker], Closed: func() { close(closed) }}
-	Start(driver, sockets, newScene(t, 0).opening(connect))
+	r = running{new(pair), driver}
+	r.start(driver, sockets, newScene(t, 0).opening(connect))
 	requireBytes(t, far[broker], connect)
 	_, err = far[broker].Write(connack)
 	must(t, err)
 	requireBytes(t, far[client], connack)
-	return far
+	return r, far
 }
 
 func requireBytes(t *testing.T, from net.Conn, want []byte) {
@@ -56,7 +64,7 @@ func TestASlowReaderSlowsItsSender(t *testing.T) {
 	for name, from := range sides {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			far := startOnPipes(t)
+			_, far := startOn(t, pipe, "0000")
 			flood := bytes.Repeat(encode(t, `30 ['t' "`+strings.Repeat("x", 1000)+`"]`), 2000)
 
 			must(t, far[from].SetWriteDeadline(time.Now().Add(300*time.Millisecond)))

@@ -54,6 +54,8 @@ type Relay struct {
 	slowUntil  wire.Instant // the client is not read, for its rate
 	ownPings   uint32       // PINGRESPs that are not for the client
 
+	excusedUntil [2]wire.Instant // by side: it is not overdue before this
+
 	enhancedAuth bool
 	early        bool // a frame waits for the CONNACK
 	congested    bool

@@ -101,6 +101,7 @@ type scene struct {
 	out     Output
 	now     wire.Instant
 	unread  [2][]byte
+	waiting [2]bool // in the socket
 	sent    [2][]byte
 	records []string
 	log     bytes.Buffer
@@ -212,7 +213,7 @@ func (s *scene) do(verb, rest string) {
 		until := s.now.Add(d)
 		for at := s.relay.Deadline(); at != 0 && at <= until && !s.relay.ended; at = s.relay.Deadline() {
 			s.now = max(s.now, at)
-			s.step(func() { s.relay.Tick(s.now, &s.out) })
+			s.step(func() { s.relay.Tick(s.now, s.waiting, &s.out) })
 		}
 		s.now = until
 	case "lost":

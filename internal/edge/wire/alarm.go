@@ -17,6 +17,13 @@ func (t Instant) Add(d time.Duration) Instant { return t + Instant(d) }
 // After reports whether t is later than other.
 func (t Instant) After(other Instant) bool { return t > other }
 
+// StallGrace is how long a peer has to be heard after a stall. What it sent to a paused machine has
+// not arrived, and comes only when TCP sends it again.
+const StallGrace = 5 * time.Second
+
+// Overslept reports whether a timer for t that fires at now is so late that mqttwall was stalled.
+func (t Instant) Overslept(now Instant) bool { return t != 0 && now.After(t.Add(time.Second)) }
+
 // Time converts t to a time.Time.
 func (t Instant) Time() time.Time { return epoch.Add(time.Duration(t)) }
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +14,8 @@ type transport interface {
 	write(b []byte)
 	backlog() int
 	setReading(on bool)
+	// unread reports whether anything may have arrived that Conn.deliver has not been given.
+	unread() bool
 	// closeWrite ends the outgoing stream once the backlog is sent.
 	closeWrite()
 	close()
@@ -27,6 +30,9 @@ type Conn struct {
 	handler   Handler
 	transport transport
 	unread    []byte // belongs to deliver; nil while idle
+
+	undelivered atomic.Bool // bytes have been read that no Received has returned from
+	toldClosed  atomic.Bool
 
 	mu       sync.Mutex
 	readErr  error // the incoming stream has ended
@@ -192,6 +198,8 @@ func (c *Conn) expire() {
 	defer c.mu.Unlock()
 	switch {
 	case c.deadline == 0 || Now() < c.deadline: // moved while the timer fired
+	case c.deadline.Overslept(Now()): // the peer may have made room long ago
+		c.allow(StallGrace)
 	case c.broken:
 		c.abortLocked(net.ErrClosed)
 	default:

@@ -63,6 +63,7 @@ type Driver struct {
 	linger     time.Duration
 	onPanic    func(*PanicError)
 	poller     *poller // nil if there is none
+	pulse      pulse
 
 	mu      sync.Mutex
 	conns   map[*Conn]struct{}
@@ -99,6 +100,7 @@ func (d *Driver) Attach(nc net.Conn, pending []byte, h Handler) *Conn {
 // saves waking a second thread.
 func (d *Driver) AttachBeside(other *Conn, nc net.Conn, pending []byte, h Handler) *Conn {
 	c := &Conn{driver: d, handler: h, paused: true, unread: append([]byte(nil), pending...)}
+	c.undelivered.Store(len(pending) > 0)
 	_ = nc.SetDeadline(time.Time{}) // on a dead connection, the first read reports the cause
 	c.mu.Lock()
 	defer c.mu.Unlock()

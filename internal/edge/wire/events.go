@@ -21,6 +21,7 @@ func (c *Conn) deliver(fresh []byte, err error) {
 	switch {
 	case closing || len(fresh) == 0:
 	case paused:
+		c.undelivered.Store(true)
 		c.unread = append(c.unread, fresh...)
 	case len(c.unread) > 0:
 		c.unread = append(c.unread, fresh...)
@@ -43,7 +44,9 @@ func (c *Conn) offerUnread() {
 
 func (c *Conn) offer(data []byte) (consumed int) {
 	defer c.contain()
+	c.undelivered.Store(true)
 	n := c.handler.Received(c, data)
+	c.undelivered.Store(false)
 	if n < 0 || n > len(data) {
 		panic(fmt.Sprintf("consumed %d of %d bytes", n, len(data)))
 	}
@@ -117,6 +120,7 @@ func (c *Conn) tellDrained() {
 
 func (c *Conn) tellClosed() {
 	defer c.driver.forget(c)
+	defer c.toldClosed.Store(true)
 	defer c.contain()
 	c.handler.Closed(c, c.cause)
 }

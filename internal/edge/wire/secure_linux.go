@@ -10,7 +10,7 @@ import (
 type secure struct {
 	tls    *tls.Conn
 	shim   *shim
-	primed bool // belongs to the loop
+	primed bool // only the loop writes it
 }
 
 // maxRecord is the most plaintext in one TLS record.

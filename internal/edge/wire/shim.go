@@ -13,11 +13,15 @@ func Wrap(tcp *net.TCPConn) net.Conn { return &shim{Conn: tcp} }
 // that the poller has read, and collects the ciphertext that the poller is to send.
 type shim struct {
 	net.Conn
+	intake   *intake // only below a stream
 	detached bool
 	in, out  []byte
 }
 
 func (s *shim) Read(p []byte) (int, error) {
+	if s.intake != nil {
+		s.intake.await()
+	}
 	if !s.detached {
 		return s.Conn.Read(p)
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,8 @@ type socket struct {
 	events  uint32 // as epoll has them
 	reading bool
 	shutDue bool
+	// inHand says that the loop has read something, and deliver has not returned.
+	inHand atomic.Bool
 }
 
 // adopt returns nil, and leaves nc as it was, if nc cannot be polled.
@@ -76,6 +79,10 @@ func takeDescriptor(tcp *net.TCPConn) (int32, bool) {
 }
 
 func (s *socket) backlog() int { return len(s.queued) }
+
+func (s *socket) unread() bool {
+	return s.inHand.Load() || s.secure != nil && !s.secure.primed || readable(uintptr(s.fd)) //nolint:gosec // not negative
+}
 
 func (s *socket) schedule() { s.loop.schedule(s) }
 
@@ -194,6 +201,7 @@ func (s *socket) handle(events uint32) {
 	if data, err := s.exchange(events); len(data) > 0 || err != nil {
 		s.conn.deliver(data, err)
 	}
+	s.inHand.Store(false)
 }
 
 func (s *socket) exchange(events uint32) ([]byte, error) {
@@ -205,6 +213,7 @@ func (s *socket) exchange(events uint32) ([]byte, error) {
 	if events&^unix.EPOLLOUT == 0 || !s.reading {
 		return nil, nil
 	}
+	s.inHand.Store(true)
 	n, errno := transfer(unix.SYS_RECVFROM, s.fd, s.loop.raw, 0)
 	switch {
 	case errno == unix.EAGAIN:
@@ -238,8 +247,8 @@ const maxUnaskedBacklog = 32 << 20
 // event will come.
 func (s *socket) service() {
 	if s.secure != nil && !s.secure.primed {
-		s.secure.primed = true
 		s.conn.deliver(s.readAhead())
+		s.inHand.Store(false)
 	}
 	s.conn.service()
 }
@@ -247,6 +256,8 @@ func (s *socket) service() {
 func (s *socket) readAhead() ([]byte, error) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
+	s.secure.primed = true
+	s.inHand.Store(true)
 	if s.conn.closing {
 		return nil, nil
 	}

@@ -3,6 +3,7 @@ package wire
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -20,6 +21,9 @@ type stream struct {
 	turn sync.Mutex // held while the Handler may be called
 	wake sync.Cond  // for the reader
 
+	intake *intake // nil if there is no socket to ask
+	inRead atomic.Bool
+
 	queued  []byte
 	unsent  int // queued, and what the writer has taken
 	reading bool
@@ -28,13 +32,24 @@ type stream struct {
 }
 
 func newStream(c *Conn, nc net.Conn) *stream {
-	s := &stream{conn: c, nc: nc}
+	s := &stream{conn: c}
+	s.nc, s.intake = tapIntake(nc)
+	if s.intake == nil {
+		c.driver.pulse.join()
+	}
 	s.wake.L = &c.mu
 	go s.readLoop()
 	return s
 }
 
 func (s *stream) backlog() int { return s.unsent }
+
+func (s *stream) unread() bool {
+	if s.intake != nil {
+		return s.intake.unread()
+	}
+	return !s.inRead.Load() || s.conn.driver.pulse.stalled()
+}
 
 func (s *stream) setReading(on bool) {
 	s.reading = on
@@ -61,6 +76,9 @@ func (s *stream) closeWrite() {
 }
 
 func (s *stream) close() {
+	if s.intake == nil {
+		s.conn.driver.pulse.leave()
+	}
 	s.queued, s.shutDue = nil, false
 	s.wake.Signal()
 	go s.nc.Close() // TLS and WebSocket may block in a farewell
@@ -76,7 +94,9 @@ func (s *stream) startWriter() {
 func (s *stream) readLoop() {
 	buf := make([]byte, minStreamRead)
 	for s.awaitReading() {
+		s.inRead.Store(true)
 		n, err := s.nc.Read(buf)
+		s.inRead.Store(false)
 		s.turn.Lock()
 		s.conn.deliver(buf[:n], err)
 		s.turn.Unlock()
