@@ -172,15 +172,24 @@ func (n *newcomer) attach(ctx context.Context) *gate.Refusal {
 	if held || refusal != nil {
 		return refusal
 	}
+	return n.relay(ctx)
+}
+
+// relay dials the broker once the last frames of the client id's earlier connections have arrived.
+func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
 	opening := relay.Opening{Peer: n.peer, Upstream: n.upstream, Frame: n.frame, Connect: &n.connect, Deadline: n.deadline}
 	if refusal := relay.CheckOpening(opening); refusal != nil {
 		return refusal
 	}
+	pair := new(relay.Pair)
+	turn := n.server.lastFrames.Join(n.upstream.Name(), &n.connect, pair.Pending)
+	turn.Wait(ctx)
 	broker, err := n.upstream.Dial(ctx, n.origin)
 	if err != nil {
+		turn.Leave()
 		return &gate.Refusal{Code: packet.ServerUnavailable, Why: "cannot reach the broker: " + err.Error()}
 	}
-	relay.Start(n.server.driver, relay.Sockets{Client: n.Conn.Conn, Broker: broker, Pending: n.pending, Closed: n.Free}, opening)
+	pair.Start(n.server.driver, relay.Sockets{Client: n.Conn.Conn, Broker: broker, Pending: n.pending, Turn: turn, Closed: n.Free}, opening)
 	return nil
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/listen"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -46,17 +47,18 @@ func (a Address) String() string { return a.Scheme + "://" + a.AddrPort.String()
 
 // Server is one proxy. Its methods are safe for concurrent use.
 type Server struct {
-	config    atomic.Pointer[config.Config]
-	log       zerolog.Logger
-	audit     *audit.Log
-	gate      *gate.Gate
-	driver    *wire.Driver
-	router    *upstream.Router
-	listeners *listen.Set
-	slots     slots
-	arrivals  arrivals
-	held      held
-	admin     operations
+	config     atomic.Pointer[config.Config]
+	log        zerolog.Logger
+	audit      *audit.Log
+	gate       *gate.Gate
+	driver     *wire.Driver
+	router     *upstream.Router
+	listeners  *listen.Set
+	slots      slots
+	arrivals   arrivals
+	lastFrames lastframes.Registry
+	held       held
+	admin      operations
 
 	// undo takes New back, last step first.
 	undo []func()

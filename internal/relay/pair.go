@@ -6,6 +6,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -20,28 +21,34 @@ type Sockets struct {
 	Client, Broker net.Conn
 	// Pending is what the client sent behind its CONNECT.
 	Pending []byte
+	// Turn is the place of the broker's connection among those of the client id. The Pair leaves it.
+	Turn *lastframes.Turn
 	// Closed is called once both connections are closed.
 	Closed func()
 }
 
-// pair runs a Relay between two connections. Its arrays are indexed by side.
-type pair struct {
+// Pair runs a Relay between two connections. Its arrays are indexed by side. The zero Pair stands
+// for a client whose broker is still to be dialled.
+type Pair struct {
 	mu     sync.Mutex
 	relay  Relay
 	conns  [2]*wire.Conn
 	alarm  wire.Alarm
 	closed func()
+	turn   *lastframes.Turn
 	// waits[a][b] says that a is not read until the backlog toward b has drained.
 	waits   [2][2]bool
 	reading [2]bool
 	open    uint8
+	// accepted says that turn knows of the CONNACK.
+	accepted bool
+	// heldBack says that the relay stopped reading the client in the middle of what had come.
+	heldBack bool
 }
 
 // Start takes over both connections, registers the Peer, and returns at once.
-func Start(driver *wire.Driver, sockets Sockets, o Opening) { new(pair).start(driver, sockets, o) }
-
-func (p *pair) start(driver *wire.Driver, sockets Sockets, o Opening) {
-	p.closed, p.open = sockets.Closed, 2
+func (p *Pair) Start(driver *wire.Driver, sockets Sockets, o Opening) {
+	p.closed, p.turn, p.open = sockets.Closed, sockets.Turn, 2
 	p.alarm.Ring = p.ring
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.conns[client] = driver.Attach(sockets.Client, sockets.Pending, p)
@@ -51,8 +58,17 @@ func (p *pair) start(driver *wire.Driver, sockets Sockets, o Opening) {
 	})
 }
 
+// Pending reports whether anything that the client has sent is still on its way to the broker.
+// Once the relay has ended, only the broker's close shows that it has handled everything.
+func (p *Pair) Pending() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.conns[broker] == nil || p.relay.ended || p.heldBack || p.relay.request != nil ||
+		p.conns[client].Unread() || p.conns[broker].Write(nil) > 0
+}
+
 // step runs one step of the relay and carries out its Output. Any backlog is put down to cause.
-func (p *pair) step(cause validate.Direction, run func(now wire.Instant, out *Output)) {
+func (p *Pair) step(cause validate.Direction, run func(now wire.Instant, out *Output)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.relay.ended {
@@ -61,6 +77,10 @@ func (p *pair) step(cause validate.Direction, run func(now wire.Instant, out *Ou
 	out, _ := outputs.Get().(*Output)
 	now := wire.Now()
 	run(now, out)
+	if !p.accepted && p.relay.peer.Protocol.Connected() {
+		p.accepted = true
+		p.turn.Accepted()
+	}
 	for _, side := range [...]validate.Direction{broker, client} {
 		if b := out.Bytes(side); len(b) > 0 && p.conns[side].Write(b) > maxBacklog {
 			p.waits[cause][side] = true
@@ -81,7 +101,7 @@ func (p *pair) step(cause validate.Direction, run func(now wire.Instant, out *Ou
 	p.alarm.Set(p.relay.Deadline())
 }
 
-func (p *pair) setReading(side validate.Direction, on bool) {
+func (p *Pair) setReading(side validate.Direction, on bool) {
 	switch {
 	case p.reading[side] == on:
 	case on:
@@ -93,26 +113,34 @@ func (p *pair) setReading(side validate.Direction, on bool) {
 }
 
 // sideOf needs no lock in Received and Drained, which cannot come before Start has resumed.
-func (p *pair) sideOf(c *wire.Conn) validate.Direction {
+func (p *Pair) sideOf(c *wire.Conn) validate.Direction {
 	if c == p.conns[client] {
 		return client
 	}
 	return broker
 }
 
-func (p *pair) Received(c *wire.Conn, data []byte) (consumed int) {
+// Received is part of wire.Handler.
+func (p *Pair) Received(c *wire.Conn, data []byte) (consumed int) {
 	from := p.sideOf(c)
-	p.step(from, func(now wire.Instant, out *Output) { consumed = p.relay.Receive(from, data, now, out) })
+	p.step(from, func(now wire.Instant, out *Output) {
+		consumed = p.relay.Receive(from, data, now, out)
+		if from == client {
+			p.heldBack = consumed < len(data) && !p.relay.ReadsClient()
+		}
+	})
 	return consumed
 }
 
-func (p *pair) Drained(c *wire.Conn) {
+// Drained is part of wire.Handler.
+func (p *Pair) Drained(c *wire.Conn) {
 	side := p.sideOf(c)
 	p.step(side, func(wire.Instant, *Output) { p.waits[client][side], p.waits[broker][side] = false, false })
 }
 
-func (p *pair) Closed(c *wire.Conn, cause error) {
-	defer p.countClosed()
+// Closed is part of wire.Handler.
+func (p *Pair) Closed(c *wire.Conn, cause error) {
+	defer p.countClosed(c)
 	p.step(client, func(_ wire.Instant, out *Output) {
 		side := p.sideOf(c)
 		by, why := gate.WhyLost(side, cause)
@@ -121,8 +149,11 @@ func (p *pair) Closed(c *wire.Conn, cause error) {
 }
 
 // countClosed closes the other connection too, in case the step has panicked.
-func (p *pair) countClosed() {
+func (p *Pair) countClosed(c *wire.Conn) {
 	p.mu.Lock()
+	if p.sideOf(c) == broker {
+		p.turn.Leave()
+	}
 	p.conns[broker].Close()
 	p.conns[client].Close()
 	p.open--
@@ -133,7 +164,7 @@ func (p *pair) countClosed() {
 	}
 }
 
-func (p *pair) ring() {
+func (p *Pair) ring() {
 	defer p.contain()
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.alarm.Clear()
@@ -142,12 +173,12 @@ func (p *pair) ring() {
 }
 
 // contain does for the alarm's goroutine what the driver does for its own.
-func (p *pair) contain() {
+func (p *Pair) contain() {
 	if cause := wire.Recovered(recover()); cause != nil {
 		p.kick(packet.UnspecifiedError, cause.Error())
 	}
 }
 
-func (p *pair) kick(code packet.Code, why string) {
+func (p *Pair) kick(code packet.Code, why string) {
 	p.step(client, func(_ wire.Instant, out *Output) { p.relay.Close(code, gate.ByWall, why, out) })
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/lastframes"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -21,7 +22,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func pipe(*testing.T) (near, far net.Conn) { return net.Pipe() }
 
 type running struct {
-	*pair
+	*Pair
 	driver *wire.Driver
 }
 
@@ -41,8 +42,10 @@ func startOn(t *testing.T, connection func(*testing.T) (near, far net.Conn), kee
 	})
 	connect, connack := encode(t, "10 ['MQTT' 04 02 "+keepAlive+" 'dev']"), encode(t, "20 [0000]")
 	sockets := Sockets{Client: near[client], Broker: near[broker], Closed: func() { close(closed) }}
-	r = running{new(pair), driver}
-	r.start(driver, sockets, newScene(t, 0).opening(connect))
+	r = running{new(Pair), driver}
+	opening := newScene(t, 0).opening(connect)
+	sockets.Turn = new(lastframes.Registry).Join("main", opening.Connect, r.Pending)
+	r.Start(driver, sockets, opening)
 	requireBytes(t, far[broker], connect)
 	_, err = far[broker].Write(connack)
 	must(t, err)

@@ -1,6 +1,6 @@
 // Package relay carries one client's frames to a broker connection of its own, and back.
 //
-// Relay is a step from bytes in to bytes out, which knows no socket and is told the time. Start
+// Relay is a step from bytes in to bytes out, which knows no socket and is told the time. A Pair
 // runs one between two connections.
 package relay
 

@@ -91,7 +91,7 @@ func encode(t testing.TB, text string) []byte {
 	return stack[0]
 }
 
-// scene drives a Relay as pair does, without sockets.
+// scene drives a Relay as a Pair does, without sockets.
 type scene struct {
 	t       testing.TB
 	chunk   int
