@@ -9,6 +9,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold"
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/relay"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
@@ -84,7 +85,7 @@ func (n *newcomer) read(ctx context.Context) bool {
 	switch {
 	case f.Verdict == validate.Close:
 		n.peer.Ended(gate.ByWall, gate.WhyClosed(&f))
-		n.dismiss(f.Reply)
+		n.dismiss(protocol.IfFits(f.Reply, protocol.MaxPacketSize(&f.Connect)))
 	case err == nil:
 		n.connect, n.frame, n.readable, n.pending = f.Connect, f.Bytes, f.Readable, data[f.Size:]
 		return true
@@ -196,7 +197,7 @@ func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
 // refuse is the one place where a gate.Refusal becomes a CONNACK, in whatever way the client's version allows.
 func (n *newcomer) refuse(refusal *gate.Refusal) {
 	n.peer.Ended(gate.ByWall, refusal.Why)
-	n.dismiss(n.peer.Protocol.AppendClose(nil, refusal.Code))
+	n.dismiss(protocol.IfFits(n.peer.Protocol.AppendClose(nil, refusal.Code), protocol.MaxPacketSize(&n.connect)))
 }
 
 func (n *newcomer) dismiss(lastWords []byte) {

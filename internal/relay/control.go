@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -68,7 +69,7 @@ func (r *Relay) connack(f *validate.Frame, input []byte, out *Output) {
 		r.peer.Identify(identity)
 	}
 	r.peer.Connected()
-	if v := r.peer.Protocol.Version(); v == packet.V5 && f.Readable && announce(&connack, &out.limits) {
+	if v := r.peer.Protocol.Version(); v == packet.V5 && f.Readable && announce(&connack, &out.limits) && protocol.FitConnack(&connack, r.maxSize) {
 		to := out.to(client)
 		to.set(connack.Append(to.buffer(), v))
 	} else {

@@ -42,6 +42,7 @@ type Opening struct {
 type Relay struct {
 	peer     *gate.Peer
 	upstream Upstream
+	maxSize  int            // the client's Maximum Packet Size, or 0
 	will     *rules.Message // nil once the broker has none to publish
 
 	acks          [2]ackQueue // by who sent the messages
@@ -65,7 +66,7 @@ type Relay struct {
 
 // Open begins with the CONNECT.
 func (r *Relay) Open(o Opening, now wire.Instant, out *Output) {
-	*r = Relay{peer: o.Peer, upstream: o.Upstream, toldBroker: now, answerDue: o.Deadline}
+	*r = Relay{peer: o.Peer, upstream: o.Upstream, toldBroker: now, answerDue: o.Deadline, maxSize: protocol.MaxPacketSize(o.Connect)}
 	r.silence.Heard(now)
 	_, r.enhancedAuth = o.Connect.Properties.Bytes(packet.AuthenticationMethod)
 	if o.Connect.Will != nil {
@@ -142,7 +143,7 @@ func (r *Relay) closesOnEarlyFrame() bool {
 func (r *Relay) act(f *validate.Frame, input []byte, out *Output) {
 	switch {
 	case f.Verdict == validate.Close:
-		out.to(client).add(f.Reply)
+		out.to(client).add(protocol.IfFits(f.Reply, r.maxSize))
 		r.end(gate.ByWall, gate.WhyClosed(f), out)
 	case f.From == client && !r.withinRate(f, out):
 	case f.Verdict == validate.Drop:
@@ -173,8 +174,7 @@ func (r *Relay) withinRate(f *validate.Frame, out *Output) bool {
 // Close ends the relay, and tells the client the 5.0 reason in whatever way its version allows.
 func (r *Relay) Close(reason packet.Code, by gate.Party, why string, out *Output) {
 	if !r.ended {
-		to := out.to(client)
-		to.set(r.peer.Protocol.AppendClose(to.buffer(), reason))
+		out.to(client).add(protocol.IfFits(r.peer.Protocol.AppendClose(nil, reason), r.maxSize))
 		r.end(by, why, out)
 	}
 }

@@ -3,6 +3,7 @@ package relay
 import (
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -83,11 +84,23 @@ func (r *Relay) continueRequest(codes []packet.Code, properties packet.Propertie
 	}
 	if len(q.Open) == 0 {
 		r.request, r.answerDue = nil, 0
-		r.send(client, q.Answer(properties), out)
+		r.answer(q, properties, out)
 		return
 	}
 	// No part is larger than the client's packet, which the validator has measured.
 	part := q.NextPart(protocol.PartLimits{MaxFilters: out.limits.MaxFilters})
 	q.inFlight, r.answerDue = len(part.Filters), out.now.Add(requestTimeout)
 	r.send(broker, part.Packet(q.ID), out)
+}
+
+// answer sends the merged answer, without the broker's remarks if the client has no room for them
+// (MQTT-3.9.2-1, MQTT-3.9.2-2). A client that cannot take even the codes would wait for ever.
+func (r *Relay) answer(q *request, remarks packet.Properties, out *Output) {
+	for _, properties := range [...]packet.Properties{remarks, nil} {
+		if answer := q.Answer(properties); protocol.Fits(answer.Append(nil, packet.V5), r.maxSize) {
+			r.send(client, answer, out)
+			return
+		}
+	}
+	r.Close(packet.PacketTooLarge, gate.ByWall, "the answer to the "+q.Kind.String()+" is above the client's Maximum Packet Size", out)
 }
