@@ -1,6 +1,9 @@
 package rules
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 type checkFrom struct {
 	check      string
@@ -34,4 +37,18 @@ func (b *Binding) Exception(check string, fromBroker bool, now time.Time) (Excep
 		}
 	}
 	return Exception{}, false
+}
+
+// echoed lists the checks on what a broker copies from a publisher to a subscriber: the topic and
+// the message's properties. It makes the rest anew, such as flags, lengths, QoS, packet identifier
+// and alias, so a fault there is its own. Checks that only log need no entry.
+var echoed = []string{
+	"string.utf8", "string.nul", "topic.empty", "topic.wildcard", "property.misplaced", "property.repeated", "property.value",
+}
+
+// ExceptsEcho reports whether a PUBLISH from the broker may fail a check because the client has an
+// exception for it, and so may be sent the kind of message that it publishes.
+func (b *Binding) ExceptsEcho(check string, now time.Time) bool {
+	_, excepted := b.Exception(check, false, now)
+	return excepted && slices.Contains(echoed, check)
 }

@@ -18,14 +18,15 @@ type Peer struct {
 	// Protocol is the state of both directions. Judge frames with Peer.Next, not with its own Next.
 	Protocol validate.Conn
 
-	gate     *Gate
-	settings *settings // those that binding and limits derive from
-	binding  *rules.Binding
-	limits   rules.Limits
-	throttle guard.Throttle
-	serial   uint64
-	link     bool
-	watched  bool // by the settings' recorder
+	gate       *Gate
+	settings   *settings // those that binding and limits derive from
+	binding    *rules.Binding
+	limits     rules.Limits
+	throttle   guard.Throttle
+	serial     uint64
+	link       bool
+	inDelivery bool // the frame being judged is a PUBLISH from the broker
+	watched    bool // by the settings' recorder
 
 	// These are written under the registry's lock, so that listings can read them.
 	client rules.Client
@@ -102,6 +103,9 @@ type exceptions Peer
 
 func (e *exceptions) Action(check *validate.Check, from validate.Direction) (validate.Action, bool) {
 	exception, ok := e.binding.Exception(check.Name(), from == validate.FromBroker, time.Now())
+	if !ok && e.inDelivery {
+		return validate.ActionLog, e.binding.ExceptsEcho(check.Name(), time.Now())
+	}
 	if exception.Repair {
 		return validate.ActionRepair, ok
 	}
@@ -113,7 +117,10 @@ func (e *exceptions) Action(check *validate.Check, from validate.Direction) (val
 // but cannot read is never given the verdict Forward.
 func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) validate.Verdict {
 	p.refresh()
-	if p.Protocol.Next(from, data, f) == validate.NeedMore {
+	p.inDelivery = from == validate.FromBroker && len(data) > 0 && packet.Type(data[0]>>4) == packet.PUBLISH
+	verdict := p.Protocol.Next(from, data, f)
+	p.inDelivery = false
+	if verdict == validate.NeedMore {
 		return validate.NeedMore
 	}
 	p.count(from, f.Header.Type, f.Size)
