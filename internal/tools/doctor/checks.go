@@ -58,6 +58,7 @@ var checks = []check{
 	{name: "overlap", title: "Overlapping subscriptions", run: checkOverlap, qos: 1, since311: true, spec: spec{"3.3.5-1", "3.3.4-2"}},
 	{name: "retained", title: "Retained message", run: checkRetained, qos: 1, spec: spec{"3.3.1-6 3.8.4-6", "3.3.1-9 3.8.4-8"}},
 	{name: backlog, title: "A long backlog", run: checkBacklog, qos: 1, spec: spec{"3.1.2-5 4.5.0-1", "4.5.0-1"}},
+	{name: "slow-subscriber", title: "A slow subscriber", run: checkDelivery, qos: 1},
 
 	malformed(SubscribeFlags, "SUBSCRIBE with wrong flags", badSubscribeFlags, spec{"2.2.2-2 3.8.1-1", "2.1.3-1 3.8.1-1"}),
 	malformed(UnsubscribeFlags, "UNSUBSCRIBE with wrong flags", badUnsubscribeFlags, spec{"2.2.2-2 3.10.1-1", "2.1.3-1 3.10.1-1"}),

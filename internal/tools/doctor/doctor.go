@@ -65,6 +65,7 @@ type examination struct {
 	limits   upstream.Limits // as learnt so far
 	findings []Finding
 	cost     Cost
+	delivery *Delivery
 	leftOver []string
 }
 

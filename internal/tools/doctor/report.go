@@ -31,6 +31,7 @@ type Report struct {
 	Findings          []Finding `json:"findings"`
 	NeedsHeldSessions Need      `json:"needs_held_sessions"`
 	Cost              Cost      `json:"link_cost"`
+	Delivery          *Delivery `json:"delivery,omitempty"`
 	Upstream          string    `json:"upstream"`            // an [[upstream]] table
 	LeftOver          []string  `json:"left_over,omitempty"` // what could not be cleaned up
 }
@@ -39,7 +40,7 @@ func (e *examination) report() *Report {
 	e.cost.PingSeconds = int(e.limits.LinkKeepAlive.Seconds())
 	return &Report{
 		URL: e.URL, Version: e.Version.String(), Intrusive: e.Intrusive, Findings: e.findings,
-		NeedsHeldSessions: need(e.findings), Cost: e.cost, Upstream: e.settings(), LeftOver: e.leftOver,
+		NeedsHeldSessions: need(e.findings), Cost: e.cost, Delivery: e.delivery, Upstream: e.settings(), LeftOver: e.leftOver,
 	}
 }
 
@@ -108,7 +109,7 @@ func (r *Report) WriteText(out io.Writer) error {
 	for _, thing := range r.LeftOver {
 		fmt.Fprintf(table, "\nCould not remove %s.", thing)
 	}
-	fmt.Fprintf(table, "\n%s\n\n%s\n\n", advice[r.NeedsHeldSessions], r.Cost.describe())
+	fmt.Fprintf(table, "\n%s\n\n%s\n\n%s\n\n", advice[r.NeedsHeldSessions], r.Cost.describe(), r.Delivery.describe())
 	if !r.Intrusive {
 		fmt.Fprintln(table, "# Size and connection limits are missing here: --intrusive looks for them.")
 	}

@@ -148,10 +148,7 @@ func checkBacklog(v *visit) Finding {
 	if statusOf(v.findings, OfflineQueue) == Fault {
 		return found(Skipped, "needs a queue for absent clients")
 	}
-	count := gentleBacklog
-	if v.Intrusive {
-		count = intrusiveBacklog
-	}
+	count := v.burst()
 	id, subscriber := v.subscribed(1)
 	subscriber.Disconnect()
 	publisher := v.guest()
@@ -164,4 +161,12 @@ func checkBacklog(v *visit) Finding {
 	default:
 		return found(OK, "all %d delivered", count)
 	}
+}
+
+// burst is how many messages a check may pile up for one subscriber.
+func (v *visit) burst() int {
+	if v.Intrusive {
+		return intrusiveBacklog
+	}
+	return gentleBacklog
 }
