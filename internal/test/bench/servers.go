@@ -157,9 +157,9 @@ jetstream { store_dir: "jetstream", sync_interval: always }
 mqtt { listen: %q, max_ack_pending: %d }
 `
 
-// mosquittoConfig queues without a limit, so that the broker drops nothing.
+// mosquittoConfig keeps the default limit on a subscriber's queue, so a run that overflows it fails.
 func (t *trial) mosquittoConfig() string {
-	return fmt.Sprintf("allow_anonymous true\nmax_queued_messages 0\nmax_inflight_messages %d\n", maxInflight) +
+	return fmt.Sprintf("allow_anonymous true\nmax_inflight_messages %d\n", maxInflight) +
 		onlyIf(t.brokerLog, "log_dest topic\n") + onlyIf(t.nagle, "set_tcp_nodelay false\n")
 }
 

@@ -18,7 +18,8 @@ type Tally struct {
 	Delivered    int // of those
 	// Duplicates are further deliveries: QoS 1, or QoS 2 across a break of the link.
 	Duplicates int
-	// LostByBroker were acknowledged by a broker that then restarted.
+	// LostByBroker were acknowledged by a broker that was then killed, or that was stopped while it
+	// had them for a service, whose session is not saved.
 	LostByBroker int
 	// NoLink went to a broker that had no subscribed link to pass them to, or,
 	// if it is queueless, were on their way when the link broke.
@@ -37,11 +38,11 @@ func check(events []event, devices int, traits Traits) Verdict {
 	var verdict Verdict
 	for device := range devices {
 		h := history{
-			Traits: traits, verdict: &verdict, device: device, linkEpoch: map[int]int{}, closed: map[int]bool{},
+			Traits: traits, verdict: &verdict, device: device, linkEpoch: map[int]int{}, linkMemory: map[int]int{}, closed: map[int]bool{},
 			covered: noSpan, up: newUpward(), down: newDownward(),
 		}
 		for _, e := range events {
-			if e.device == device || e.kind == brokerRestarted {
+			if e.device == device || e.kind == brokerRestarted || e.kind == brokerRestored {
 				h.note(e)
 			}
 		}
@@ -53,16 +54,19 @@ func check(events []event, devices int, traits Traits) Verdict {
 
 const noSpan = -1
 
-// history is one device's part of a run. An epoch is one life of the broker.
+// history is one device's part of a run. An epoch is one life of the broker. A memory lasts
+// across restarts until the broker forgets.
 type history struct {
 	Traits
 	verdict *Verdict
 	device  int
 
-	epoch     int
-	linkEpoch map[int]int
-	closed    map[int]bool // links
-	covered   int          // the span in which the broker now has the link's subscription
+	epoch      int
+	linkEpoch  map[int]int
+	memory     int
+	linkMemory map[int]int
+	closed     map[int]bool // links
+	covered    int          // the span in which the broker now has the link's subscription
 
 	up   upward
 	down downward
@@ -72,21 +76,23 @@ func (h *history) violation(format string, args ...any) {
 	h.verdict.Violations = append(h.verdict.Violations, fmt.Sprintf("device %d: ", h.device)+fmt.Sprintf(format, args...))
 }
 
-// span names how long a link's subscription protects messages: for the life of
-// the broker, or on a queueless one only for that of the link.
+// span names how long a link's subscription protects messages: for the broker's
+// memory, or on a queueless one only for the life of the link.
 func (h *history) span(link int) int {
 	if h.Queueless {
 		return link
 	}
-	return h.linkEpoch[link]
+	return h.linkMemory[link]
 }
 
 func (h *history) note(e event) {
 	switch e.kind {
 	case brokerRestarted:
-		h.epoch, h.covered = h.epoch+1, noSpan
+		h.epoch, h.memory, h.covered = h.epoch+1, h.memory+1, noSpan
+	case brokerRestored:
+		h.epoch++
 	case linkOpened:
-		h.linkEpoch[e.link] = h.epoch
+		h.linkEpoch[e.link], h.linkMemory[e.link] = h.epoch, h.memory
 	case linkSubscribed:
 		h.covered = h.span(e.link)
 	case linkClosed:

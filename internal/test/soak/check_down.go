@@ -89,7 +89,7 @@ func (h *history) judgeDown() {
 			h.violation("down %d was lost: mqttwall acknowledged it, the device never got it", number)
 		case span == noSpan, h.Queueless && h.closed[span] && inTail:
 			tally.NoLink++
-		case !h.Queueless && span < h.epoch && inTail:
+		case !h.Queueless && span < h.memory && inTail:
 			tally.LostByBroker++
 		default:
 			h.violation("down %d was lost: the broker took it while the link was subscribed, and no break explains that", number)

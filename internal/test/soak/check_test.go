@@ -14,7 +14,7 @@ func transcript(t *testing.T, text string) (events []event) {
 	names := map[string]kind{
 		"ack": upAcked, "resend": upResent, "fwd": upForwarded, "accept": upAccepted, "service": upReceived,
 		"send": downSent, "taken": downAccepted, "bring": downForwarded, "store": downAcked, "device": downReceived,
-		"open": linkOpened, "sub": linkSubscribed, "close": linkClosed, "restart": brokerRestarted,
+		"open": linkOpened, "sub": linkSubscribed, "close": linkClosed, "restart": brokerRestarted, "restore": brokerRestored,
 	}
 	link := 0
 	for word := range strings.FieldsSeq(text) {
@@ -57,6 +57,9 @@ func TestChecker(t *testing.T) {
 		{name: "down delivered", events: "sub send:1 taken:1 bring:1 store:1 device:1"},
 		{name: "down stored and lost", events: "send:1 bring:1 store:1 close restart", queueless: true, violation: "mqttwall acknowledged it"},
 		{name: "down in the broker when it stops", events: "sub send:2 taken:2 close restart"},
+		{name: "down in a broker that saved it", events: "sub send:2 taken:2 close restore", violation: "no break explains"},
+		{name: "down to a saved subscription", events: "sub close restore send:2 taken:2", violation: "no break explains"},
+		{name: "up to a service whose session is not saved", events: "ack:2 fwd:2 accept:2 close restore"},
 		{name: "down before the link is back", events: "sub close restart send:2 taken:2"},
 		{name: "down to a queue while the link is away", events: "sub close send:2 taken:2", violation: "no break explains"},
 		{name: "down to no queue while the link is away", events: "sub close send:2 taken:2", queueless: true},

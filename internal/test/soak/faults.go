@@ -1,16 +1,32 @@
 package soak
 
 import (
+	"context"
 	"errors"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/test/rig"
 )
 
-// mosquittoConfig saves at SIGTERM only, so a kill brings back a stale snapshot.
-const mosquittoConfig = "allow_anonymous true\npersistence true\nmax_queued_messages 0\n"
+// mosquittoConfig saves at SIGTERM only, so a kill brings back a stale snapshot. Its limits are the defaults.
+const mosquittoConfig = "allow_anonymous true\npersistence true\n"
+
+var queueOverflow = regexp.MustCompile(`Outgoing messages are being dropped for client \S+`)
+
+// overflows returns a violation for each time that mosquitto's log tells of a full queue. By the
+// journal alone, what it dropped just before a restart would pass for what it forgot.
+func (r *run) overflows() (violations []string, err error) {
+	log, err := os.ReadFile(r.broker.LogPath)
+	for _, line := range queueOverflow.FindAll(log, -1) {
+		violations = append(violations, "the broker's queue overflowed: "+string(line))
+	}
+	return violations, err
+}
 
 func (r *run) prepareBroker(port *rig.Port) (*rig.Process, error) {
 	if len(r.Broker) == 0 {
@@ -31,18 +47,46 @@ func (r *run) faults() []Fault {
 		{"SIGKILL the broker", func(linger func()) error {
 			r.broker.Kill()
 			linger()
-			return r.reviveBroker()
+			return r.reviveBroker(brokerRestarted)
 		}},
 		{"SIGTERM the broker", func(linger func()) error {
-			_ = r.broker.Stop() // a broker that dies instead is just as much a fault
+			// A broker that dies instead is just as much a fault, but has saved nothing.
+			how := brokerRestarted
+			if err := r.broker.Stop(); err == nil && len(r.Broker) == 0 {
+				how = brokerRestored
+			}
 			r.broker.Kill()
 			linger()
-			return r.reviveBroker()
+			return r.reviveBroker(how)
 		}},
+		{"pile up a backlog", r.pileUp},
 	}
 	faults = append(faults, networkFaults("links", r.links)...)
 	faults = append(faults, networkFaults("devices", r.front)...)
 	return append(faults, r.deployment.Faults()...)
+}
+
+// backlog is about twice what a default mosquitto keeps for one subscriber.
+const backlog = 2000
+
+// pileUp cuts the links off while the devices publish at full speed, so that the replay can overflow
+// the broker's queues. The services pause: nothing could protect what they publish meanwhile.
+func (r *run) pileUp(func()) error {
+	r.links.Refuse()
+	defer r.links.Restore()
+	r.piling.Store(true)
+	defer r.piling.Store(false)
+	acked := func() (sum int) {
+		for device := range r.Devices {
+			sum += r.journal.count(device, upAcked)
+		}
+		return sum
+	}
+	goal := acked() + backlog*r.Devices
+	ctx, cancel := context.WithTimeout(r.ctx, 10*time.Second)
+	defer cancel()
+	rig.Poll(ctx, func() bool { return acked() >= goal }) // after an unhealed fault, devices may be away
+	return nil
 }
 
 func networkFaults(name string, network *rig.Forwarder) []Fault {
@@ -65,7 +109,7 @@ func interrupt(network *rig.Forwarder, begin func()) func(linger func()) error {
 
 // reviveBroker starts the broker again. The links wait until the services have
 // subscribed, so that whatever the broker accepts it also has to deliver.
-func (r *run) reviveBroker() error {
+func (r *run) reviveBroker(how kind) error {
 	r.links.Refuse()
 	defer r.links.Restore()
 	if !rig.Poll(r.ctx, func() bool { return r.openTaps.Load() == 0 }) {
@@ -75,7 +119,7 @@ func (r *run) reviveBroker() error {
 	for i, service := range r.services {
 		before[i] = service.subscriptions.Load()
 	}
-	r.journal.add(event{kind: brokerRestarted})
+	r.journal.add(event{kind: how})
 	if err := r.broker.Start(); err != nil {
 		return err
 	}
@@ -91,7 +135,7 @@ func (r *run) reviveBroker() error {
 func (r *run) tend() error {
 	if !r.broker.Running() {
 		r.result.BrokerDeaths++
-		if err := r.reviveBroker(); err != nil {
+		if err := r.reviveBroker(brokerRestarted); err != nil {
 			return err
 		}
 	}

@@ -28,7 +28,8 @@ const (
 	linkOpened
 	linkSubscribed
 	linkClosed
-	brokerRestarted
+	brokerRestarted // and may have forgotten anything
+	brokerRestored  // restarted with all persistent sessions, which the services do not have
 	anomaly
 
 	kinds
@@ -90,7 +91,7 @@ func (j *journal) all() []event {
 var kindNames = [kinds]string{
 	"up acked to the device", "up resent by the device", "up published on the link", "up accepted by the broker", "up received by the service",
 	"down sent by the service", "down accepted by the broker", "down published on the link", "down acked by mqttwall", "down received by the device",
-	"link opened", "link subscribed", "link closed", "broker restarted", "anomaly",
+	"link opened", "link subscribed", "link closed", "broker restarted", "broker restored", "anomaly",
 }
 
 func (e event) String() string {

@@ -74,7 +74,7 @@ func (p *peer) converse(c *probe.Client) error {
 		return err
 	}
 	for nextBeat := time.Now(); ; {
-		if !time.Now().Before(nextBeat) {
+		if !time.Now().Before(nextBeat) || p.isDevice && p.run.piling.Load() && len(p.inflight) <= window-burst {
 			nextBeat = time.Now().Add(beat)
 			if err := p.publishBurst(c); err != nil {
 				return err
@@ -147,6 +147,9 @@ func (p *peer) publishBurst(c *probe.Client) error {
 		return nil
 	}
 	p.idle.Store(false)
+	if !p.isDevice && p.run.piling.Load() {
+		return nil
+	}
 	var packets []probe.Packet
 	for len(packets) < burst && len(p.inflight) < window {
 		p.lastNumber++

@@ -67,7 +67,7 @@ type run struct {
 	deployment   Deployment
 
 	devices, services  []*peer
-	publishing         atomic.Bool
+	publishing, piling atomic.Bool
 	lastLink, openTaps atomic.Int64
 }
 
@@ -112,6 +112,11 @@ func Run(ctx context.Context, options Options) (Result, error) {
 
 	if err = r.torment(); err == nil {
 		err = r.drain()
+	}
+	if err == nil {
+		var overflows []string
+		overflows, err = r.overflows()
+		r.result.Violations = append(overflows, r.result.Violations...)
 	}
 	if err == nil {
 		var faults []string

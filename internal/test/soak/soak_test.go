@@ -16,7 +16,7 @@ func shortRun(t *testing.T, version packet.Version) Options {
 	t.Parallel()
 	testbed.Need(t, "mosquitto")
 	options := Options{
-		Faults: 10, Seed: uint64(version), Limit: time.Minute, Devices: 2, Version: version,
+		Faults: 11, Seed: uint64(version), Limit: time.Minute, Devices: 2, Version: version,
 		Dir: t.TempDir(), Binary: testbed.Binary(t), Deploy: Single,
 	}
 	t.Cleanup(func() {
@@ -56,11 +56,22 @@ func TestSoakNoticesRealLoss(t *testing.T) {
 	}
 }
 
+func TestSoakNoticesAFullQueueAtTheBroker(t *testing.T) {
+	options := shortRun(t, packet.V311)
+	options.Mosquitto, options.Settle = "max_inflight_messages 1\nmax_queued_messages 1", time.Second
+	options.Upstream, options.Faults, options.Devices = "max_inflight = 1", 0, 1
+	result, err := Run(t.Context(), options)
+	testbed.Must(t, err)
+	if !strings.Contains(result.String(), "the broker's queue overflowed") {
+		t.Error(result)
+	}
+}
+
 func TestShortSoakOfACluster(t *testing.T) {
 	testbed.Need(t, pgrig.InitDB())
 	testbed.Need(t, "haproxy")
 	options := shortRun(t, packet.V5)
-	options.Deploy, options.Faults, options.Limit = Cluster, 13, 5*time.Minute // one fault of each kind
+	options.Deploy, options.Faults, options.Limit = Cluster, 14, 5*time.Minute // one fault of each kind
 	result, err := Run(t.Context(), options)
 	testbed.Must(t, err)
 	if len(result.Violations) > 0 || len(result.Faults) != options.Faults || result.Writers <= options.Devices ||
