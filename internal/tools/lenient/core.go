@@ -47,6 +47,7 @@ type Core struct {
 	retained []message
 	lastConn ConnID
 	lastID   packet.ID
+	turns    map[string]int // messages so far, by shared filter
 	now      time.Time
 	outputs  []Output
 }
@@ -61,11 +62,12 @@ type conn struct {
 	lastHeard time.Time
 	window    int // the client's Receive Maximum
 	maxPacket int // the client's Maximum Packet Size
+	leaked    int // places in the window that are lost
 	aliases   map[uint32][]byte
 }
 
 // NewCore returns a broker with no state.
-func NewCore(options Options) *Core { return &Core{Options: options} }
+func NewCore(options Options) *Core { return &Core{Options: options, turns: map[string]int{}} }
 
 // Open notes a new connection.
 func (b *Core) Open() ConnID {

@@ -128,6 +128,63 @@ func TestStaleSnapshotCompletesWhatItNeverDelivers(t *testing.T) {
 	}
 }
 
+func TestRefusedLogins(t *testing.T) {
+	tokens := Options{Tokens: map[string]string{"c": "token"}}
+	moved := Options{Refusal: packet.Connack{Code: packet.ServerMoved, Properties: packet.Properties{}.WithBytes(packet.ServerReference, []byte("b"))}}
+	for name, c := range map[string]struct {
+		options Options
+		connect packet.Connect
+		want    string
+	}{
+		"own token":        {tokens, probe.Login(probe.Clean(packet.V311, "c"), "u", "token"), "20020000"},
+		"wrong token":      {tokens, probe.Login(probe.Clean(packet.V311, "c"), "u", "other"), "20020005 close"},
+		"another id":       {tokens, probe.Login(probe.Clean(packet.V311, "d"), "u", "token"), "20020005 close"},
+		"redirect":         {moved, probe.Clean(packet.V5, "c"), "2007009d041c000162 close"},
+		"redirect for 3.x": {moved, probe.Clean(packet.V311, "c"), "20020003 close"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, Faults{})
+			b.Options = c.options
+			id := b.Open()
+			b.deliver(b.Receive(id, c.connect.Append(nil), b.now))
+			b.expect(id, c.want)
+		})
+	}
+}
+
+func TestSharedSubscriptions(t *testing.T) {
+	subscribe := packet.Subscribe{ID: 1, Subscriptions: []packet.Subscription{{Filter: []byte("$share/g/t"), QoS: 1}}}
+	for amongConnected, want := range map[bool][2]int{false: {4, 0}, true: {1, 3}} {
+		b := newBench(t, Faults{ShareAmongConnected: amongConnected})
+		for _, member := range []string{"old", "new"} {
+			b.Receive(b.connect(probe.Persistent(packet.V311, member)), subscribe.Append(nil, packet.V311), b.now)
+		}
+		publisher := b.connect(probe.Clean(packet.V311, "publisher"))
+		b.send(publisher, publishA+publishB)
+		b.Kick("old", b.now)
+		b.send(publisher, publishA+publishB)
+		older, newer := b.Session("old"), b.Session("new")
+		if got := [2]int{older.Inflight + older.Queued, newer.Inflight + newer.Queued}; got != want {
+			t.Errorf("with ShareAmongConnected %t the members have %v messages, want %v", amongConnected, got, want)
+		}
+	}
+}
+
+func TestOversizeLeaksWindow(t *testing.T) {
+	connect := probe.Clean(packet.V5, "c")
+	connect.Properties = connect.Properties.WithUint(packet.MaximumPacketSize, 20)
+	for leaks, wantQueued := range map[bool]int{false: 0, true: 1} {
+		b := newBench(t, Faults{Window: 2, OversizeLeaksWindow: leaks})
+		b.send(b.connect(connect), "820700010000017401")
+		for _, size := range []int{30, 30, 1} {
+			b.Inject(probe.Message("t", 1, strings.Repeat("x", size)), b.now)
+		}
+		if got := b.Session("c"); got.Queued != wantQueued || got.Inflight != 1-wantQueued {
+			t.Errorf("with OversizeLeaksWindow %t: %+v", leaks, got)
+		}
+	}
+}
+
 func withWill(connect packet.Connect, delay uint32) packet.Connect {
 	connect.Will = &packet.Will{Topic: []byte("t"), Properties: packet.Properties{}.WithUint(packet.WillDelayInterval, delay)}
 	return connect

@@ -32,7 +32,7 @@ func (b *Core) window(c *conn) int {
 	if c.window > 0 && !b.IgnoreReceiveMaximum {
 		window = min(window, c.window)
 	}
-	return window
+	return window - c.leaked
 }
 
 // flush sends what the window allows: first what an earlier connection left in flight.
@@ -49,7 +49,7 @@ func (b *Core) flush(s *session) {
 			b.resend(s.conn, d)
 		}
 	}
-	for len(s.queue) > 0 && (s.queue[0].QoS == 0 || len(s.inflight) < window) {
+	for len(s.queue) > 0 && (s.queue[0].QoS == 0 || len(s.inflight) < b.window(s.conn)) {
 		m := s.queue[0]
 		s.queue = s.queue[1:]
 		b.transmit(s, m)
@@ -66,6 +66,9 @@ func (b *Core) transmit(s *session, m message) {
 			WithUint(packet.MessageExpiryInterval, uint32(left.Seconds()))
 	}
 	if exceeds(m.Size(s.conn.version), s.conn.maxPacket) {
+		if b.OversizeLeaksWindow && m.QoS > 0 {
+			s.conn.leaked++
+		}
 		return // MQTT-3.1.2-25
 	}
 	if m.QoS > 0 {

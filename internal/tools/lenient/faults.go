@@ -16,6 +16,10 @@ type Options struct {
 	Faults
 	// Users holds passwords by name. If set, no one else gets in.
 	Users map[string]string
+	// Tokens holds passwords by client id. If set, no other id gets in.
+	Tokens map[string]string
+	// Refusal answers every CONNECT, unless its code, a 5.0 reason, is Success.
+	Refusal packet.Connack
 	// ConnackProperties are added to each 5.0 CONNACK. They are not enforced.
 	ConnackProperties packet.Properties
 	// Record keeps, without limit, all that was received and routed.
@@ -47,6 +51,8 @@ type Faults struct {
 	IgnoreReceiveMaximum bool
 	CopyPerSubscription  bool // overlapping subscriptions get a copy each
 	FirstSubscriptionQoS bool // the one copy has the first match's QoS, not the highest
+	OversizeLeaksWindow  bool // a message over the client's Maximum Packet Size keeps its place in the window
+	ShareAmongConnected  bool // a shared subscription's connected members take turns; else its oldest gets all
 
 	// QoS 2 from clients.
 	QoS2AtPublish     bool // delivered at PUBLISH, not at PUBREL
@@ -80,9 +86,10 @@ type Faults struct {
 	ForbiddenRunes  string   // in a topic they close, in a filter they fail
 
 	// Sockets: only Server has these.
-	Latency         time.Duration // before each read is handled
-	StallOnSlowRead time.Duration // a full socket stops the whole broker this long, then is dropped
-	DieOnBrokenPipe bool          // a write to a closed socket stops the broker
+	Latency          time.Duration // before each read is handled
+	ConnectOvertakes time.Duration // an accepted client's frames wait this long, so a new CONNECT passes them
+	StallOnSlowRead  time.Duration // a full socket stops the whole broker this long, then is dropped
+	DieOnBrokenPipe  bool          // a write to a closed socket stops the broker
 }
 
 // WolfMQTT returns the faults of wolfMQTT 2.0's broker, but for those of its sockets.

@@ -129,9 +129,9 @@ func (b *Core) route(m message) {
 			b.retained = append(b.retained, m)
 		}
 	}
-	var servedShares []string
+	chosen := b.chooseMembers(m)
 	for _, s := range b.sessions {
-		matches := s.matching(m, &servedShares)
+		matches := s.matching(m, chosen)
 		if b.CopyPerSubscription {
 			for _, sub := range matches {
 				b.enqueue(s, b.copyFor(m, sub))

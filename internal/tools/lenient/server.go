@@ -209,7 +209,7 @@ func (s *Server) serve(id ConnID, socket *socket) {
 		if err != nil {
 			break
 		}
-		time.Sleep(view(s, func(b *Core) time.Duration { return b.Latency }))
+		time.Sleep(view(s, func(b *Core) time.Duration { return b.readDelay(id) }))
 		s.step(func(now time.Time) []Output { return s.core.Receive(id, buffer[:n], now) })
 	}
 	s.step(func(now time.Time) []Output { return s.core.Closed(id, now) })
@@ -218,4 +218,12 @@ func (s *Server) serve(id ConnID, socket *socket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.sockets, id)
+}
+
+// readDelay is how long bytes from a connection wait before they are handled.
+func (b *Core) readDelay(id ConnID) time.Duration {
+	if c := b.conn(id); c != nil && c.session != nil {
+		return b.Latency + b.ConnectOvertakes
+	}
+	return b.Latency
 }

@@ -73,3 +73,17 @@ func TestStalledSubscriberIsDropped(t *testing.T) {
 		return !broker.Session("stalled").Connected
 	})
 }
+
+func TestConnectOvertakesWaitingFrames(t *testing.T) {
+	t.Parallel()
+	broker := testbed.StartLenient(t, lenient.Options{Faults: lenient.Faults{ConnectOvertakes: 20 * time.Millisecond}})
+	testbed.Eventually(t, "a publish to be overtaken", func() bool {
+		before := len(broker.Routed())
+		older := testbed.Connect(t, broker.Addr(), probe.Clean(packet.V311, "c"))
+		older.Publish("t", 0, "overtaken")
+		newer := testbed.Connect(t, broker.Addr(), probe.Clean(packet.V311, "c"))
+		older.ExpectClose()
+		newer.Publish("t", 1, "handled")
+		return len(broker.Routed()) == before+1
+	})
+}

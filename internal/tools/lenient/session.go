@@ -57,7 +57,7 @@ func (b *Core) connect(c *conn, connect *packet.Connect) {
 			b.evict(s)
 			s.subscriptions = nil
 		}
-		b.send(c, &packet.Connack{Code: packet.ConnackCode(c.version, code)})
+		b.send(c, &packet.Connack{Code: packet.ConnackCode(c.version, code), Properties: b.Refusal.Properties})
 		b.end(c)
 		return
 	}
@@ -66,13 +66,18 @@ func (b *Core) connect(c *conn, connect *packet.Connect) {
 
 func (b *Core) judge(c *conn, connect *packet.Connect) packet.Code {
 	password, known := b.Users[string(connect.Username)]
+	token, issued := b.Tokens[string(connect.ClientID)]
 	switch {
 	case c.version != connect.Version:
 		return packet.UnsupportedProtocolVersion
+	case b.Refusal.Code != packet.Success:
+		return b.Refusal.Code
 	case len(connect.ClientID) == 0 && !connect.CleanStart && c.version != packet.V5:
 		return packet.ClientIdentifierNotValid
 	case len(b.Users) > 0 && (!known || password != string(connect.Password)):
 		return packet.BadUsernameOrPassword
+	case len(b.Tokens) > 0 && (!issued || token != string(connect.Password)):
+		return packet.NotAuthorized
 	case connect.Will != nil && exceeds(len(connect.Will.Payload), b.MaxWillSize):
 		return packet.ServerUnavailable
 	default:

@@ -12,24 +12,22 @@ type subscription struct {
 	identifier uint32
 }
 
-// matching returns the session's subscriptions that take m. A shared
-// subscription goes to its oldest member, and is then added to servedShares.
-func (s *session) matching(m message, servedShares *[]string) []subscription {
-	var matches []subscription
+// takes reports whether a subscription of the session s matches m, and whether it is shared.
+func (sub subscription) takes(s *session, m message) (matches, shared bool) {
+	_, filter, shared := packet.SplitShared(sub.Filter)
+	return packet.MatchTopic(filter, m.Topic) && (!sub.NoLocal || m.from != s.id), shared
+}
+
+// matching returns the session's subscriptions that take m. A shared one counts
+// only if the session is its chosen member.
+func (s *session) matching(m message, chosen map[string]*session) []subscription {
+	var matching []subscription
 	for _, sub := range s.subscriptions {
-		_, filter, shared := packet.SplitShared(sub.Filter)
-		if !packet.MatchTopic(filter, m.Topic) || sub.NoLocal && m.from == s.id {
-			continue
+		if matches, shared := sub.takes(s, m); matches && (!shared || chosen[string(sub.Filter)] == s) {
+			matching = append(matching, sub)
 		}
-		if shared {
-			if slices.Contains(*servedShares, string(sub.Filter)) {
-				continue
-			}
-			*servedShares = append(*servedShares, string(sub.Filter))
-		}
-		matches = append(matches, sub)
 	}
-	return matches
+	return matching
 }
 
 func (s *session) findSubscription(filter []byte) int {
