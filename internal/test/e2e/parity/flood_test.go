@@ -2,9 +2,11 @@ package parity_test
 
 import (
 	"fmt"
+	"io"
 	"testing"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/test/rig"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -36,9 +38,22 @@ func TestReplayDoesNotOverflowAHeldSubscriber(t *testing.T) {
 	})
 }
 
+// latency is a tap that holds each piece of a stream up for that long.
+type latency time.Duration
+
+func (l latency) Write(data []byte) (int, error) {
+	time.Sleep(time.Duration(l))
+	return len(data), nil
+}
+
+// On loopback and a fast disk, a link can keep up with the burst by luck. Latency rules that out.
 func TestRelayedBurstDoesNotOverflowAHeldSubscriber(t *testing.T) {
-	eachVersion(t, func(t *testing.T, publisherVersion packet.Version) {
-		wall := startNode(t, startMosquitto(t, "").Addr, "")
+	networks := map[string]latency{"near": 0, "far": latency(2 * time.Millisecond)}
+	eachCase(t, networks, func(t *testing.T, publisherVersion packet.Version, delay latency) {
+		network, err := rig.Forward(startMosquitto(t, "").Addr, func() (io.Writer, io.Writer, func()) { return delay, delay, func() {} })
+		testbed.Must(t, err)
+		t.Cleanup(network.Close)
+		wall := startNode(t, network.Addr(), "")
 		reader := subscriber(t, wall.Addr, probe.Persistent(packet.V311, "reader"), "data")
 		sent := numbered("", 5000)
 		burst(t, testbed.Connect(t, wall.Addr, probe.Clean(publisherVersion, "publisher")), "data", sent)

@@ -32,10 +32,31 @@ func leaveLinks(t *testing.T, wall *node, v packet.Version, n int) []string {
 	return ids
 }
 
+// fillUp connects clients straight to the broker until it hangs up on one. Counting
+// would not do: mosquitto 2.0.11 allows one more connection for each that has closed
+// before its CONNECT, as a health probe does.
+func fillUp(t *testing.T, broker *testbed.Mosquitto) (clients []*probe.Client) {
+	t.Helper()
+	for _, id := range numbered("direct", 100) {
+		client, _, err := tryConnect(t, broker.Addr, inFleet(probe.Clean(packet.V311, id)))
+		if errors.Is(err, probe.ErrClosed) {
+			return clients
+		}
+		testbed.Must(t, err)
+		clients = append(clients, client)
+	}
+	t.Fatal("the broker does not fill up")
+	return nil
+}
+
 func TestDeviceResumesWhenLinksFillTheBroker(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
-		wall := startNode(t, startSmallMosquitto(t, 4).Addr, "[bans]\nfailed_logins = 1")
-		for _, id := range leaveLinks(t, wall, v, 4) {
+		broker := startSmallMosquitto(t, 4)
+		wall := startNode(t, broker.Addr, "[bans]\nfailed_logins = 2")
+		ids := leaveLinks(t, wall, v, 4)
+		fillUp(t, broker)
+
+		for _, id := range ids {
 			device := testbed.Resume(t, wall.Addr, inFleet(probe.Persistent(v, id)))
 			device.Publish("cmd", 1, id)
 			receiveAll(t, device, id)
@@ -97,10 +118,7 @@ func TestShedLinkComesBackWhenThereIsRoom(t *testing.T) {
 		broker := startSmallMosquitto(t, links+others)
 		wall := startNode(t, broker.Addr, "")
 		longestAway := leaveLinks(t, wall, v, links)[0]
-		var clients []*testbed.Client
-		for _, id := range numbered("direct", others) {
-			clients = append(clients, testbed.Connect(t, broker.Addr, inFleet(probe.Clean(v, id))))
-		}
+		clients := fillUp(t, broker)
 
 		newcomer := testbed.Connect(t, wall.Addr, inFleet(probe.Clean(v, "newcomer")))
 		if shed := wall.WaitAudit(testbed.Record{"rule": "link.shed"}); shed["client_id"] != longestAway {
@@ -108,7 +126,7 @@ func TestShedLinkComesBackWhenThereIsRoom(t *testing.T) {
 		}
 		newcomer.Publish("cmd", 1, "while shed")
 		for _, client := range clients {
-			client.Raw.Disconnect()
+			client.Disconnect()
 		}
 
 		wall.WaitAudit(testbed.Record{"rule": "link.restored", "client_id": longestAway})
@@ -121,8 +139,10 @@ func TestShedLinkComesBackWhenThereIsRoom(t *testing.T) {
 func TestWrongPasswordCostsNoLinkForGoodOnAFullBroker(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
 		const links = 10
-		wall := startNode(t, startSmallMosquitto(t, links).Addr, "")
+		broker := startSmallMosquitto(t, links)
+		wall := startNode(t, broker.Addr, "")
 		ids := leaveLinks(t, wall, v, links)
+		fillUp(t, broker)
 
 		for _, connect := range []packet.Connect{probe.Clean(v, "relayed"), probe.Persistent(v, "held"), probe.Persistent(v, ids[1])} {
 			for range 2 {

@@ -1,6 +1,7 @@
 package parity_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -85,14 +86,17 @@ func TestChangedUserNameResumesWhereARuleAllowsIt(t *testing.T) {
 func TestAnotherUserTakesTheIDOfACleanClientThatDropped(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
 		wall := startNode(t, startMosquitto(t, "").Addr, "[sessions]\nhold = \"all\"")
-		var results []error
-		for _, user := range numbered("user", 100) {
-			client, _, err := tryConnect(t, wall.Addr, probe.Login(probe.Clean(v, "shared"), user, "secret"))
-			if results = append(results, err); err == nil {
+		// Many ids at once keep the store busy, so that a session takes a while to end.
+		atOnce(t, 20, func(i int) error {
+			for _, user := range numbered("user", 25) {
+				client, _, err := tryConnect(t, wall.Addr, probe.Login(probe.Clean(v, fmt.Sprint("id", i)), user, "secret"))
+				if err != nil {
+					return err
+				}
 				client.Drop()
 			}
-		}
-		requireNoFailure(t, results)
+			return nil
+		})
 	})
 }
 
@@ -100,7 +104,7 @@ func TestFrozenBrokerShowsAsDownAndDelaysNoResume(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
 		const dialTimeout = 5 * time.Second // the default
 		network := testbed.Forward(t, startMosquitto(t, "").Addr)
-		wall := startNode(t, network.Addr(), "link_keep_alive = \"1s\"")
+		wall := startNode(t, network.Addr(), "link_keep_alive = \"1s\"\nack_timeout = \"2s\"")
 		connect := probe.Persistent(v, "device")
 		testbed.Connect(t, wall.Addr, connect).Raw.Disconnect()
 		network.Freeze()

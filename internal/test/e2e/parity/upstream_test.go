@@ -109,6 +109,20 @@ func TestSessionsFollowARenamedUpstream(t *testing.T) {
 	})
 }
 
+func TestPurgeFreesAClientIDAfterItsUpstreamIsRenamed(t *testing.T) {
+	eachVersion(t, func(t *testing.T, v packet.Version) {
+		s := startTenants(t)
+		subscriber(t, s.Addr, deviceOfB(v), "cmd").Raw.Disconnect()
+		s.Configure(s.withSecond("renamed"))
+		s.Restart()
+
+		s.command("sessions", "purge", "of-b")
+
+		testbed.Connect(t, s.Addr, deviceOfB(v)).Publish("data", 1, "afresh")
+		testbed.WaitRouted(t, s.b, "data", "afresh")
+	})
+}
+
 func TestLinksMoveToAnUpstreamsNewURL(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v packet.Version) {
 		former, current := testbed.StartLenient(t, lenient.Options{}), testbed.StartLenient(t, lenient.Options{})
