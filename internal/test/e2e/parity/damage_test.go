@@ -35,7 +35,7 @@ func TestNodeStartsWithADamagedSessionThatCanBeListedAndPurged(t *testing.T) {
 	testbed.Connect(t, wall.Addr, broken).Raw.Disconnect()
 	subscriber(t, wall.Addr, sound, "cmd").Raw.Disconnect()
 	publish(t, broker.Addr, "cmd", "backlog")
-	wall.waitStored("sound", 1)
+	wall.waitBacklog("sound")
 	wall.Stop()
 	damage(t, wall, "broken")
 

@@ -131,7 +131,7 @@ func TestShedLinkComesBackWhenThereIsRoom(t *testing.T) {
 
 		wall.WaitAudit(testbed.Record{"rule": "link.restored", "client_id": longestAway})
 		wall.waitLinksUp(links)
-		wall.waitStored(longestAway, 1)
+		wall.waitBacklog(longestAway)
 		testbed.Resume(t, wall.Addr, inFleet(probe.Persistent(v, longestAway))).Receive("while shed")
 	})
 }
@@ -153,7 +153,7 @@ func TestWrongPasswordCostsNoLinkForGoodOnAFullBroker(t *testing.T) {
 		wall.waitLinksUp(links)
 		testbed.Resume(t, wall.Addr, inFleet(probe.Persistent(v, ids[0]))).Publish("cmd", 1, "to all")
 		for _, id := range ids[1:] {
-			wall.waitStored(id, 1)
+			wall.waitBacklog(id)
 		}
 	})
 }

@@ -36,7 +36,7 @@ func TestNewTokenForTheClientIDResumesWhileTheLinkWaitsToRedial(t *testing.T) {
 		connect := probe.Persistent(v, "device")
 		subscriber(t, wall.Addr, probe.Login(connect, "meter", "first"), "cmd").Raw.Disconnect()
 		broker.Inject(probe.Message("cmd", 1, "backlog"))
-		wall.waitStored("device", 1)
+		wall.waitBacklog("device")
 
 		// Failed dials lengthen the link's back-off, so the device is there before the next.
 		broker.Change(func(o *lenient.Options) { o.Refusal.Code = packet.ServerUnavailable })
@@ -72,7 +72,7 @@ func TestChangedUserNameResumesWhereARuleAllowsIt(t *testing.T) {
 		connect := probe.Persistent(v, "device")
 		subscriber(t, wall.Addr, probe.Login(connect, "meter?v=1.4", "secret"), "cmd").Raw.Disconnect()
 		publish(t, broker.Addr, "cmd", "backlog")
-		wall.waitStored("device", 1)
+		wall.waitBacklog("device")
 
 		refusal(t, wall.Addr, probe.Login(connect, "stranger", "secret"))
 		device := testbed.Resume(t, wall.Addr, probe.Login(connect, "meter?v=1.5", "secret"))

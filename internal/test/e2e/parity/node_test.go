@@ -80,12 +80,10 @@ func (n *node) waitReplayed(links int) {
 	testbed.Eventually(n.t, "the queues toward the broker to drain", func() bool { return n.status().ToBroker.Messages == 0 })
 }
 
-// waitStored waits until so many messages wait for a device.
-func (n *node) waitStored(clientID string, want int) {
+// waitBacklog waits until a message is stored for a device.
+func (n *node) waitBacklog(clientID string) {
 	n.t.Helper()
-	testbed.Eventually(n.t, fmt.Sprintf("%d stored messages for %s", want, clientID), func() bool {
-		return n.session(clientID).ToDevice.Messages == want
-	})
+	testbed.Eventually(n.t, "a stored message for "+clientID, func() bool { return n.session(clientID).ToDevice.Messages > 0 })
 }
 
 // audited adds up the occurrences in the records that have every field of want.

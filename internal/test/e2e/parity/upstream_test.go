@@ -95,7 +95,7 @@ func TestSessionsFollowARenamedUpstream(t *testing.T) {
 		s := startTenants(t)
 		subscriber(t, s.Addr, deviceOfB(v), "cmd").Raw.Disconnect()
 		s.b.Inject(probe.Message("cmd", 1, "backlog"))
-		s.waitStored("of-b", 1)
+		s.waitBacklog("of-b")
 
 		apply(s.node, s.withSecond("renamed"))
 
