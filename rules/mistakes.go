@@ -68,6 +68,7 @@ func (r *Rule) mistakes() findings {
 	f.add(!decides && (r.Action != 0 || r.On != 0 || !r.hasSettings()), "it needs an action: allow or deny")
 	f.add(decides && r.On == 0, "it must say what it is on: connect, publish, subscribe or receive")
 	f.add(!slices.Contains([]HoldMode{"", HoldPersistent, HoldAll, HoldNone}, r.Hold.Mode), "%q is not a way to hold sessions", r.Hold.Mode)
+	f.add(r.OneOwner && r.Clients.Usernames == nil, "it must list the user names that count as one owner")
 	f.add(r.Hold.MaxMessages < 0 || r.Hold.MaxBytes < 0 || r.Hold.MaxAge < 0 || r.Hold.Expiry < 0, "a session quota is negative")
 
 	f.add(empty(r.Topics), emptyList, "topics")

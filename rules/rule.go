@@ -23,7 +23,7 @@ type Config struct {
 // Action is what a rule does with what it matches.
 type Action uint8
 
-// A rule with neither action only sets Hold or Limits.
+// A rule with neither action only sets Hold, Limits or OneOwner.
 const (
 	Allow Action = iota + 1
 	Deny
@@ -74,6 +74,8 @@ type Rule struct {
 	// Each of their fields comes from the first rule that sets it.
 	Hold   Hold
 	Limits Limits
+	// OneOwner has the user names of Clients count as one owner of a held session; see [Policy.SameOwner].
+	OneOwner bool
 }
 
 // Group selects clients. The zero value selects all.

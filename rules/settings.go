@@ -1,6 +1,9 @@
 package rules
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // settings are what rules set for a client, beside what they decide.
 type settings struct {
@@ -8,7 +11,7 @@ type settings struct {
 	limits Limits
 }
 
-func (r *Rule) hasSettings() bool { return r.Hold != (Hold{}) || r.Limits != (Limits{}) }
+func (r *Rule) hasSettings() bool { return r.Hold != (Hold{}) || r.Limits != (Limits{}) || r.OneOwner }
 
 // or fills the fields that s leaves unset from r.
 func (s settings) or(r *rule) settings {
@@ -47,6 +50,15 @@ func (b *Binding) settings() (s settings, observed []string) {
 func (b *Binding) Hold() Hold {
 	s, _ := b.settings()
 	return s.hold
+}
+
+// SameOwner reports whether one rule with OneOwner matches both clients, so that
+// either user name may resume the other's session. It does not compare certificates.
+func (p *Policy) SameOwner(a, b Client) bool {
+	ofA := p.settings.matching(p.For(a).terms)
+	return slices.ContainsFunc(p.settings.matching(p.For(b).terms), func(r *rule) bool {
+		return r.OneOwner && !r.Observe && slices.Contains(ofA, r)
+	})
 }
 
 // Limits gives the client's allowances. A zero field is no limit.

@@ -59,7 +59,7 @@ func (p *Policy) hiddenBy(r *rule) []string {
 }
 
 func (p *Policy) settingsHiddenBy(r *rule) *rule {
-	if r.Action != 0 {
+	if r.Action != 0 || r.OneOwner {
 		return nil
 	}
 	return p.firstWider(r, []rival{{shelf: &p.settings}}, func(e *rule) bool {

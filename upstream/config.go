@@ -84,6 +84,14 @@ type Limits struct {
 	// AckTimeout is how long a link waits for an acknowledgement.
 	AckTimeout    time.Duration
 	LinkKeepAlive time.Duration
+	// MinLinks is the number of links that are never closed to make room at the broker.
+	MinLinks int
+	// PublishWindow is the number of unacknowledged publishes on all connections together.
+	PublishWindow int
+	// DeliveryWindow is the number of unacknowledged messages that the broker sends a 3.x client.
+	DeliveryWindow int
+	// ReplayRate is the number of stored messages that are sent in a second after an outage.
+	ReplayRate int
 }
 
 // DefaultLimits suit a broker that follows the specification.
@@ -94,6 +102,10 @@ func DefaultLimits() Limits {
 		MaxDials:      64,
 		AckTimeout:    30 * time.Second,
 		LinkKeepAlive: 30 * time.Second,
+		MinLinks:      1,
+		// mosquitto queues 1,000 messages behind a window of 20.
+		PublishWindow:  256,
+		DeliveryWindow: 20,
 	}
 }
 

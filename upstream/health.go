@@ -8,8 +8,10 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -31,6 +33,8 @@ type address struct {
 	url   *url.URL
 	mu    sync.Mutex
 	state Health
+	// silent says that it takes connections and leaves MQTT unanswered.
+	silent atomic.Bool
 }
 
 func newAddress(target *url.URL) *address {
@@ -57,6 +61,23 @@ func (u *Upstream) Health() []Health {
 // Up reports whether any address is up.
 func (u *Upstream) Up() bool {
 	return slices.ContainsFunc(u.Health(), func(h Health) bool { return h.Up })
+}
+
+// ErrSilent is why an address is down that takes connections and does not answer, as a frozen broker does.
+var ErrSilent = errors.New("the broker does not answer")
+
+// ReportSilent says that one of Addresses has left a packet unanswered for too long. It counts as
+// down until ReportAnswer, or until it answers the CONNECT of a probe.
+func (u *Upstream) ReportSilent(address string) { u.report(address, ErrSilent) }
+
+// ReportAnswer says that one of Addresses has sent a CONNACK.
+func (u *Upstream) ReportAnswer(address string) { u.report(address, nil) }
+
+func (u *Upstream) report(address string, err error) {
+	p := u.pool.Load()
+	if i := slices.Index(p.names, address); i >= 0 && p.addresses[i].silent.Swap(err != nil) != (err != nil) {
+		u.observe(p.addresses[i], err)
+	}
 }
 
 // observe records the outcome of a dial or a probe.
@@ -90,9 +111,12 @@ func (u *Upstream) startChecks(p *pool) (stop func()) {
 func (u *Upstream) watch(ctx context.Context, p *pool, a *address) {
 	for {
 		if p.needsProbe(a.health()) {
-			err := p.probe(ctx, a.url)
+			err := p.probe(ctx, a.url, a.silent.Load())
 			if ctx.Err() != nil {
 				return
+			}
+			if err == nil {
+				a.silent.Store(false)
 			}
 			u.observe(a, err)
 		}
@@ -119,16 +143,19 @@ func (p *pool) needsProbe(h Health) bool {
 // probeDrain bounds the wait for a probed broker to hang up.
 const probeDrain = time.Second
 
-func (p *pool) probe(ctx context.Context, target *url.URL) error {
+func (p *pool) probe(ctx context.Context, target *url.URL, wasSilent bool) error {
 	conn, err := p.connect(ctx, target, Origin{}, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
-	if p.HealthCheck == CheckMQTT {
+	if p.HealthCheck == CheckMQTT || wasSilent {
 		_ = conn.SetDeadline(time.Now().Add(p.DialTimeout))
-		err = greet(conn)
+		// For a broker that was merely silent, a hang-up is sign of life enough.
+		if err = greet(conn); p.HealthCheck != CheckMQTT && !errors.Is(err, os.ErrDeadlineExceeded) {
+			err = nil
+		}
 	}
 	// Closing with an answer unread resets the connection, and some brokers die
 	// of the SIGPIPE that follows. So half-close, and read to the end.

@@ -29,6 +29,7 @@ type Upstream struct {
 type pool struct {
 	Config
 	addresses []*address
+	names     []string // of the addresses, as Upstream.Addresses gives them
 }
 
 // Origin is the client on whose behalf a connection is made.
@@ -43,6 +44,12 @@ type Origin struct {
 // Name returns the name in the upstream's Config.
 func (u *Upstream) Name() string { return u.name }
 
+// Addresses names the brokers that the upstream leads to, by URL and by any TLS server name. The
+// names hold no secret, and stay the same from one release to the next, so they may be stored.
+func (u *Upstream) Addresses() []string { return slices.Clone(u.pool.Load().names) }
+
+func (p *pool) identify(a *address) string { return p.names[slices.Index(p.addresses, a)] }
+
 // Limits returns what the broker can take.
 func (u *Upstream) Limits() Limits { return u.pool.Load().Limits }
 
@@ -53,19 +60,25 @@ func (u *Upstream) CertAsUsername() bool { return u.pool.Load().CertAsUsername }
 // Dial connects to the first address that answers, trying those known to be
 // down last. The connection is ready for a CONNECT, and has a CloseWrite method.
 func (u *Upstream) Dial(ctx context.Context, origin Origin) (net.Conn, error) {
+	conn, _, err := u.DialAddress(ctx, origin)
+	return conn, err
+}
+
+// DialAddress is Dial, and also says which of Addresses it has reached.
+func (u *Upstream) DialAddress(ctx context.Context, origin Origin) (_ net.Conn, address string, _ error) {
 	p := u.pool.Load()
 	failure := errors.New("no address")
 	for i, a := range p.order(origin.ClientID) {
 		conn, err := p.connect(ctx, a.url, origin, u.hooks.WrapTCP)
 		if err == nil {
-			// Under CheckMQTT only a CONNACK shows that the broker serves.
-			if p.HealthCheck != CheckMQTT {
+			// Then only a CONNACK shows that the broker serves.
+			if p.HealthCheck != CheckMQTT && !a.silent.Load() {
 				u.observe(a, nil)
 			}
-			return conn, nil
+			return conn, p.identify(a), nil
 		}
 		if expired(ctx) {
-			return nil, fmt.Errorf("upstream %s: %w", u.name, err)
+			return nil, "", fmt.Errorf("upstream %s: %w", u.name, err)
 		}
 		u.observe(a, err)
 		if i > 0 {
@@ -73,7 +86,7 @@ func (u *Upstream) Dial(ctx context.Context, origin Origin) (net.Conn, error) {
 		}
 		failure = err
 	}
-	return nil, fmt.Errorf("upstream %s: %w", u.name, failure)
+	return nil, "", fmt.Errorf("upstream %s: %w", u.name, failure)
 }
 
 // order lists the addresses as they should be tried for a client.
@@ -123,6 +136,11 @@ func (u *Upstream) configure(cfg Config) {
 	p := &pool{Config: cfg}
 	for _, target := range cfg.URLs {
 		p.addresses = append(p.addresses, cmp.Or(known[target.String()], newAddress(target)))
+		name := target.Scheme + "://" + strings.ToLower(target.Host) + target.Path
+		if cfg.TLS != nil && cfg.TLS.ServerName != "" {
+			name += " as " + cfg.TLS.ServerName
+		}
+		p.names = append(p.names, name)
 	}
 	u.pool.Store(p)
 	u.stopChecks = u.startChecks(p)

@@ -18,7 +18,9 @@ func TestExampleLoads(t *testing.T) {
 		t.Fatalf("%v\n%+v", err, example)
 	}
 	shown := func(c *Config) []any { return []any{c.Validation, c.Limits, c.Sessions, c.Log} }
-	if defaults := loadText(t, ""); !reflect.DeepEqual(shown(example), shown(defaults)) {
+	defaults := loadText(t, "")
+	defaults.Sessions.WillGrace = example.Sessions.WillGrace // the one key that the example changes
+	if !reflect.DeepEqual(shown(example), shown(defaults)) {
 		t.Errorf("the example shows %+v as the defaults, which are %+v", shown(example), shown(defaults))
 	}
 

@@ -50,6 +50,9 @@ type Rule struct {
 	MaxAge Duration `toml:"max_age" min:"1ms"`
 	// Expiry replaces `expiry` of [sessions] for the rule's clients.
 	Expiry Duration `toml:"expiry" min:"1s"`
+	// OtherIdentity is `resume` to let a held session go on under another user name, if this rule
+	// matches the client under both names and its certificate is the same. The rule needs `usernames`.
+	OtherIdentity string `toml:"other_identity" oneof:"resume"`
 
 	// MessagesPerSecond replaces that of [policy] for the rule's clients; 0 lifts it.
 	MessagesPerSecond *int64 `toml:"messages_per_second"`
@@ -84,6 +87,7 @@ func (r *Rule) build(p problems, schemas map[Path]*payload.Schema) rules.Rule {
 			Mode: rules.HoldMode(r.Hold), MaxMessages: r.MaxMessages, MaxBytes: int64(r.MaxBytes),
 			MaxAge: r.MaxAge.Std(), Expiry: r.Expiry.Std(),
 		},
+		OneOwner: r.OtherIdentity == "resume",
 		Limits: rules.Limits{
 			MessagesPerSecond: ruleLimit(r.MessagesPerSecond),
 			BytesPerSecond:    ruleLimit(r.BytesPerSecond),

@@ -26,10 +26,20 @@ type Sessions struct {
 	OfflineResume Duration `toml:"offline_resume" default:"72h"`
 	// OtherIdentity says what happens when another user name or certificate asks for a held client
 	// id: it is refused, or it ends that session and starts its own. It never gets the backlog.
+	// A rule can let chosen user names resume instead.
 	OtherIdentity string `toml:"other_identity" default:"refuse" oneof:"refuse,replace"`
 	// WillGrace is how long devices that were cut off by a stop or a crash of mqttwall have to
 	// return before their wills are published.
 	WillGrace Duration `toml:"will_grace" default:"0s"`
+	// AfterOutage chooses the devices that are disconnected when an outage of the broker is over,
+	// so that they announce themselves again: `auto` takes those that have a will or have published
+	// a retained message, `reconnect` takes all, and `stay` none.
+	AfterOutage string `toml:"after_outage" default:"auto" oneof:"auto,reconnect,stay"`
+	// ReconnectGrace is how long a device that was disconnected after an outage, or for a move to
+	// another upstream, has to return before its will is published.
+	ReconnectGrace Duration `toml:"reconnect_grace" default:"1m"`
+	// ReconnectsPerSecond is how many devices a node disconnects in a second after an outage.
+	ReconnectsPerSecond int `toml:"reconnects_per_second" default:"100" min:"1"`
 	// SubscribeWait is how long a new subscription waits for a broker that is down before it fails.
 	SubscribeWait Duration `toml:"subscribe_wait" default:"10s" min:"1ms"`
 	// ReplayWait is how long, after a restart of either end, stored publishes wait for the other

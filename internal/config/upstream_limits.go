@@ -34,13 +34,28 @@ type BrokerLimits struct {
 	Screening bool `toml:"screening" default:"true"`
 	// MaxLinks is the most held sessions; further clients are relayed. 0 is no limit.
 	MaxLinks int `toml:"max_links" default:"0"`
-	// MaxDials is the most links that may be connecting at once.
+	// MinLinks is the fewest links that are kept when those of absent devices are closed to make
+	// room at a broker that is full.
+	MinLinks int `toml:"min_links" default:"1"`
+	// PublishWindow is the most unacknowledged publishes of all links and relayed clients together.
+	// Keep it below a third of the broker's queue for one subscriber. 0 sets no limit, and also
+	// keeps the window from narrowing while links are behind.
+	PublishWindow int `toml:"publish_window" default:"256"`
+	// DeliveryWindow is how many unacknowledged messages the broker sends to a 3.x client. A link
+	// that has about that many counts as behind.
+	DeliveryWindow int `toml:"delivery_window" default:"20" min:"1" max:"65535"`
+	// ReplayRate is the most stored messages that are sent in a second after an outage, for the
+	// sake of slow subscribers that mqttwall cannot see. 0 sets no limit.
+	ReplayRate int `toml:"replay_rate" default:"0"`
+	// MaxDials is the most links that may be connecting at once, login checks under a side id included.
 	MaxDials int `toml:"max_dials" default:"64" min:"1"`
 	// AckTimeout is how long a link waits for an acknowledgement.
 	AckTimeout Duration `toml:"ack_timeout" default:"30s" min:"10ms"`
 	// LinkKeepAlive is the keep-alive of links.
 	LinkKeepAlive Duration `toml:"link_keep_alive" default:"30s" min:"1s" max:"18h"`
 }
+
+const mosquittoMaxInflight = 20
 
 func (b *BrokerLimits) applyProfile(p problems) {
 	if profile, ok := upstream.Profiles()[b.Profile]; ok {
@@ -58,6 +73,9 @@ func (b *BrokerLimits) applyProfile(p problems) {
 			fillUnset(p, "qos2_delivery", &b.QoS2Delivery, "publish")
 		}
 	}
+	if b.Profile == "mosquitto" && (b.MaxInflight > mosquittoMaxInflight || b.KeepsState) {
+		p.Warnf("profile", "by default mosquitto loses QoS 2 messages if max_inflight is over %d or keeps_state is on", mosquittoMaxInflight)
+	}
 	if b.MaxPacketSize == 0 {
 		b.MaxPacketSize = p.config.Limits.MaxPacketSize
 	}
@@ -71,18 +89,22 @@ func fillUnset[T comparable](p problems, key string, field *T, value T) {
 
 func (b *BrokerLimits) limits() upstream.Limits {
 	return upstream.Limits{
-		MaxInflight:   b.MaxInflight,
-		MaxPacketSize: int(b.MaxPacketSize),
-		MaxFilters:    b.MaxFilters,
-		MaxWillSize:   int(b.MaxWillSize),
-		MaxQoS:        b.MaxQoS,
-		QoS2AtPublish: b.QoS2Delivery == "publish",
-		KeepsState:    b.KeepsState,
-		ReuseQoS2IDs:  b.ReuseQoS2IDs,
-		SkipScreening: !b.Screening,
-		MaxLinks:      b.MaxLinks,
-		MaxDials:      b.MaxDials,
-		AckTimeout:    time.Duration(b.AckTimeout),
-		LinkKeepAlive: time.Duration(b.LinkKeepAlive),
+		MaxInflight:    b.MaxInflight,
+		MaxPacketSize:  int(b.MaxPacketSize),
+		MaxFilters:     b.MaxFilters,
+		MaxWillSize:    int(b.MaxWillSize),
+		MaxQoS:         b.MaxQoS,
+		QoS2AtPublish:  b.QoS2Delivery == "publish",
+		KeepsState:     b.KeepsState,
+		ReuseQoS2IDs:   b.ReuseQoS2IDs,
+		SkipScreening:  !b.Screening,
+		MaxLinks:       b.MaxLinks,
+		MaxDials:       b.MaxDials,
+		MinLinks:       b.MinLinks,
+		PublishWindow:  b.PublishWindow,
+		DeliveryWindow: b.DeliveryWindow,
+		ReplayRate:     b.ReplayRate,
+		AckTimeout:     time.Duration(b.AckTimeout),
+		LinkKeepAlive:  time.Duration(b.LinkKeepAlive),
 	}
 }
