@@ -10,7 +10,6 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/protocol"
-	"github.com/mqttwall/mqttwall/internal/relay"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -30,6 +29,7 @@ type newcomer struct {
 	frame    []byte
 	readable bool   // false if connect is incomplete, which only observing lets through
 	pending  []byte // read behind the CONNECT
+	loggedIn bool   // the broker, or the client's session, has accepted it
 }
 
 // serve is a CONNECT's whole way from its listener to one of the two paths. It runs in the
@@ -72,6 +72,9 @@ func (s *Server) serve(c *listen.Conn) {
 	// A reload or a revocation since authorise could not yet find this connection.
 	if live, admitted := s.gate.RejudgeOne(n.peer); admitted {
 		s.expelIfRevoked(&live)
+	}
+	if n.loggedIn {
+		s.held.sessions.Admitted()
 	}
 }
 
@@ -170,34 +173,22 @@ func (n *newcomer) attach(ctx context.Context) *gate.Refusal {
 	held, refusal := n.server.held.sessions.Admit(ctx, &hold.Client{
 		Conn: n.Conn.Conn, Peer: n.peer, Connect: &n.connect, Unreadable: !n.readable, Pending: n.pending, Origin: n.origin, OnClose: n.Free,
 	})
-	if held || refusal != nil {
+	if n.loggedIn = held; held || refusal != nil {
 		return refusal
 	}
 	return n.relay(ctx)
 }
 
-// relay dials the broker once the last frames of the client id's earlier connections have arrived.
-func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
-	opening := relay.Opening{Peer: n.peer, Upstream: n.upstream, Frame: n.frame, Connect: &n.connect, Deadline: n.deadline}
-	if refusal := relay.CheckOpening(opening); refusal != nil {
-		return refusal
-	}
-	pair := new(relay.Pair)
-	turn := n.server.lastFrames.Join(n.upstream.Name(), &n.connect, pair.Pending)
-	turn.Wait(ctx)
-	broker, err := n.upstream.Dial(ctx, n.origin)
-	if err != nil {
-		turn.Leave()
-		return &gate.Refusal{Code: packet.ServerUnavailable, Why: "cannot reach the broker: " + err.Error()}
-	}
-	pair.Start(n.server.driver, relay.Sockets{Client: n.Conn.Conn, Broker: broker, Pending: n.pending, Turn: turn, Closed: n.Free}, opening)
-	return nil
-}
-
 // refuse is the one place where a gate.Refusal becomes a CONNACK, in whatever way the client's version allows.
 func (n *newcomer) refuse(refusal *gate.Refusal) {
 	n.peer.Ended(gate.ByWall, refusal.Why)
-	n.dismiss(protocol.IfFits(n.peer.Protocol.AppendClose(nil, refusal.Code), protocol.MaxPacketSize(&n.connect)))
+	maxSize, lastWords := protocol.MaxPacketSize(&n.connect), n.peer.Protocol.AppendClose(nil, refusal.Code)
+	if len(refusal.Properties) > 0 && n.connect.Version == packet.V5 {
+		connack := packet.Connack{Code: refusal.Code, Properties: refusal.Properties}
+		protocol.FitConnack(&connack, maxSize)
+		lastWords = connack.Append(nil, packet.V5)
+	}
+	n.dismiss(protocol.IfFits(lastWords, maxSize))
 }
 
 func (n *newcomer) dismiss(lastWords []byte) {

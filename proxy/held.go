@@ -34,6 +34,7 @@ func (s *Server) startHeld(cfg *config.Config) (err error) {
 	s.held.sessions, err = hold.Start(context.Background(), holdSettings(cfg), hold.Options{
 		Store: s.held.store, Sealer: s.held.store.Key, Distrusted: s.distrusts,
 		Gate: s.gate, Driver: s.driver, Router: s.router, Audit: s.audit, Logger: s.log,
+		LastFrames: &s.lastFrames, FileBudget: fileBudget(),
 	})
 	return err
 }
@@ -43,12 +44,19 @@ func (s *Server) distrusts(client rules.Client) bool {
 	return blocked || s.listeners.IsRevoked(client)
 }
 
+var afterOutage = map[string]session.AfterOutage{
+	"auto": session.ReconnectIfAnnounced, "reconnect": session.ReconnectAll, "stay": session.StayConnected,
+}
+
 func holdSettings(cfg *config.Config) hold.Settings {
 	c := &cfg.Sessions
 	return hold.Settings{
 		Mode: rules.HoldMode(c.Hold), Rules: cfg.Policy.Compiled(),
 		ReplayWait: c.ReplayWait.Std(), MaxTotalBytes: int64(c.MaxTotalBytes), DiskReserve: int64(c.DiskReserve),
+		ReconnectsPerSecond: c.ReconnectsPerSecond, ConnectTimeout: cfg.Limits.ConnectTimeout.Std(),
 		Session: session.Settings{
+			AfterOutage:      afterOutage[c.AfterOutage],
+			ReconnectGrace:   c.ReconnectGrace.Std(),
 			MaxMessages:      c.MaxMessages,
 			MaxBytes:         int64(c.MaxBytes),
 			MaxAge:           c.MaxAge.Std(),

@@ -14,12 +14,18 @@ type slots struct {
 	warned      time.Time
 }
 
+// fileBudget returns how many connections there are file descriptors for. The rest is for the
+// store, the logs, and clients that have not logged in.
+func fileBudget() int {
+	files := openFileLimit()
+	return files - min(files/4, 1024)
+}
+
 // setLimit takes 0 for as many as there are file descriptors for.
 func (s *slots) setLimit(limit int) {
 	if limit == 0 {
-		// Each client costs a second descriptor toward its broker. The rest is for the store and logs.
-		files := openFileLimit()
-		limit = max(1, (files-min(files/4, 1024))/2)
+		// Each client costs a second descriptor toward its broker.
+		limit = max(1, fileBudget()/2)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -47,6 +47,8 @@ type Refusal struct {
 	// Code is the 5.0 reason.
 	Code packet.Code
 	Why  string
+	// Properties are for a 5.0 CONNACK.
+	Properties packet.Properties
 }
 
 // MessageOf returns the PUBLISH in f as rules see it.
@@ -65,7 +67,7 @@ func WillOf(w *packet.Will) rules.Message {
 func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 	if _, blocked := p.gate.Blocks.Match(p.client); blocked {
 		p.Deny(packet.CONNECT, guard.BlockRule, ActionDeny, blockReason)
-		return &Refusal{packet.Banned, blockReason}
+		return &Refusal{Code: packet.Banned, Why: blockReason}
 	}
 	d := p.Binding().Connect()
 	p.recordDecision(&d, validate.FromClient, packet.CONNECT, nil, ActionDeny)
@@ -82,7 +84,7 @@ func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 	}
 	if !d.Allowed {
 		p.LoginFailed()
-		return &Refusal{packet.NotAuthorized, d.Reason}
+		return &Refusal{Code: packet.NotAuthorized, Why: d.Reason}
 	}
 	for _, rule := range p.binding.ObservedSettings() {
 		p.Deny(packet.CONNECT, rule, actionLog, "If enforced, this rule would set the client's limits or how it is held.")

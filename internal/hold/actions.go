@@ -52,8 +52,10 @@ func (a *actor) closeAsAsked(action outbox.Close) {
 	if e == nil {
 		return
 	}
-	if action.Silent {
+	if action.Silent && e.from == validate.FromClient {
 		e.peer.Raise(validate.KeepAliveTimeout, validate.FromClient, "")
+	} else if up := a.host.policy.router.Named(a.group.name); action.Silent && up != nil && a.group.links.connected() == 0 {
+		up.ReportSilent(e.address)
 	}
 	by := gate.ByWall
 	if action.ByPeer {

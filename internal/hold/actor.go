@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/flow"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/link"
@@ -19,24 +20,33 @@ import (
 type actor struct {
 	host  *host
 	claim *cluster.Claim
-	group *group
 	// turn lets one CONNECT in at a time.
 	turn chan struct{}
 
-	mu          sync.Mutex
-	machine     *session.Machine
-	endpoints   []*endpoint
-	admission   *admission
-	cancelDial  context.CancelFunc // nil unless a dial is under way
-	alarm       wire.Alarm
-	linkState   link.State
-	queuedBytes int64
+	mu         sync.Mutex
+	group      *group
+	reserved   *reservation // until Start
+	publisher  flow.Publisher
+	machine    *session.Machine
+	endpoints  []*endpoint
+	admission  *admission
+	cancelDial context.CancelFunc // nil unless a dial is under way
+	alarm      wire.Alarm
+	// deadline is the machine's, and commitBegan that of the commit under way.
+	deadline, commitBegan wire.Instant
+	linkState             link.State
+	queuedBytes           int64
 	// waiters wait for all that the machine has asked for so far to be stored.
 	waiters []chan<- struct{}
 
 	queued     bool // the committer will take a Ready
 	committing bool // it has taken one, and is not done with it
 	over       bool
+
+	idle               bool // it is on its group's list of links that could be shed
+	wasShed            bool // and its link has not been back since
+	orphan             bool // it was reported as having no upstream
+	reconnectScheduled bool
 }
 
 // do runs event under the lock, and then all that follows from it. It reports
@@ -50,6 +60,7 @@ func (a *actor) do(event func(now time.Time)) (ran bool) {
 	defer a.contain()
 	// Times are stored, so they must follow the wall clock when that is set after the start.
 	now := time.Now()
+	a.excuseStall(now)
 	event(now)
 	a.settle(now)
 	return true
@@ -107,13 +118,18 @@ func (a *actor) settle(now time.Time) {
 		a.host.node.Unclaim(a.claim)
 		return
 	}
+	a.publisher.InFlight(a.machine.Unanswered())
+	a.reportIdle()
+	a.scheduleReconnect()
 	instant := wire.Now()
 	for _, e := range a.endpoints {
 		e.resumeIfWanted(instant)
 	}
+	a.deadline = 0
 	if deadline := a.machine.Deadline(); !deadline.IsZero() {
 		// Stored times follow the wall clock, which may be set; so look again now and then.
-		a.alarm.Set(instant.Add(min(max(deadline.Sub(now), time.Millisecond), time.Hour)))
+		a.deadline = instant.Add(min(deadline.Sub(now), time.Hour))
+		a.alarm.Set(max(a.deadline, instant.Add(time.Millisecond)))
 	}
 }
 
@@ -123,8 +139,9 @@ func (a *actor) reportLink() bool {
 	if state == a.linkState {
 		return false
 	}
+	from := a.linkState
 	a.linkState = state
-	if !a.group.report(a, state, a.machine.Summary().Subscriptions > 0) {
+	if !a.group.links.report(a, from, state, a.machine.Summary().Subscriptions > 0) {
 		return false
 	}
 	a.machine.Proceed()
@@ -136,14 +153,17 @@ func (a *actor) takeReady() (p pending, ok bool) {
 	ok = a.do(func(time.Time) {
 		p = pending{actor: a, ready: a.machine.Ready(), waiters: a.waiters}
 		a.queued, a.committing, a.waiters = false, true, nil
+		a.commitBegan = wire.Now()
 		a.recountBytes()
 	})
 	return p, ok
 }
 
 func (a *actor) committed(p pending, fenced bool) {
-	a.do(func(time.Time) {
-		a.committing = false
+	a.do(func(now time.Time) {
+		if a.committing = false; a.commitBegan.Overslept(wire.Now()) {
+			a.excuseAll(now) // they have been waiting for what leaves only now
+		}
 		if fenced {
 			a.drop("another node has taken its session")
 			return

@@ -11,6 +11,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
@@ -48,10 +49,17 @@ func (c *Client) repeatable() bool {
 // refusal audits a refusal in the client's name.
 func (c *Client) refusal(code packet.Code, cause *notice.Cause) *gate.Refusal {
 	c.Peer.Record(auditRecord(notice.Notice{Cause: cause, Count: 1}))
-	if code == packet.NotAuthorized || code == packet.BadUsernameOrPassword {
+	if protocol.FailedLogin(code) {
 		c.Peer.LoginFailed()
 	}
 	return &gate.Refusal{Code: code, Why: cause.Detail}
+}
+
+// refusalFrom is refusal for a session's or a broker's verdict.
+func (c *Client) refusalFrom(verdict link.Refusal) *gate.Refusal {
+	refusal := c.refusal(verdict.Code, verdict.Cause)
+	refusal.Properties = verdict.Properties
+	return refusal
 }
 
 func refusalForStop() *gate.Refusal {
@@ -107,8 +115,14 @@ func (ad Admitter) findSession(ctx context.Context, c *Client, arrival *session.
 			return nil, ad.refusalForStore(c, err)
 		}
 	}
-	switch known := a != nil || elsewhere != nil; {
-	case !known && (!arrival.Hold || ad.pastLinkCap(c.Peer)):
+	known := a != nil || elsewhere != nil
+	var reserved *reservation
+	if !known && arrival.Hold {
+		reserved = ad.reserve(c.Peer)
+		defer reserved.freeIfUnused()
+	}
+	switch {
+	case !known && reserved == nil:
 		return nil, nil
 	case known && !c.repeatable():
 		return nil, c.refusal(packet.NotAuthorized, notice.EnhancedAuth)
@@ -125,7 +139,7 @@ func (ad Admitter) findSession(ctx context.Context, c *Client, arrival *session.
 			return nil, refusal
 		}
 	}
-	a, err := h.node.Acquire(ctx, arrival.Client.ID, h.builder(arrival.Client))
+	a, err := h.node.Acquire(ctx, arrival.Client.ID, h.builder(reserved))
 	if err != nil {
 		return nil, ad.refusalForStore(c, err)
 	}
@@ -151,29 +165,26 @@ func (ad Admitter) peek(ctx context.Context, arrival *session.Arrival) (*session
 // checkBeforeClaim keeps a stranger from making another node give a session up.
 func (ad Admitter) checkBeforeClaim(ctx context.Context, c *Client, arrival *session.Arrival, elsewhere *session.Machine) *gate.Refusal {
 	h := ad.host
-	owner, _ := elsewhere.Owner()
-	elsewhere.Configure(h.policy.sessionFor(owner))
-	cause, login := elsewhere.CheckBeforeClaim(*arrival)
-	if cause != nil {
-		return c.refusal(packet.NotAuthorized, cause)
+	h.policy.configure(elsewhere, nil)
+	asking := *arrival
+	h.policy.compareWithOwner(elsewhere, &asking)
+	verdict, dial := elsewhere.CheckBeforeClaim(asking)
+	if verdict != nil {
+		return c.refusalFrom(*verdict)
 	}
-	if login == nil {
+	if dial == nil {
 		return nil
 	}
-	broker, err := h.dialer.logIn(ctx, arrival.Client.ID, login, h.node.Lease.Term())
-	if err != nil {
+	l := &login{host: h, clientID: arrival.Client.ID, dial: dial, term: h.node.Lease.Term()}
+	switch l.run(ctx); {
+	case l.answer == protocol.Accepted:
+		l.dismiss(new(packet.Disconnect).Append(nil, dial.Connect.Version))
+		return nil
+	case l.conn == nil:
 		return c.refusal(packet.ServerUnavailable, notice.CannotVerify)
 	}
-	answer := link.ReadConnack(broker.connack.Code)
-	if answer == link.Accepted {
-		h.Driver.Dismiss(broker.conn, new(packet.Disconnect).Append(nil, login.Connect.Version), nil)
-		return nil
-	}
-	h.Driver.Dismiss(broker.conn, nil, nil)
-	if answer == link.Refused {
-		return c.refusal(packet.ConnackCode(packet.V5, broker.connack.Code), notice.LoginRefused)
-	}
-	return c.refusal(packet.ServerUnavailable, notice.CannotVerify)
+	l.dismiss(nil)
+	return c.refusalFrom(link.RefusalOf(&l.connack))
 }
 
 // refusalForStore turns away a client whose session cannot be had.
@@ -189,15 +200,20 @@ func (ad Admitter) refusalForStore(c *Client, err error) *gate.Refusal {
 	return refusal
 }
 
-func (ad Admitter) pastLinkCap(peer *gate.Peer) bool {
-	name := peer.Client().Upstream
-	up := ad.host.policy.upstreamNamed(name)
-	if up == nil || up.Limits().MaxLinks == 0 || ad.host.groups.of(name).sessions.Load() < int64(up.Limits().MaxLinks) {
-		return false
+// reserve returns nil if the client's upstream has all the links it may.
+func (ad Admitter) reserve(peer *gate.Peer) *reservation {
+	if g := ad.host.groups.of(peer.Client().Upstream); g.reserve() {
+		return &reservation{group: g}
 	}
 	peer.Record(audit.Record{
 		Event: audit.Session, Rule: "session.max_links",
 		Detail: "The upstream has all the links it may, so this client is relayed and not held.",
 	})
-	return true
+	return nil
+}
+
+func (r *reservation) freeIfUnused() {
+	if r != nil && !r.used {
+		r.group.count(-1)
+	}
 }

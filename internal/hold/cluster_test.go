@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -30,7 +29,7 @@ func startShared(t *testing.T) *rig {
 }
 
 func (r *rig) acquire(clientID string) (*actor, error) {
-	return r.host.node.Acquire(r.t.Context(), clientID, r.host.builder(rules.Client{}))
+	return r.host.node.Acquire(r.t.Context(), clientID, r.host.builder(nil))
 }
 
 // lapse ends the term unseen, as a freeze does.
@@ -176,14 +175,6 @@ func (r *rig) storeDamaged(clientID string) {
 	claim := storetest.Driver{T: r.t, Store: r.store.Store}.Acquire(clientID).Claim
 	_, err := r.store.Commit(r.t.Context(), []store.Write{{Claim: claim, Changes: []store.Change{storetest.Put(store.State, 0, "junk")}}})
 	testbed.Must(r.t, errors.Join(err, r.store.Unclaim(r.t.Context(), []store.Claim{claim})))
-}
-
-func TestADamagedSessionStopsASingleNodeFromStarting(t *testing.T) {
-	r := newRig(t)
-	r.storeDamaged("broken")
-	if _, err := Start(t.Context(), r.settings, r.options); err == nil || !strings.Contains(err.Error(), `"broken" is damaged`) {
-		t.Fatalf("the start gave %v", err)
-	}
 }
 
 func TestADamagedSessionIsSetAsideInACluster(t *testing.T) {

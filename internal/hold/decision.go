@@ -2,10 +2,13 @@ package hold
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/validate"
@@ -43,6 +46,7 @@ func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Ar
 	tooSlow := func() decision {
 		return decision{outcomeRefused, c.refusal(packet.ServerUnavailable, notice.Timeout)}
 	}
+	a.awaitLastFrames(ctx)
 	select {
 	case a.turn <- struct{}{}:
 	case <-a.claim.Done():
@@ -81,17 +85,43 @@ func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Ar
 	return ad.decision
 }
 
-// prepareFor keeps a session with its upstream, wherever its client is routed today.
 func (a *actor) prepareFor(arrival *session.Arrival) {
-	policy := &a.host.policy
-	owner, exists := a.machine.Owner()
-	if !exists {
-		a.machine.Configure(policy.sessionFor(arrival.Client))
+	if _, exists := a.machine.Owner(); exists {
+		a.host.policy.compareWithOwner(a.machine, arrival)
 		return
 	}
-	renamed := policy.router.Named(owner.Upstream) == nil && policy.upstreamNamed(owner.Upstream) != nil
-	if !renamed && a.machine.OwnedBy(arrival.Client) {
-		arrival.Client.Upstream = owner.Upstream
+	settings := a.host.policy.sessionFor(arrival.Client)
+	settings.Host = a
+	a.machine.Configure(settings)
+}
+
+// compareWithOwner lets the user name change where a rule says so, and keeps the
+// owner's session with its upstream, wherever the client is routed today.
+func (p *policy) compareWithOwner(machine *session.Machine, arrival *session.Arrival) {
+	owner, _ := machine.Owner()
+	asOnSession := arrival.Client
+	asOnSession.Upstream = owner.Upstream
+	if owner.Username != arrival.Client.Username && p.settings.Load().Rules.SameOwner(owner, asOnSession) {
+		arrival.FormerUsername = &owner.Username
+	}
+	if machine.OwnedBy(*arrival) {
+		arrival.Client = asOnSession
+	}
+}
+
+// awaitLastFrames lets the device's connection be read before a new one can take over from it.
+func (a *actor) awaitLastFrames(ctx context.Context) {
+	const patience, poll = 250 * time.Millisecond, time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for unread := true; unread && ctx.Err() == nil; {
+		unread = false
+		a.inspect(func() {
+			unread = slices.ContainsFunc(a.endpoints, func(e *endpoint) bool { return e.from == validate.FromClient && e.conn.Unread() })
+		})
+		if unread {
+			wait.For(ctx, poll)
+		}
 	}
 }
 
@@ -106,6 +136,7 @@ func (a *actor) accept(conn outbox.ConnID) {
 	c := a.admission.client
 	defer a.decide(decision{outcome: outcomeHeld})
 	if c == nil {
+		a.reconfigure()
 		return
 	}
 	if client := c.Peer.Client(); client.Upstream != a.admission.upstream {
@@ -123,7 +154,7 @@ func (a *actor) accept(conn outbox.ConnID) {
 func (a *actor) refuse(action outbox.Refusal) {
 	refusal := refusalForStop()
 	if c := a.admission.client; c != nil && action.Cause != nil {
-		refusal = c.refusal(action.Code, action.Cause)
+		refusal = c.refusalFrom(link.Refusal{Code: action.Code, Properties: action.Properties, Cause: action.Cause})
 	}
 	a.decide(decision{outcomeRefused, refusal})
 }

@@ -1,124 +1,201 @@
 package hold
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"net"
+	"os"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
-	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// dialTimeout bounds each of three waits: for a dial slot, for the connection and for the CONNACK.
+// dialTimeout bounds the wait for a dial slot, and again that for the broker.
 const dialTimeout = 10 * time.Second
 
-var (
-	errHungUp    = errors.New("the broker closed the connection without a CONNACK")
-	errNoConnack = errors.New("the broker's first packet is no valid CONNACK")
-)
+// login is one Dial on its way to the broker, for a link or for a login check.
+type login struct {
+	host     *host
+	clientID string
+	dial     *outbox.Dial
+	// term must still last when the CONNECT is sent, or that would evict another node's link.
+	term *cluster.Term
 
-// dialer logs in to brokers: for links, and for login checks.
-type dialer struct{ host *host }
-
-// answered is a connection on which the broker has sent its CONNACK, accepting or not.
-type answered struct {
+	answer protocol.Answer
+	// These are set if the broker has sent a CONNACK, accepting or not.
 	conn    net.Conn
+	address string
 	peer    *gate.Peer
 	connack packet.Connack
 	pending []byte // read behind the CONNACK
+	// onClose must be called when conn is gone.
+	onClose func()
 }
 
-// logIn sends a CONNECT, unless ctx or term has ended by then, and waits for the answer.
-func (d dialer) logIn(ctx context.Context, clientID string, dial *outbox.Dial, term *cluster.Term) (*answered, error) {
-	h, client := d.host, dial.Client
-	client.ID = clientID
-	up := h.policy.upstreamNamed(client.Upstream)
+// run waits its turn, and logs in.
+func (l *login) run(ctx context.Context) {
+	h := l.host
+	l.answer = protocol.NotAsked
+	up := h.policy.router.Named(l.dial.Client.Upstream)
 	if up == nil {
-		if dial.Background {
-			h.Logger.Error().Str("client_id", clientID).Str("upstream", client.Upstream).
-				Msg("a held session's upstream is not in the configuration; its link stays down")
+		return
+	}
+	g, freeSlot := h.groups.of(up.Name()), func() {}
+	if l.dial.Extra {
+		if freeSlot = g.takeDialSlot(ctx, up.Limits().MaxDials); freeSlot == nil {
+			if !up.Up() {
+				l.answer = protocol.Silent // the queue is long because the broker does not answer
+			}
+			return
 		}
-		return nil, fmt.Errorf("no upstream %q", client.Upstream)
 	}
-	if dial.Background {
-		free, err := h.groups.of(client.Upstream).takeDialSlot(ctx, up.Limits().MaxDials)
-		if err != nil {
-			return nil, err
-		}
-		defer free()
+	switch attempt := func() protocol.Answer { l.attempt(ctx, up, g); return l.answer }; {
+	case l.dial.ForClient:
+		g.room.connect(ctx, attempt)
+	case l.dial.Screening || !g.room.tight() && h.files.spare() > 0:
+		attempt()
 	}
-	connecting, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	conn, err := up.Dial(connecting, dial.Origin)
-	if err != nil {
-		return nil, err
+	if l.conn == nil || !l.dial.Screening {
+		freeSlot()
+		return
 	}
-	// A CONNECT for a session that is no longer this node's would evict its successor's link.
-	if !term.Valid() || ctx.Err() != nil {
-		_ = conn.Close() // nothing was sent on it
-		return nil, cmp.Or(ctx.Err(), store.ErrLeaseLost)
-	}
-	a := &answered{conn: conn, peer: h.Gate.NewLink(client)}
-	a.peer.SetUpstreamLimit(up.Limits().MaxPacketSize)
-	if err := a.exchange(ctx, dial.Connect.Append(nil)); err != nil {
-		h.Driver.Dismiss(conn, nil, nil)
-		return nil, err
-	}
-	return a, nil
+	// A connection under a side id takes a place at the broker until it is closed.
+	free := l.onClose
+	l.onClose = func() { free(); freeSlot() }
 }
 
-func (a *answered) exchange(ctx context.Context, connect []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+func (l *login) attempt(ctx context.Context, up *upstream.Upstream, g *group) {
+	l.dismiss(nil) // what an earlier attempt has left
+	waiting, cancel := context.WithTimeout(ctx, l.host.policy.loginTimeout())
 	defer cancel()
-	a.peer.Sent(validate.FromClient, connect)
+	conn, address, err := up.DialAddress(waiting, l.dial.Origin)
+	switch {
+	case err != nil:
+		l.answer = ReadDialError(err)
+		return
+	case !l.term.Valid() || ctx.Err() != nil:
+		_ = conn.Close() // nothing was sent on it
+		l.answer = protocol.NotAsked
+		return
+	}
+	client := l.dial.Client
+	client.ID = l.clientID
+	l.conn, l.address, l.peer, l.onClose = conn, address, l.host.Gate.NewLink(client), func() {}
+	l.peer.SetUpstreamLimit(up.Limits().MaxPacketSize)
+	switch l.answer = l.exchange(waiting); {
+	case l.answer == protocol.Silent && ctx.Err() == nil:
+		up.ReportSilent(address)
+		fallthrough
+	case l.answer == protocol.Silent || l.answer == protocol.HungUp || l.answer == protocol.Unreachable:
+		l.dismiss(nil)
+	default:
+		up.ReportAnswer(address)
+		if l.answer == protocol.Accepted {
+			l.onClose = g.room.occupy()
+		}
+	}
+}
+
+// ReadDialError says what a failure to connect to a broker means.
+func ReadDialError(err error) protocol.Answer {
+	switch {
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, context.Canceled):
+		return protocol.NotAsked
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		return protocol.Silent
+	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, io.EOF):
+		return protocol.HungUp // before a TLS or WebSocket handshake was through
+	}
+	return protocol.Unreachable
+}
+
+func (l *login) exchange(ctx context.Context) protocol.Answer {
+	connect := l.dial.Connect.Append(nil)
+	l.peer.Sent(validate.FromClient, connect)
 	// A broker may refuse and close before it has read all, so a failed write still leaves its answer to be read.
-	_ = wire.Write(ctx, a.conn, connect)
+	_ = wire.Write(ctx, l.conn, connect)
 	var f validate.Frame
-	data, err := wire.ReadUntil(ctx, a.conn, func(data []byte) bool {
-		return a.peer.Next(validate.FromBroker, data, &f) != validate.NeedMore
+	data, err := wire.ReadUntil(ctx, l.conn, func(data []byte) bool {
+		return l.peer.Next(validate.FromBroker, data, &f) != validate.NeedMore
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return ctx.Err()
+		return protocol.Silent
 	case err != nil:
-		return errHungUp
+		return protocol.HungUp
 	case f.Verdict != validate.Forward || !f.Readable || f.Header.Type != packet.CONNACK:
-		return errNoConnack
+		return protocol.Unreachable
 	}
-	a.connack, a.pending = f.Connack, data[f.Size:]
-	return nil
+	l.connack, l.pending = f.Connack, data[f.Size:]
+	return protocol.ReadConnack(f.Connack.Code)
 }
 
-// dial carries out a machine's Dial.
+// dismiss closes the connection, if there is one.
+func (l *login) dismiss(lastWords []byte) {
+	if l.conn != nil {
+		l.host.Driver.Dismiss(l.conn, lastWords, l.onClose)
+		l.conn = nil
+	}
+}
+
+// dial carries out a machine's Dial, once the last frames of the client id's earlier connections have arrived.
 func (a *actor) dial(action outbox.Dial) {
 	h := a.host
 	ctx, cancel := context.WithCancel(h.life)
 	a.cancelDial = cancel
+	e := &endpoint{a: a, id: action.Conn, from: validate.FromBroker, mentioned: !action.Connect.CleanStart}
+	turn := h.LastFrames.Join(action.Client.Upstream, &action.Connect, e.pending)
 	go func() {
 		defer cancel()
-		broker, err := h.dialer.logIn(ctx, a.claim.ClientID, &action, a.claim.Term)
+		turn.Wait(ctx)
+		l := &login{host: h, clientID: a.claim.ClientID, dial: &action, term: a.claim.Term}
+		l.run(ctx)
+		if l.answer == protocol.Accepted {
+			turn.Accepted()
+		}
 		attached := false
 		a.do(func(now time.Time) {
-			if a.cancelDial = nil; err != nil {
-				a.machine.DialFailed(now, errors.Is(err, errHungUp))
-				return
-			}
-			e := &endpoint{a: a, id: action.Conn, from: validate.FromBroker, peer: broker.peer, mentioned: !action.Connect.CleanStart}
-			e.limitTo(h.policy.sessionFor(action.Client).Broker.MaxPacketSize)
-			a.attach(e, broker.conn, broker.pending)
-			attached = true
-			a.machine.Connected(now, &broker.connack)
+			a.cancelDial = nil
+			attached = a.loggedIn(now, l, e, turn.Leave)
 		})
-		if err == nil && !attached {
-			h.Driver.Dismiss(broker.conn, nil, nil)
+		if !attached {
+			l.dismiss(nil)
+			turn.Leave()
 		}
 	}()
+}
+
+// loggedIn gives the machine the outcome of its Dial, and reports whether e has the connection now.
+func (a *actor) loggedIn(now time.Time, l *login, e *endpoint, onClose func()) bool {
+	if a.wasShed && !l.dial.ForClient && !l.dial.Screening && l.answer.MaybeFull() && a.group.links.connected() > 0 {
+		a.machine.DialFailed(now, protocol.NotAsked)
+		if a.machine.Shed() {
+			a.group.room.stillFull(a)
+		}
+		return false
+	}
+	if l.conn == nil {
+		a.machine.DialFailed(now, l.answer)
+		return false
+	}
+	a.wasShed = a.wasShed && (l.dial.Screening || l.answer != protocol.Accepted)
+	free := l.onClose
+	e.peer, e.address, e.onClose = l.peer, l.address, func() { free(); onClose() }
+	e.limitTo(a.host.policy.limitsOf(l.dial.Client.Upstream).MaxPacketSize)
+	a.attach(e, l.conn, l.pending)
+	a.machine.Connected(now, &l.connack)
+	if !slices.Contains(a.machine.Upstream().Addresses, l.address) {
+		a.reconfigure() // the config may have changed during the dial
+	}
+	return true
 }

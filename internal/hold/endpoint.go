@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/flow"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/validate"
@@ -32,6 +33,11 @@ type endpoint struct {
 	from validate.Direction
 	// onClose, if set, runs when the socket is gone.
 	onClose func()
+
+	// Of a connection to the broker:
+	address    string           // which of the upstream's it has reached
+	subscriber *flow.Subscriber // nil until it subscribes
+	gone       chan struct{}    // if set, it is closed with the socket
 
 	brokerLimit int // 0 unless it is below the limit for all packets
 	skipping    int // bytes left of an oversized PUBLISH
@@ -72,7 +78,7 @@ func (e *endpoint) Received(_ *wire.Conn, data []byte) (consumed int) {
 		for consumed < len(data) && e.mayRead() {
 			n, progress := e.step(now, data[consumed:], f)
 			if !progress {
-				e.a.machine.Heard(e.id, now)
+				e.a.machine.Heard(e.id, now) // part of a frame has come
 				return
 			}
 			consumed += n
@@ -127,6 +133,9 @@ func (e *endpoint) resumeIfWanted(now wire.Instant) {
 // take gives a judged frame to the machine.
 func (e *endpoint) take(now time.Time, f *validate.Frame) {
 	machine := e.a.machine
+	if e.from == validate.FromBroker {
+		e.countDelivery(f.Header)
+	}
 	switch {
 	case f.Verdict == validate.Close:
 		machine.Abort(now, e.id, f.Code, gate.WhyClosed(f))
@@ -182,16 +191,24 @@ func (e *endpoint) Closed(_ *wire.Conn, cause error) {
 	if e.onClose != nil {
 		e.onClose()
 	}
+	e.a.mu.Lock()
+	defer e.a.mu.Unlock()
+	if e.gone != nil {
+		close(e.gone)
+	}
 }
 
 func (e *endpoint) send(action outbox.Send) {
-	from, exchanges := e.from.Reverse(), action.Exchanges
+	from, exchanges, acknowledged := e.from.Reverse(), action.Exchanges, 0
 	for rest := action.Frames; len(rest) > 0; {
 		header, _ := packet.ParseHeader(rest) // the machine sends whole frames
 		frame := rest[:header.Total()]
 		switch {
 		case header.Type != packet.PUBLISH:
 			e.peer.Sent(from, frame)
+			if header.Type == packet.PUBACK || header.Type == packet.PUBCOMP {
+				acknowledged++
+			}
 		case header.Flags&qosFlags == 0:
 			e.peer.SentPublish(from, frame, &packet.Publish{})
 		default:
@@ -200,6 +217,9 @@ func (e *endpoint) send(action outbox.Send) {
 			exchanges = exchanges[1:]
 		}
 		rest = rest[len(frame):]
+	}
+	if e.subscriber != nil {
+		e.subscriber.Acknowledged(acknowledged)
 	}
 	switch backlog := e.conn.Write(action.Frames); {
 	case backlog > maxAnswerBacklog+2*e.a.host.policy.maxPacketSize():
@@ -212,6 +232,10 @@ func (e *endpoint) send(action outbox.Send) {
 // close closes the socket; the machine knows, or is told by the caller.
 func (e *endpoint) close(by gate.Party, why string) {
 	e.closed = true
+	if e.subscriber != nil {
+		e.subscriber.Leave()
+		e.subscriber = nil
+	}
 	e.a.endpoints = slices.DeleteFunc(e.a.endpoints, func(other *endpoint) bool { return other == e })
 	if e.mentioned {
 		e.peer.Ended(by, why)
@@ -231,6 +255,46 @@ func (e *endpoint) abandon(why string) {
 		e.conn.Write(e.peer.Protocol.AppendClose(nil, packet.ServerUnavailable))
 	}
 	e.close(gate.ByWall, why)
+}
+
+// fullReceiveWindow is how many unacknowledged messages show that a 5.0 link is behind. Its Receive
+// Maximum is far higher, so the broker's queue stays empty until then.
+const fullReceiveWindow = 2048
+
+// countDelivery tells the upstream's window how the link keeps up.
+func (e *endpoint) countDelivery(header packet.Header) {
+	needsAck := header.Type == packet.PUBLISH && header.Flags&qosFlags != 0
+	if e.subscriber == nil && (needsAck || header.Type == packet.SUBACK) {
+		e.subscribe()
+	}
+	if needsAck {
+		e.subscriber.Received()
+	}
+}
+
+func (e *endpoint) subscribe() {
+	g := e.a.group
+	full := e.a.host.policy.limitsOf(g.name).DeliveryWindow
+	if e.peer.Protocol.Version() == packet.V5 {
+		full = max(full, fullReceiveWindow)
+	}
+	e.subscriber = g.window.Subscribe(full)
+}
+
+// resubscribe follows a change of the actor's group.
+func (e *endpoint) resubscribe() {
+	if e.subscriber != nil {
+		e.subscriber.Leave()
+		e.subscribe()
+	}
+}
+
+// pending reports whether frames are still on their way to the broker. Once the connection is
+// closed, only the broker's own close shows that it has handled them.
+func (e *endpoint) pending() bool {
+	e.a.mu.Lock()
+	defer e.a.mu.Unlock()
+	return e.conn == nil || e.closed || e.conn.Write(nil) > 0
 }
 
 func (a *actor) cutLink(why string) {

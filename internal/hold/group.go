@@ -3,55 +3,84 @@ package hold
 import (
 	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"math"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/session"
-	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/flow"
 )
 
-// group is the sessions of one upstream. After a restart of either end it keeps
-// their links from publishing until the others have subscribed again, since a
-// broker without a queue would lose what one of them sends to another.
+// group is what the sessions of one upstream share, with each other and with its relayed clients.
 type group struct {
-	policy   *policy
-	sessions atomic.Int64
+	name   string
+	host   *host
+	window flow.Window
+	links  regathering
+	room   room
 
-	mu    sync.Mutex
-	slots chan struct{}
-	// lost are the links that are down, and whether each is waited for.
-	lost    map[*actor]bool
-	awaited int
-	waiting map[*actor]struct{}
-	timer   *time.Timer // runs while any is waiting
+	mu       sync.Mutex
+	sessions int
+	slots    chan struct{}
+	// orphansLogged counts the sessions that were logged as having lost this upstream.
+	orphansLogged int
 }
 
-// groups has a group for each upstream.
+// groups has a group for each upstream, and for each name that a session still has.
 type groups struct {
-	policy *policy
+	host   *host
 	mu     sync.Mutex
 	byName map[string]*group
 }
 
 func (gs *groups) of(upstream string) *group {
-	if up := gs.policy.upstreamNamed(upstream); up != nil {
-		upstream = up.Name()
-	}
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
-	if gs.byName[upstream] == nil {
-		gs.byName[upstream] = &group{policy: gs.policy, lost: map[*actor]bool{}, waiting: map[*actor]struct{}{}}
+	g := gs.byName[upstream]
+	if g == nil {
+		g = &group{name: upstream, host: gs.host}
+		g.links.init(&gs.host.policy)
+		g.room.init(g)
+		g.reconfigure()
+		gs.byName[upstream] = g
 	}
-	return gs.byName[upstream]
+	return g
 }
 
-// takeDialSlot waits until fewer than limit links are connecting; a limit of 0 means none.
-func (g *group) takeDialSlot(ctx context.Context, limit int) (free func(), err error) {
+func (gs *groups) all() (all []*group) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	for _, g := range gs.byName {
+		all = append(all, g)
+	}
+	return all
+}
+
+func (g *group) reconfigure() {
+	limits := g.host.policy.limitsOf(g.name)
+	g.window.Configure(limits.PublishWindow, limits.ReplayRate)
+}
+
+// reserve counts a session before it exists, and reports whether max_links leaves room for it.
+func (g *group) reserve() bool {
+	limit := g.host.policy.limitsOf(g.name).MaxLinks
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if limit > 0 && g.sessions >= limit {
+		return false
+	}
+	g.sessions++
+	return true
+}
+
+func (g *group) count(sessions int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.sessions += sessions
+}
+
+// takeDialSlot waits until fewer than limit connections are being opened; 0 means no limit. It
+// returns nil if that takes too long.
+func (g *group) takeDialSlot(ctx context.Context, limit int) (free func()) {
 	limit = cmp.Or(limit, math.MaxInt32)
 	g.mu.Lock()
 	if cap(g.slots) != limit {
@@ -61,83 +90,25 @@ func (g *group) takeDialSlot(ctx context.Context, limit int) (free func(), err e
 	g.mu.Unlock()
 	select {
 	case slots <- struct{}{}:
-		return func() { <-slots }, nil
+		return sync.OnceFunc(func() { <-slots })
 	case <-time.After(dialTimeout):
-		return nil, errors.New("too many links are connecting")
 	case <-ctx.Done():
-		return nil, ctx.Err()
 	}
+	return nil
 }
 
-// report takes a change of a link's state, and says whether it may proceed at once.
-func (g *group) report(a *actor, state link.State, subscribed bool) (proceed bool) {
+// logOrphan names a session whose upstream is gone, unless many have been named already.
+func (g *group) logOrphan(clientID string) {
+	const maxNamed = 20
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	delete(g.waiting, a)
-	if state != link.Restoring {
-		g.forget(a)
+	g.orphansLogged++
+	n := g.orphansLogged
+	g.mu.Unlock()
+	switch event := g.host.Logger.Warn; {
+	case n <= maxNamed:
+		event().Str("client_id", clientID).Str("upstream", g.name).
+			Msg("a held session's upstream is not in the config; the session waits until that is back, or until it is moved or purged")
+	case n == maxNamed+1:
+		event().Str("upstream", g.name).Msg("more held sessions have lost this upstream; \"mqttwall sessions list\" shows them all")
 	}
-	switch {
-	case state == link.Down:
-		if g.lost[a] = subscribed; subscribed {
-			g.awaited++
-		}
-	case state == link.Waiting && g.awaited > 0:
-		g.waiting[a] = struct{}{}
-		if g.timer == nil {
-			g.startWaiting()
-		}
-	}
-	if g.awaited == 0 || len(g.waiting) == 0 {
-		g.stopWaiting()
-	}
-	return state == link.Waiting && g.awaited == 0
-}
-
-func (g *group) forget(a *actor) {
-	if g.lost[a] {
-		g.awaited--
-	}
-	delete(g.lost, a)
-}
-
-// startWaiting follows the first link that is back. The others need not sit out their back-off.
-func (g *group) startWaiting() {
-	tell(slices.Collect(maps.Keys(g.lost)), (*session.Machine).BrokerIsBack)
-	var timer *time.Timer
-	timer = time.AfterFunc(g.policy.settings.Load().ReplayWait, func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.timer != timer {
-			return
-		}
-		for a := range g.lost {
-			g.lost[a] = false
-		}
-		g.awaited = 0
-		g.stopWaiting()
-	})
-	g.timer = timer
-}
-
-func (g *group) stopWaiting() {
-	if g.timer == nil {
-		return
-	}
-	g.timer.Stop()
-	g.timer = nil
-	tell(slices.Collect(maps.Keys(g.waiting)), (*session.Machine).Proceed)
-	clear(g.waiting)
-}
-
-// tell gives sessions an event from a goroutine that holds no lock.
-func tell(actors []*actor, event func(*session.Machine)) {
-	if len(actors) == 0 {
-		return
-	}
-	go func() {
-		for _, a := range actors {
-			a.do(func(time.Time) { event(a.machine) })
-		}
-	}()
 }

@@ -8,27 +8,29 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/store"
-	"github.com/mqttwall/mqttwall/rules"
 )
 
-// builder makes actors. A session that has no owner yet counts toward newcomer's upstream.
-func (h *host) builder(newcomer rules.Client) cluster.Builder[*actor] {
+// reservation is a place under max_links, taken for a session that is about to be made.
+type reservation struct {
+	group *group
+	used  bool
+}
+
+// builder makes actors. reserved is nil unless a client has asked for a new session.
+func (h *host) builder(reserved *reservation) cluster.Builder[*actor] {
 	return func(stored store.Session, claim *cluster.Claim) (*actor, error) {
 		machine, err := h.decode(stored)
 		if err != nil {
 			return nil, err
 		}
-		owner, exists := machine.Owner()
-		if !exists {
-			owner = newcomer
-		}
-		a := &actor{host: h, claim: claim, machine: machine, group: h.groups.of(owner.Upstream), turn: make(chan struct{}, 1)}
+		a := &actor{host: h, claim: claim, machine: machine, reserved: reserved, turn: make(chan struct{}, 1)}
 		a.alarm.Ring = func() { a.do(func(time.Time) { a.alarm.Clear() }) }
+		a.publisher.Wake = a.windowHasRoom
 		return a, nil
 	}
 }
 
-// Claim implements cluster.Session, as do the other exported methods.
+// Claim implements cluster.Session, as do the other exported methods here.
 func (a *actor) Claim() *cluster.Claim { return a.claim }
 
 func (a *actor) Start(register func() bool) {
@@ -37,14 +39,18 @@ func (a *actor) Start(register func() bool) {
 	if !register() {
 		return
 	}
-	a.group.sessions.Add(1)
+	if a.reserved != nil {
+		a.group, a.reserved.used, a.reserved = a.reserved.group, true, nil
+	} else {
+		a.group = a.host.groups.of(a.machine.Upstream().Name)
+		a.group.count(+1)
+	}
+	a.publisher.Window = &a.group.window
 	// Otherwise one session could end each node in turn that claims it.
 	defer a.contain()
-	owner, _ := a.machine.Owner()
 	a.machine.SetStoreFull(a.host.space.full.Load())
-	a.machine.Configure(a.host.policy.sessionFor(owner))
+	a.reconfigure()
 	a.machine.Restart(time.Now())
-	a.recheckOwner()
 	a.recountBytes()
 	a.reportLink()
 }
@@ -85,8 +91,7 @@ func (a *actor) finish(why string) bool {
 	a.over = true
 	a.alarm.Clear()
 	a.countBytes(0)
-	a.group.report(a, link.Off, false)
-	a.group.sessions.Add(-1)
+	a.leaveGroup()
 	if a.cancelDial != nil {
 		a.cancelDial()
 	}
@@ -101,24 +106,17 @@ func (a *actor) finish(why string) bool {
 
 // reconfigure follows a reload.
 func (a *actor) reconfigure() {
-	owner, exists := a.machine.Owner()
-	if !exists {
+	if _, exists := a.machine.Owner(); !exists {
 		return
 	}
-	settings := a.host.policy.sessionFor(owner)
-	a.machine.Configure(settings)
-	for _, e := range a.endpoints {
-		e.limitTo(settings.Broker.MaxPacketSize)
-	}
+	settings := a.host.policy.configure(a.machine, a)
+	a.followUpstream(&settings)
 	a.recheckOwner()
 }
 
 // recheckOwner applies today's rules, blocks and revocations to what was stored under yesterday's.
 func (a *actor) recheckOwner() {
-	owner, exists := a.machine.Owner()
-	if !exists {
-		return
-	}
+	owner, _ := a.machine.Owner()
 	if will, ok := a.machine.Will(); ok && !a.host.Gate.NewLink(owner).MayLeave(will) {
 		a.machine.DropWill()
 	}

@@ -1,9 +1,9 @@
 // Package hold runs held sessions: it gives each state machine of package session its sockets, its
 // clock and its share of one group commit.
 //
-// An actor drives one session. The Admitter brings it clients and the Operator commands, the dialer
-// logs in to the broker for it, and the committer stores its changes. Package cluster decides which
-// sessions this node runs. The Manager only puts them together.
+// An actor drives one session. The Admitter brings it clients and the Operator commands, a login
+// reaches the broker for it, and the committer stores its changes. A group has what the sessions of
+// one upstream share. Package cluster decides which sessions this node runs. The Manager only puts them together.
 //
 // An actor's lock comes before any other, and no two actors' locks are held at once.
 package hold
@@ -20,6 +20,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
+	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -36,6 +37,10 @@ type Options struct {
 	Router *upstream.Router
 	Audit  *audit.Log
 	Logger zerolog.Logger
+	// LastFrames is shared with the relayed clients.
+	LastFrames *lastframes.Registry
+	// FileBudget is how many connections, to clients and to brokers, the node may have open; 0 means any number.
+	FileBudget int
 	// Distrusted, if set, reports whether the owner of a stored session has been
 	// blocked or revoked while no node ran it.
 	Distrusted func(rules.Client) bool
@@ -45,15 +50,16 @@ type Options struct {
 type host struct {
 	Options
 	// life ends when Stop has given the sessions their time.
-	life      context.Context //nolint:containedctx // it bounds all that happens in the background
-	node      *cluster.Node[*actor]
-	policy    policy
-	groups    groups
-	dialer    dialer
-	committer committer
-	loader    loader
-	space     space
-	resent    atomic.Uint64
+	life       context.Context //nolint:containedctx // it bounds all that happens in the background
+	node       *cluster.Node[*actor]
+	policy     policy
+	groups     groups
+	files      files
+	reconnects reconnects
+	committer  committer
+	loader     loader
+	space      space
+	resent     atomic.Uint64
 }
 
 // each runs f as an event of every session.
@@ -88,13 +94,13 @@ func Start(ctx context.Context, settings Settings, opts Options) (*Manager, erro
 	m := &Manager{Admitter: Admitter{h}, Operator: Operator{h}, host: h}
 	h.life, m.end = context.WithCancel(context.WithoutCancel(ctx))
 	h.policy.router = opts.Router
-	h.policy.settings.Store(&settings)
-	h.groups = groups{policy: &h.policy, byName: map[string]*group{}}
-	h.dialer, h.loader, h.space = dialer{h}, newLoader(h), space{host: h}
+	h.policy.update(settings)
+	h.groups = groups{host: h, byName: map[string]*group{}}
+	h.files, h.loader, h.space = files{h}, newLoader(h), space{host: h}
 
 	var err error
 	h.node, err = cluster.Join(ctx, h.life, cluster.Options[*actor]{
-		Store: opts.Store, Build: h.builder(rules.Client{}), Audit: opts.Audit, Logger: opts.Logger,
+		Store: opts.Store, Build: h.builder(nil), Audit: opts.Audit, Logger: opts.Logger,
 	})
 	if err != nil {
 		m.end()
@@ -112,7 +118,10 @@ func Start(ctx context.Context, settings Settings, opts Options) (*Manager, erro
 
 // Reload applies new settings to every session. The gate and the router have theirs already.
 func (m *Manager) Reload(settings Settings) {
-	m.host.policy.settings.Store(&settings)
+	m.host.policy.update(settings)
+	for _, g := range m.host.groups.all() {
+		g.reconfigure()
+	}
 	m.host.each((*actor).reconfigure)
 }
 

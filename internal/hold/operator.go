@@ -35,6 +35,22 @@ func (o Operator) Reassign(ctx context.Context, clientID, username, subject stri
 	})
 }
 
+// ErrNoUpstream means that no upstream has the name.
+var ErrNoUpstream = errors.New("no such upstream")
+
+// Move takes a session to another upstream, with its queues, its subscriptions and its credentials.
+// A connected device is disconnected. Moving a session to where it is does nothing.
+func (o Operator) Move(ctx context.Context, clientID, upstream string) error {
+	up := o.host.policy.router.Named(upstream)
+	if up == nil {
+		return ErrNoUpstream
+	}
+	return o.change(ctx, clientID, func(s *session.Machine, now time.Time) error {
+		s.Move(now, describeUpstream(up))
+		return nil
+	})
+}
+
 // Release has a session left to the broker once its queues have drained.
 func (o Operator) Release(ctx context.Context, clientID string) error {
 	return o.change(ctx, clientID, func(s *session.Machine, _ time.Time) error {
@@ -106,7 +122,7 @@ func (o Operator) change(ctx context.Context, clientID string, f func(*session.M
 			return err
 		}
 	}
-	a, err := o.host.node.Acquire(ctx, clientID, o.host.builder(rules.Client{}))
+	a, err := o.host.node.Acquire(ctx, clientID, o.host.builder(nil))
 	if err != nil {
 		return err
 	}
@@ -116,6 +132,7 @@ func (o Operator) change(ctx context.Context, clientID string, f func(*session.M
 		if _, exists := a.machine.Owner(); !exists {
 			err = store.ErrNotFound
 		} else if err = f(a.machine, now); err == nil {
+			a.reconfigure()
 			a.waiters = append(a.waiters, stored)
 		}
 	})

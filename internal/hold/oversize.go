@@ -55,6 +55,7 @@ func (e *endpoint) skip(now time.Time, header packet.Header, data []byte) bool {
 		Packet: header.Type.String(), Topic: string(body[2:topicEnd]),
 		Detail: fmt.Sprintf("The packet has %d bytes, which is over max_packet_size.", header.Total()),
 	})
+	e.countDelivery(header)
 	e.a.machine.Discard(now, e.id, qos, packet.ID(binary.BigEndian.Uint16(body[topicEnd:])))
 	e.skipping = header.Total()
 	return true

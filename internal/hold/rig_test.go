@@ -18,6 +18,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
@@ -102,7 +103,7 @@ func newRig(t *testing.T) *rig {
 	}
 	r.options = Options{
 		Store: r.store, Sealer: seal.New(), Gate: gate.New(cfg.GateSettings(), auditLog, log),
-		Driver: driver, Router: router, Audit: auditLog, Logger: log,
+		LastFrames: new(lastframes.Registry), Driver: driver, Router: router, Audit: auditLog, Logger: log,
 	}
 	return r
 }

@@ -20,14 +20,34 @@ type Settings struct {
 
 	// ReplayWait is how long stored messages wait for an upstream's other links to subscribe again.
 	ReplayWait time.Duration
+	// ReconnectsPerSecond paces the disconnecting of devices after an outage.
+	ReconnectsPerSecond int
+	// ConnectTimeout is how long a client waits for its CONNACK at most.
+	ConnectTimeout time.Duration
 	// The store is full once all queues hold MaxTotalBytes, unless that is 0, or only DiskReserve is free.
 	MaxTotalBytes, DiskReserve int64
 }
 
 // policy works out what holds for one client today.
 type policy struct {
-	settings atomic.Pointer[Settings]
-	router   *upstream.Router
+	settings  atomic.Pointer[Settings]
+	router    *upstream.Router
+	upstreams atomic.Pointer[[]session.Upstream]
+}
+
+// update takes new settings. The router has its own already.
+func (p *policy) update(settings Settings) {
+	var upstreams []session.Upstream
+	for _, up := range p.router.All() {
+		upstreams = append(upstreams, describeUpstream(up))
+	}
+	p.upstreams.Store(&upstreams)
+	p.settings.Store(&settings)
+}
+
+// loginTimeout leaves a client time to resume without a broker that does not answer.
+func (p *policy) loginTimeout() time.Duration {
+	return min(dialTimeout, cmp.Or(p.settings.Load().ConnectTimeout/2, dialTimeout))
 }
 
 func (p *policy) maxPacketSize() int { return p.settings.Load().Session.MaxPacketSize }
@@ -43,21 +63,13 @@ func (p *policy) sessionFor(client rules.Client) session.Settings {
 	s.MaxMessages, s.MaxBytes = cmp.Or(ruled.MaxMessages, s.MaxMessages), cmp.Or(ruled.MaxBytes, s.MaxBytes)
 	s.MaxAge, s.Expiry = cmp.Or(ruled.MaxAge, s.MaxAge), cmp.Or(ruled.Expiry, s.Expiry)
 	s.NoLongerHeld = cmp.Or(ruled.Mode, all.Mode) == rules.HoldNone
-	s.Broker = upstream.DefaultLimits()
-	if up := p.upstreamNamed(client.Upstream); up != nil {
-		s.Broker = up.Limits()
-	}
+	s.Broker, s.NoUpstream = p.limitsOf(client.Upstream), p.router.Named(client.Upstream) == nil
 	return s
 }
 
-// upstreamNamed returns a session's upstream, or nil if the configuration has
-// lost it. The only upstream there is may have been renamed, so it serves all.
-func (p *policy) upstreamNamed(name string) *upstream.Upstream {
+func (p *policy) limitsOf(name string) upstream.Limits {
 	if up := p.router.Named(name); up != nil {
-		return up
+		return up.Limits()
 	}
-	if all := p.router.All(); len(all) == 1 {
-		return all[0]
-	}
-	return nil
+	return upstream.DefaultLimits()
 }

@@ -115,8 +115,7 @@ func (o Operator) look(stored store.Session, f func(View, *session.Machine)) err
 	if err != nil {
 		return err
 	}
-	owner, _ := s.Owner()
-	s.Configure(o.host.policy.sessionFor(owner))
+	o.host.policy.configure(s, nil)
 	show(s, false)
 	return nil
 }

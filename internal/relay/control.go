@@ -79,7 +79,7 @@ func (r *Relay) connack(f *validate.Frame, input []byte, out *Output) {
 
 func (r *Relay) refused(code packet.Code, out *Output) {
 	reason := packet.ConnackCode(packet.V5, code)
-	if reason == packet.BadUsernameOrPassword || reason == packet.NotAuthorized {
+	if protocol.FailedLogin(code) {
 		r.peer.LoginFailed()
 	}
 	r.end(gate.ByBroker, "the broker refused the CONNECT: "+reason.String(), out)

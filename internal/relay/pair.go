@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/flow"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/validate"
@@ -19,8 +20,10 @@ var outputs = sync.Pool{New: func() any { return new(Output) }}
 // Sockets are the two connections of a relay.
 type Sockets struct {
 	Client, Broker net.Conn
-	// Pending is what the client sent behind its CONNECT.
-	Pending []byte
+	// Pending is what the client sent behind its CONNECT, and Answer what has been read from the broker.
+	Pending, Answer []byte
+	// Window is the upstream's, if it has one.
+	Window *flow.Window
 	// Turn is the place of the broker's connection among those of the client id. The Pair leaves it.
 	Turn *lastframes.Turn
 	// Closed is called once both connections are closed.
@@ -52,9 +55,10 @@ func (p *Pair) Start(driver *wire.Driver, sockets Sockets, o Opening) {
 	p.alarm.Ring = p.ring
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.conns[client] = driver.Attach(sockets.Client, sockets.Pending, p)
-		p.conns[broker] = driver.AttachBeside(p.conns[client], sockets.Broker, nil, p)
+		p.conns[broker] = driver.AttachBeside(p.conns[client], sockets.Broker, sockets.Answer, p)
 		o.Peer.Register(gate.Relayed, p.kick)
 		p.relay.Open(o, now, out)
+		p.relay.window = windowShare{window: sockets.Window, wake: p.windowHasRoom}
 	})
 }
 
@@ -162,6 +166,10 @@ func (p *Pair) countClosed(c *wire.Conn) {
 	if last {
 		p.closed()
 	}
+}
+
+func (p *Pair) windowHasRoom() {
+	p.step(client, func(wire.Instant, *Output) { p.relay.window.waits = false })
 }
 
 func (p *Pair) ring() {

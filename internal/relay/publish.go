@@ -23,6 +23,9 @@ func (r *Relay) publish(f *validate.Frame, input []byte, out *Output) {
 		return
 	}
 	out.forward(f, input)
+	if f.From == client {
+		r.window.published()
+	}
 	if f.Readable && f.Publish.QoS > 0 {
 		r.acks[f.From].expect(&f.Publish)
 		r.sendDueAcks(f.From, out)
@@ -72,6 +75,9 @@ func (r *Relay) withhold(f *validate.Frame, code packet.Code, out *Output) {
 // acknowledge forwards a PUBACK or PUBREC, with mqttwall's own in their places around it.
 func (r *Relay) acknowledge(f *validate.Frame, input []byte, out *Output) {
 	sender := f.From.Reverse()
+	if sender == client {
+		r.window.acknowledged()
+	}
 	if f.Readable {
 		for _, overtaken := range r.acks[sender].settle(f.Ack.ID) {
 			r.sendAck(sender, overtaken, out)

@@ -36,6 +36,8 @@ type Opening struct {
 	Connect *packet.Connect
 	// Deadline is when the broker's CONNACK is overdue.
 	Deadline wire.Instant
+	// Sent says that the broker has the CONNECT already.
+	Sent bool
 }
 
 // Relay is the state of one relayed connection. It is not locked.
@@ -48,6 +50,7 @@ type Relay struct {
 	acks          [2]ackQueue // by who sent the messages
 	request       *request    // the client is not read until it is answered
 	subscriptions guard.Subscriptions
+	window        windowShare
 
 	silence    protocol.KeepAlive[wire.Instant]
 	toldBroker wire.Instant // last bytes to the broker
@@ -74,7 +77,9 @@ func (r *Relay) Open(o Opening, now wire.Instant, out *Output) {
 		will.Topic, will.Payload = bytes.Clone(will.Topic), bytes.Clone(will.Payload)
 		r.will = &will
 	}
-	out.to(broker).add(o.Frame)
+	if !o.Sent {
+		out.to(broker).add(o.Frame)
+	}
 }
 
 // Receive takes the unconsumed bytes from one side, and returns how many it has consumed. The
@@ -89,7 +94,7 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 	}
 	for consumed < len(data) && !r.ended {
 		rest := data[consumed:]
-		if from == client && r.mustWait(packet.Type(rest[0]>>4)) {
+		if from == client && (r.mustWait(packet.Type(rest[0]>>4)) || r.window.mustWait(rest[0])) {
 			break
 		}
 		if r.peer.Next(from, rest, &out.frame) == validate.NeedMore {
@@ -98,6 +103,10 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 		r.act(&out.frame, rest, out)
 		consumed += out.frame.Size
 	}
+	if from == client {
+		r.window.giveBackUnused()
+	}
+	r.window.settle()
 	r.finishStep(out)
 	return consumed
 }
@@ -113,7 +122,7 @@ func (r *Relay) finishStep(out *Output) {
 // ReadsClient reports whether the client's bytes are wanted. When that turns true, those left
 // unconsumed must be offered again. While it is false, the client's keep-alive is suspended.
 func (r *Relay) ReadsClient() bool {
-	return !r.early && !r.congested && r.request == nil && r.slowUntil == 0
+	return !r.early && !r.congested && r.request == nil && r.slowUntil == 0 && !r.window.waits
 }
 
 // SetCongested says whether what the client has caused to be written is piling up.
@@ -196,6 +205,7 @@ func (r *Relay) end(by gate.Party, why string, out *Output) {
 		r.send(broker, new(packet.Disconnect), out)
 	}
 	r.ended, out.Ended = true, true
+	r.window.leave()
 	r.peer.Ended(by, why)
 }
 

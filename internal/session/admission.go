@@ -20,6 +20,9 @@ import (
 // Until both are answered the client is a candidate, and nothing of the session changes for it:
 // a device that is connected stays connected. The link then calls Admit or Refuse.
 
+// standBackFor is how long a candidate waits for the last messages of another identity to reach the broker.
+const standBackFor = 2 * time.Second
+
 // Arrival is a client whose CONNECT has passed the validator and the rules.
 type Arrival struct {
 	// Connect must stay unchanged until the client is accepted, relayed or refused.
@@ -33,6 +36,8 @@ type Arrival struct {
 	// SideClientID is a client id that nobody else uses, to try a login under.
 	SideClientID string
 	Judge        Judge
+	// FormerUsername is set if a rule lets the client resume a session that has this user name.
+	FormerUsername *string
 }
 
 // expiry returns for how many seconds the client asks its session to outlast its connection.
@@ -57,6 +62,9 @@ type candidate struct {
 	conn        outbox.ConnID
 	credentials *credentials
 	gone        bool // it has closed its connection
+	// standsBack says that it waits, until patience ends, for a session that is ending to make way.
+	standsBack bool
+	patience   time.Time
 }
 
 // Arrive starts an admission, which ends in an Accept, a Relay or a Refusal. It
@@ -70,20 +78,22 @@ func (s *Session) Arrive(now time.Time, a Arrival) (outbox.ConnID, bool) {
 	if s.phase.exists() {
 		s.advanceLifetime()
 	}
-	s.candidate = &candidate{Arrival: a, session: s, conn: s.out.NextConn(), credentials: credentialsOf(a.Connect)}
+	s.candidate = &candidate{Arrival: a, session: s, conn: s.out.NextConn(), credentials: credentialsOf(a.Connect), patience: s.clock.In(standBackFor)}
 	return s.candidate.conn, true
 }
 
 // CheckBeforeClaim says what a client must pass before the node that runs this session is asked to
 // hand it over, so that a stranger cannot make sessions move. It returns a refusal, or a login that
 // the broker must accept, or neither. The whole admission follows once the session is here.
-func (m *Machine) CheckBeforeClaim(a Arrival) (refusal *notice.Cause, login *outbox.Dial) {
+func (m *Machine) CheckBeforeClaim(a Arrival) (refusal *link.Refusal, login *outbox.Dial) {
 	c := &candidate{Arrival: a, session: &m.Session, credentials: credentialsOf(a.Connect)}
 	switch {
 	case !m.phase.exists():
 		return nil, nil
-	case !c.Eligible():
-		return notice.OtherOwner, nil
+	case m.settings.NoUpstream && m.phase != ended:
+		return &link.Refusal{Code: packet.ServerUnavailable, Cause: notice.NoUpstream}, nil
+	case !c.Eligible() && !m.endsSoon():
+		return &link.Refusal{Code: packet.NotAuthorized, Cause: notice.OtherOwner}, nil
 	}
 	return nil, m.own.FirstLogin(c)
 }
@@ -91,28 +101,40 @@ func (m *Machine) CheckBeforeClaim(a Arrival) (refusal *notice.Cause, login *out
 // advance settles what needs no broker, and leaves the rest to the link.
 func (c *candidate) advance() {
 	s := c.session
+	c.standsBack = false
 	switch status, isNew := s.link.Status(), !s.phase.exists(); {
 	case status.Checking:
 		s.link.CheckLogin(c)
+	case c.gone || s.stopping():
+		c.Refuse(link.Refusal{Code: packet.ServerUnavailable})
+	case !isNew && s.settings.NoUpstream:
+		c.Refuse(link.Refusal{Code: packet.ServerUnavailable, Cause: notice.NoUpstream})
+	case !c.Eligible():
+		c.StandBack()
 	case status.Dialling:
 		// The link is reconnecting, and the broker is asked one thing at a time.
-	case c.gone || s.stopping():
-		c.Refuse(packet.ServerUnavailable, nil)
+		s.link.ResumeOffline(c)
 	case isNew && !c.Hold:
 		s.candidate = nil
 		s.vacateFor(c)
 	case isNew && s.storeFull:
-		c.Refuse(packet.ServerUnavailable, notice.NoRoom)
-	case !c.Eligible():
-		c.Refuse(packet.NotAuthorized, notice.OtherOwner)
+		c.Refuse(link.Refusal{Code: packet.ServerUnavailable, Cause: notice.NoRoom})
 	default:
 		s.link.CheckLogin(c)
 	}
 }
 
 // isOwner compares user name and certificate. The password is no part of an identity, so the
-// owner stays the owner when it changes.
-func (c *candidate) isOwner() bool { return sameOwner(c.session.record.Get().Client, c.Client) }
+// owner stays the owner when it changes. The user name may change only where a rule says so.
+func (c *candidate) isOwner() bool {
+	owner := c.session.record.Get().Client
+	renamed := c.FormerUsername != nil && *c.FormerUsername == owner.Username && sameCertificate(owner.Cert, c.Client.Cert)
+	return renamed || sameOwner(owner, c.Client)
+}
+
+// endsSoon holds for a session that has ended, or ends with its connection. It keeps nothing for
+// its owner, so another identity may have the client id, as it would at the broker.
+func (s *Session) endsSoon() bool { return s.phase == ended || s.record.Get().Expiry == 0 }
 
 // Eligible keeps another identity out. No setting lets one in while messages are owed to the
 // broker: they would be published under the newcomer's name. Nor may one that is
@@ -124,7 +146,37 @@ func (c *candidate) Eligible() bool {
 	}
 	r := s.record.Get()
 	return s.toBroker.Len() == 0 && c.Client.Upstream == r.Client.Upstream &&
-		(s.settings.ReplaceOwner || s.phase == ended && r.Will == nil)
+		(s.settings.ReplaceOwner || s.endsSoon() && (r.Will == nil || s.phase == connected))
+}
+
+// StandBack refuses another identity, unless the session is about to make way.
+func (c *candidate) StandBack() {
+	s := c.session
+	switch otherUpstream := c.Client.Upstream != s.record.Get().Client.Upstream; {
+	case !s.endsSoon() || otherUpstream && s.phase == connected:
+		c.Refuse(link.Refusal{Code: packet.NotAuthorized, Cause: notice.OtherOwner})
+	case s.clock.Due(c.patience):
+		c.Refuse(link.Refusal{Code: packet.ServerUnavailable, Cause: notice.StillOwes})
+	default:
+		s.link.CancelLoginCheck()
+		c.standsBack = true
+	}
+}
+
+// Screened lets another identity take over a connection now, so that the will of
+// that connection is still published under its own login.
+func (c *candidate) Screened() {
+	if s := c.session; s.phase == connected && s.endsSoon() && !c.isOwner() && c.Eligible() {
+		s.closeDevice(packet.SessionTakenOver, takenOver)
+	}
+}
+
+// Unsupported follows MQTT-3.2.2-13.
+func (c *candidate) Unsupported(broker packet.Properties) *link.Refusal {
+	if available, said := broker.Uint(packet.RetainAvailable); said && available == 0 && c.Connect.Will != nil && c.Connect.Will.Retain {
+		return &link.Refusal{Code: packet.RetainNotSupported, Cause: notice.WillRefused}
+	}
+	return nil
 }
 
 func (c *candidate) StartsAnew() bool {
@@ -140,6 +192,8 @@ func (c *candidate) Login() *link.Login { return c.credentials.login() }
 func (c *candidate) Identity() (rules.Client, upstream.Origin) { return c.Client, c.Origin }
 
 func (c *candidate) SideID() string { return c.SideClientID }
+
+func (c *candidate) KeepAlive() uint16 { return c.Connect.KeepAlive }
 
 // Admit gives the session to a candidate whose right to it is proven. Without a
 // clean start it gets the queues and the subscriptions as they are.
@@ -162,6 +216,9 @@ func (c *candidate) Admit(cleanStart bool) {
 		// The link logs in with the new credentials from now on, and only they resume in an outage.
 		s.setCredentials(c.credentials)
 	}
+	if existed && c.isOwner() && c.Client.Username != s.record.Get().Client.Username {
+		c.judgeInheritance()
+	}
 	s.deviceConnected(c)
 	s.out.Do(outbox.Accept{Conn: c.conn})
 	s.device.sendConnack(&c.Arrival, existed && !cleanStart)
@@ -170,10 +227,23 @@ func (c *candidate) Admit(cleanStart bool) {
 	}
 }
 
-// Refuse leaves the session as it was. cause is nil if there is nothing to audit.
-func (c *candidate) Refuse(code packet.Code, cause *notice.Cause) {
+// judgeInheritance holds what an earlier user name has left to the rules of the new one. The
+// messages in both queues are judged as they are sent.
+func (c *candidate) judgeInheritance() {
+	s := c.session
+	s.out.Note(notice.Renamed)
+	s.record.Edit().RenamedAt = s.clock.Now()
+	for _, f := range s.Filters() {
+		if c.Judge.Subscribe(packet.Subscription{Filter: []byte(f.Filter), QoS: f.QoS}, 0).Failed() {
+			s.link.LeaveFilter([]byte(f.Filter))
+		}
+	}
+}
+
+// Refuse leaves the session as it was.
+func (c *candidate) Refuse(refusal link.Refusal) {
 	s := c.session
 	s.candidate = nil
 	s.link.CancelLoginCheck()
-	s.out.Do(outbox.Refusal{Conn: c.conn, Code: code, Cause: cause})
+	s.out.Do(outbox.Refusal{Conn: c.conn, Code: refusal.Code, Properties: refusal.Properties, Cause: refusal.Cause})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -15,6 +16,10 @@ import (
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
+
+var failedDials = map[string]protocol.Answer{
+	"unreachable": protocol.Unreachable, "hangup": protocol.HungUp, "silence": protocol.Silent, "not_asked": protocol.NotAsked,
+}
 
 // run carries out one command of a transcript.
 func (r *rig) run(w words) {
@@ -40,9 +45,9 @@ func (r *rig) run(w words) {
 		r.relink(args)
 	case "accept", "refuse": // the broker's CONNACK
 		r.accept(args)
-	case "unreachable", "hangup":
+	case "unreachable", "hangup", "silence", "not_asked":
 		r.dial = 0
-		r.machine.DialFailed(r.now, w[0] == "hangup")
+		r.machine.DialFailed(r.now, failedDials[w[0]])
 	case "grant":
 		r.grant()
 	case "device":
@@ -111,7 +116,7 @@ func (r *rig) operate(command string, args words) {
 	case "vet":
 		switch refusal, trial := r.machine.CheckBeforeClaim(r.arrivalFor(args)); {
 		case refusal != nil:
-			r.say("refused: %s", refusal.Name)
+			r.say("refused: %s", refusal.Cause.Name)
 		case trial != nil:
 			r.say("first try %s", describe(split(trial.Connect.Append(nil), trial.Connect.Version)[0]))
 		default:

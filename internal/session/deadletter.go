@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session/notice"
@@ -74,7 +75,7 @@ func (s *Session) Retry(now time.Time, letter *DeadLetter) error {
 		return errors.New("the client has no session that can log in; it must connect first")
 	case !sameOwner(rules.Client{Username: letter.Username, Cert: letter.Holder}, owner):
 		return errors.New("the client id now belongs to another user name or certificate")
-	case letter.Upstream != owner.Upstream:
+	case letter.Upstream != owner.Upstream && !slices.Contains(s.record.Get().FormerUpstreams, letter.Upstream):
 		return fmt.Errorf("it was for the upstream %q, and the session is now on another", letter.Upstream)
 	case s.storeFull || s.toBroker.Full():
 		return errors.New("the queue toward the broker is full")

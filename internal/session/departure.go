@@ -29,7 +29,7 @@ func (s *Session) HandOver(now time.Time) {
 
 func (s *Session) beginStop() {
 	if s.candidate != nil {
-		s.candidate.Refuse(packet.ServerUnavailable, nil)
+		s.candidate.Refuse(link.Refusal{Code: packet.ServerUnavailable})
 	}
 	if !s.stopping() {
 		s.stopBy = s.clock.In(stopWait)

@@ -31,6 +31,12 @@ type device struct {
 	// receiptsUntil is when it has had time to repeat the QoS 2 messages that lack a PUBREL.
 	receiptsUntil time.Time
 
+	publishedRetained bool
+	// reconnectAfter is set once an outage has ended that the device is to learn of.
+	reconnectAfter *backlogEnds
+	// goodbye are the properties of the DISCONNECT that it is about to get.
+	goodbye packet.Properties
+
 	// parked are its messages that wait, unacknowledged, for room in the queue.
 	parked      []incoming
 	parkedBytes int
@@ -57,6 +63,7 @@ func (d *device) sendConnack(a *Arrival, sessionPresent bool) {
 	connack := packet.Connack{SessionPresent: sessionPresent}
 	if d.Version == packet.V5 {
 		connack.Properties = d.connackProperties(a)
+		protocol.FitConnack(&connack, d.MaxPacketSize)
 	}
 	d.Send(&connack)
 }
@@ -71,6 +78,11 @@ func (d *device) connackProperties(a *Arrival) packet.Properties {
 		WithUint(packet.TopicAliasMaximum, deviceTopicAliases)
 	if asked, _ := a.Connect.Properties.Uint(packet.RequestResponseInformation); asked == 0 {
 		props = props.Without(packet.ResponseInformation) // MQTT-3.1.2-28
+	}
+	if limit, limited := ofBroker.Uint(packet.ServerKeepAlive); limited && (a.Connect.KeepAlive == 0 || uint32(a.Connect.KeepAlive) > limit) {
+		d.keepAlive = time.Duration(limit) * time.Second // MQTT-3.2.2-21
+	} else {
+		props = props.Without(packet.ServerKeepAlive)
 	}
 	if broker.MaxPacketSize > 0 {
 		props = props.WithUint(packet.MaximumPacketSize, uint32(broker.MaxPacketSize))
@@ -131,7 +143,11 @@ func (d *device) disconnected(goodbye *packet.Disconnect) {
 // dismiss closes the connection from mqttwall's side.
 func (d *device) dismiss(code packet.Code, why string) {
 	if d.Version == packet.V5 {
-		d.Send(&packet.Disconnect{Code: code})
+		goodbye := packet.Disconnect{Code: code, Properties: d.goodbye}
+		if d.MaxPacketSize > 0 && len(goodbye.Append(nil, d.Version)) > d.MaxPacketSize {
+			goodbye.Properties = nil // MQTT-3.14.2-3
+		}
+		d.Send(&goodbye)
 	}
 	d.Close(&d.session.out, outbox.Close{Why: why, Silent: code == packet.KeepAliveTimeout})
 }
@@ -139,6 +155,9 @@ func (d *device) dismiss(code packet.Code, why string) {
 func (d *device) sender() queue.Sender {
 	return queue.Sender{Queue: &d.session.toDevice, Conn: &d.Conn, Receiver: d, Window: d.Window, Barrier: queue.NoBarrier}
 }
+
+// Ready implements queue.Receiver.
+func (d *device) Ready(packet.QoS) bool { return true }
 
 // Accepts implements queue.Receiver.
 func (d *device) Accepts(_ *queue.Message, p packet.Publish) bool {

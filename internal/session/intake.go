@@ -39,13 +39,15 @@ func (d *device) published(p *packet.Publish) {
 		d.takeInTurn(incoming{qos: p.QoS, id: p.ID})
 		return
 	}
-	switch ruling := d.judge.Publish(judged(p)); {
+	ruling := d.judge.Publish(judged(p))
+	d.publishedRetained = d.publishedRetained || p.Retain && ruling == Permit
+	switch {
 	case ruling == Expel:
 		s.closeDevice(packet.NotAuthorized, "a rule refused its PUBLISH")
 	case ruling == Refuse:
 		d.takeInTurn(incoming{qos: p.QoS, id: p.ID, code: packet.NotAuthorized})
 	case p.QoS == 0 && len(d.parked) == 0 && s.link.Bypass(p):
-	case p.QoS == 0 && s.link.Status().BrokerAway:
+	case p.QoS == 0 && !p.Retain && s.link.Status().BrokerAway: // a retained one is state, and waits for the broker
 		s.out.NoteTopic(notice.BrokerAway, p.Topic)
 	default:
 		d.takeInTurn(incoming{qos: p.QoS, id: p.ID, message: queue.NewMessage(s.clock.Now(), p)})
@@ -68,10 +70,14 @@ func (d *device) takeInTurn(in incoming) {
 // take stores and answers a PUBLISH, and reports whether there was room.
 func (d *device) take(in incoming) bool {
 	s := d.session
-	if in.message != nil {
-		if s.storeFull || s.toBroker.Full() {
-			return false
-		}
+	isState := in.qos == 0 && in.message != nil && in.message.Retain && !s.link.Status().State.Connected()
+	switch {
+	case in.message == nil, isState && s.toBroker.ReplaceState(in.message):
+	case s.storeFull || s.toBroker.Full():
+		return false
+	case isState:
+		s.toBroker.PushState(in.message)
+	default:
 		s.queueForBroker(in.message)
 		if in.qos == 2 {
 			s.receipts.Add(in.id, in.digest())

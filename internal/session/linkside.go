@@ -28,7 +28,8 @@ func (l *linkSide) Owner() (rules.Client, upstream.Origin) {
 }
 
 func (l *linkSide) Candidate() link.Candidate {
-	if l.candidate == nil {
+	// One that stands back waits for the link to deliver what is owed, and must not hold it up.
+	if l.candidate == nil || l.candidate.standsBack {
 		return nil
 	}
 	return l.candidate
@@ -38,17 +39,40 @@ func (l *linkSide) ToBroker() *queue.Queue           { return &l.toBroker }
 func (l *linkSide) Subscriptions() *subscription.Set { return &l.subscriptions }
 func (l *linkSide) Requests() *subscription.Requests { return &l.requests }
 
-func (l *linkSide) Deliver(p *packet.Publish) {
+func (l *linkSide) Deliver(p *packet.Publish) bool {
+	var dropped *notice.Cause
 	switch d := l.device; {
 	case p.QoS > 0 && l.settings.DropNewest && l.toDevice.Full():
-		l.out.NoteTopic(notice.Overflow, p.Topic)
-	case p.QoS == 0 && d == nil:
-		l.out.NoteTopic(notice.DeviceAway, p.Topic)
-	case p.QoS == 0 && d.bypass(p):
+		dropped = notice.Overflow
+	case p.QoS == 0 && d == nil && !p.Retain: // a retained one is state, and waits for the device
+		dropped = notice.DeviceAway
+	case p.QoS == 0 && d != nil && d.bypass(p):
 	case p.QoS == 0 && (l.storeFull || l.toDevice.HalfFull()):
-		l.out.NoteTopic(notice.DeviceBehind, p.Topic)
+		dropped = notice.DeviceBehind
 	default:
 		l.toDevice.Push(queue.NewMessage(l.clock.Now(), p), d != nil)
+	}
+	if dropped != nil {
+		l.out.NoteTopic(dropped, p.Topic)
+	}
+	return dropped == nil
+}
+
+func (l *linkSide) MayPublish(m *queue.Message) bool {
+	if m.Stored().After(l.record.Get().RenamedAt) {
+		return true
+	}
+	allowed := l.settings.Host.MayPublish(l.record.Get().Client, rules.Message{Topic: m.Topic, QoS: m.QoS, Retain: m.Retain, Payload: m.Payload})
+	if !allowed {
+		l.DeadLetter(m, notice.DeniedToNewName, packet.Success)
+	}
+	return allowed
+}
+
+func (l *linkSide) Redirected(refusal link.Refusal) {
+	if d := l.device; d != nil {
+		d.goodbye = refusal.Properties
+		l.session().closeDevice(refusal.Code, notice.Redirected.Detail)
 	}
 }
 

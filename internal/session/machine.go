@@ -3,6 +3,7 @@ package session
 import (
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -33,7 +34,7 @@ func New(clientID string, settings Settings, sealer Sealer, seed uint64) *Machin
 func (m *Machine) Configure(settings Settings) {
 	m.configure(settings)
 	m.own.Configure(link.Settings{
-		Broker: settings.Broker, MaxPacketSize: settings.MaxPacketSize,
+		Broker: settings.Broker, NoUpstream: settings.NoUpstream, Window: settings.Host,
 		SessionExpiry: settings.Expiry, OfflineResume: settings.OfflineResume,
 	})
 }
@@ -89,11 +90,13 @@ func (m *Machine) Discard(now time.Time, conn outbox.ConnID, qos packet.QoS, id 
 	}
 }
 
-// Heard counts a device as not silent until t: part of a frame has come from it,
-// or the driver will not read it before then.
+// Heard counts the other end as not silent until t: part of a frame has come from
+// it, or the driver will not have read it before then.
 func (m *Machine) Heard(conn outbox.ConnID, t time.Time) {
 	if d := m.deviceOn(conn); d != nil {
 		d.silence.Heard(t)
+	} else {
+		m.own.Heard(conn, t)
 	}
 }
 
@@ -137,9 +140,9 @@ func (m *Machine) Connected(now time.Time, connack *packet.Connack) {
 }
 
 // DialFailed answers a Dial that got no CONNACK; see link.Own.DialFailed.
-func (m *Machine) DialFailed(now time.Time, hungUp bool) {
+func (m *Machine) DialFailed(now time.Time, answer protocol.Answer) {
 	m.clock.Set(now)
-	m.own.DialFailed(hungUp)
+	m.own.DialFailed(answer)
 }
 
 // Loaded answers a Load.
@@ -148,21 +151,56 @@ func (m *Machine) Loaded(table store.Table, rows []store.Entry) { m.queue(table)
 // LinkState returns the state of the link.
 func (m *Machine) LinkState() link.State { return m.own.Status().State }
 
+// LinkConn returns the link's connection, or 0.
+func (m *Machine) LinkConn() outbox.ConnID {
+	if c := m.own.Conn(); c != nil {
+		return c.ID
+	}
+	return 0
+}
+
+// IdleSince returns since when the device is away, if the link is connected and has nothing to publish.
+func (m *Machine) IdleSince() time.Time {
+	if m.phase != away || m.own.Conn() == nil || m.toBroker.Len() > 0 {
+		return time.Time{}
+	}
+	return m.record.Get().Away
+}
+
 // Proceed lets a waiting link publish; see link.Own.Proceed.
 func (m *Machine) Proceed() { m.own.Proceed() }
 
 // BrokerIsBack ends the link's back-off; see link.Own.BrokerIsBack.
 func (m *Machine) BrokerIsBack() { m.own.BrokerIsBack() }
 
+// UpstreamWasLost tells of an outage that the link may have missed; see link.Own.UpstreamWasLost.
+func (m *Machine) UpstreamWasLost() { m.own.UpstreamWasLost() }
+
+// Shed closes an absent device's link, and reports whether it did; see link.Own.Shed.
+func (m *Machine) Shed() bool { return m.own.Shed() }
+
+// Restore undoes Shed.
+func (m *Machine) Restore() { m.own.Restore() }
+
+// Relocate has the link leave an address; see link.Own.Relocate.
+func (m *Machine) Relocate(conn outbox.ConnID) { m.own.Relocate(conn) }
+
+// Unanswered counts the messages that the broker has yet to acknowledge on the present connection.
+func (m *Machine) Unanswered() int { return m.toBroker.Unanswered() }
+
+func (m *Machine) mayFlushDevice() bool {
+	return m.device != nil && m.device.HasFrames() && !m.own.Status().Resubscribing
+}
+
 // Work returns what the next Ready would hold.
 func (m *Machine) Work() outbox.Work {
 	toBroker := m.own.Conn()
-	return m.out.Work(m.rowsChanged(), m.device != nil && m.device.HasFrames() || toBroker != nil && toBroker.HasFrames())
+	return m.out.Work(m.rowsChanged(), m.mayFlushDevice() || toBroker != nil && toBroker.HasFrames())
 }
 
 // Ready hands over all that the machine has asked for since the last call.
 func (m *Machine) Ready() outbox.Ready {
-	if m.device != nil {
+	if m.mayFlushDevice() {
 		m.device.Flush(&m.out)
 	}
 	if toBroker := m.own.Conn(); toBroker != nil {

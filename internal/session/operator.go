@@ -3,6 +3,7 @@ package session
 import (
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -12,7 +13,7 @@ import (
 func (s *Session) Revoke(now time.Time, why string) {
 	s.clock.Set(now)
 	if s.candidate != nil {
-		s.candidate.Refuse(packet.ServerUnavailable, nil)
+		s.candidate.Refuse(link.Refusal{Code: packet.ServerUnavailable})
 	}
 	if s.phase.exists() {
 		s.DropWill()

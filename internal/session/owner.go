@@ -15,9 +15,14 @@ func sameOwner(owner, c rules.Client) bool {
 // Owner returns the client as it last connected, and whether there is a session.
 func (s *Session) Owner() (rules.Client, bool) { return s.record.Get().Client, s.phase.exists() }
 
-// OwnedBy reports whether there is a session, and it has c's identity.
-func (s *Session) OwnedBy(c rules.Client) bool {
-	return s.phase.exists() && sameOwner(s.record.Get().Client, c)
+// OwnedBy reports whether there is a session, and the client counts as its owner.
+func (m *Machine) OwnedBy(a Arrival) bool {
+	return m.phase.exists() && (&candidate{Arrival: a, session: &m.Session}).isOwner()
+}
+
+// sameCertificate holds for two of one holder, and for none at all.
+func sameCertificate(a, b *rules.Certificate) bool {
+	return a == nil && b == nil || a != nil && b != nil && sameHolder(a, b)
 }
 
 func sameHolder(a, b *rules.Certificate) bool {

@@ -163,8 +163,8 @@ func (t *tap) received(frame []byte) *validate.Frame {
 }
 
 // refusal returns the CONNACK that the server makes of a Refusal.
-func (t *tap) refusal(code packet.Code) []byte {
-	return (&packet.Connack{Code: packet.ConnackCode(t.version, code)}).Append(nil, t.version)
+func (t *tap) refusal(r outbox.Refusal) []byte {
+	return (&packet.Connack{Code: packet.ConnackCode(t.version, r.Code), Properties: r.Properties}).Append(nil, t.version)
 }
 
 func split(data []byte, v packet.Version) (frames []*probe.Frame) {

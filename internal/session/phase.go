@@ -131,6 +131,9 @@ func (s *Session) expiry() time.Duration {
 }
 
 func (s *Session) advanceLifetime() {
+	if s.settings.NoUpstream {
+		s.sendAway(packet.ServerUnavailable, notice.NoUpstream.Detail)
+	}
 	if s.clock.Due(s.willDeadline()) {
 		s.fireWill()
 	}
@@ -140,7 +143,7 @@ func (s *Session) advanceLifetime() {
 		}
 		s.end()
 	}
-	if s.phase == ended && s.candidate == nil && (s.credentials.value == nil || s.link.Status().Evicted) {
+	if s.phase == ended && s.candidate == nil && (s.credentials.value == nil || s.brokerIsGone()) {
 		s.abandon()
 	}
 }
@@ -185,14 +188,17 @@ func (s *Session) discard() {
 }
 
 // abandon winds up an ended session that cannot reach the broker. Its messages
-// become dead letters. The clean start stays owed for the next session, unless
-// the broker's session is by now that of a device that connects directly.
+// become dead letters. The clean start stays owed for the next session, unless the
+// upstream is gone, or the broker's session is by now that of a device that connects directly.
 func (s *Session) abandon() {
 	s.toBroker.TakeLoaded(func(m *queue.Message) { s.deadLetter(m, notice.NoLink, packet.Success) })
-	if !s.owesMessages() && (s.link.Status().Evicted || s.clock.Due(s.endDeadline())) {
+	if !s.owesMessages() && (s.brokerIsGone() || s.clock.Due(s.endDeadline())) {
 		s.enter(vacant)
 	}
 }
+
+// brokerIsGone reports whether the broker's session is out of reach for good.
+func (s *Session) brokerIsGone() bool { return s.settings.NoUpstream || s.link.Status().Evicted }
 
 // ForgottenByBroker implements link.Session.
 func (l *linkSide) ForgottenByBroker() { l.session().enter(vacant) }

@@ -135,7 +135,7 @@ func (r *rig) act(action outbox.Action) {
 	case outbox.Relay:
 		r.say("relay candidate")
 	case outbox.Refusal:
-		r.send(a.Conn, r.taps[a.Conn].refusal(a.Code))
+		r.send(a.Conn, r.taps[a.Conn].refusal(a))
 		if a.Cause != nil {
 			r.say("audit %s", a.Cause.Name)
 		}

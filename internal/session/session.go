@@ -76,12 +76,18 @@ func (s *Session) Advance(now time.Time) {
 		s.sendMessages()
 		s.advanceDeparture()
 	}
+	if c := s.candidate; c != nil && c.standsBack {
+		c.advance() // what it waits for may have just been sent
+	}
 	s.removeIfVacant()
 }
 
 // Deadline returns when Advance has to be called next, or zero if nothing waits for time.
 func (s *Session) Deadline() time.Time {
 	next := s.link.Deadline()
+	if c := s.candidate; c != nil && c.standsBack && c.patience.After(s.clock.Now()) {
+		next = clock.Earliest(next, c.patience)
+	}
 	if !s.phase.exists() {
 		return next
 	}

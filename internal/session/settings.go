@@ -3,6 +3,8 @@ package session
 import (
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
 )
 
@@ -25,6 +27,10 @@ type Settings struct {
 	OfflineResume time.Duration
 	// WillGrace is the time a device has to return after mqttwall itself has cut it off.
 	WillGrace time.Duration
+	// AfterOutage chooses whether the device is disconnected when an outage is over, and
+	// ReconnectGrace is the time that it then has to return.
+	AfterOutage    AfterOutage
+	ReconnectGrace time.Duration
 	// SubscribeWait is how long a SUBSCRIBE waits for the broker before it fails.
 	SubscribeWait    time.Duration
 	MaxSubscriptions int
@@ -37,4 +43,15 @@ type Settings struct {
 	// MaxPacketSize is the largest packet that mqttwall reads from either side.
 	MaxPacketSize int
 	Broker        upstream.Limits
+	// NoUpstream says that the session's upstream is not in the config.
+	NoUpstream bool
+	// Host is nil for a session that is only looked at.
+	Host Host
+}
+
+// Host is what a session asks of its driver without waiting for a Ready.
+type Host interface {
+	link.Window
+	// MayPublish judges a stored message by the rules for owner, and audits a refusal.
+	MayPublish(owner rules.Client, m rules.Message) bool
 }

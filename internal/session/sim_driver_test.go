@@ -155,7 +155,7 @@ func (w *world) carryOut(*pipe) {
 			w.log("close %v: %s", w.conns[a.Conn], a.Why)
 			w.lose(w.conns[a.Conn])
 		case outbox.Refusal:
-			w.refuse(w.conns[a.Conn], a.Code)
+			w.refuse(w.conns[a.Conn], a)
 			w.lose(w.conns[a.Conn])
 		case outbox.Relay:
 			w.log("relay %v", w.conns[a.Conn])
@@ -211,9 +211,9 @@ func (w *world) checkExchanges(send outbox.Send) {
 	}
 }
 
-func (w *world) refuse(p *pipe, code packet.Code) {
+func (w *world) refuse(p *pipe, refusal outbox.Refusal) {
 	if p.tap != nil {
-		w.send(p, p.tap.refusal(code))
+		w.send(p, p.tap.refusal(refusal))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -92,7 +93,7 @@ func (w *world) read(p *pipe) {
 			w.log("%v has closed", p)
 			w.lose(p)
 			if p.dialling {
-				w.machine.DialFailed(w.now, p.brokerConn != 0 && w.oneIn(2))
+				w.machine.DialFailed(w.now, w.failedDial(p))
 			} else {
 				w.machine.Closed(w.now, p.conn)
 			}
@@ -105,6 +106,13 @@ func (w *world) read(p *pipe) {
 		}
 	}
 	w.advance()
+}
+
+func (w *world) failedDial(p *pipe) protocol.Answer {
+	if p.brokerConn != 0 && w.oneIn(2) {
+		return protocol.HungUp
+	}
+	return pick(w, protocol.Unreachable, protocol.Unreachable, protocol.Silent, protocol.NotAsked)
 }
 
 func (w *world) feed(p *pipe, frame []byte) {

@@ -30,6 +30,12 @@ type record struct {
 	Away      time.Time `json:"away,omitzero"`
 	Ended     time.Time `json:"ended,omitzero"`
 	Releasing bool      `json:"releasing,omitempty"`
+	// RenamedAt is when the owner's user name last changed. Older messages are judged again.
+	RenamedAt time.Time `json:"renamed_at,omitzero"`
+	// UpstreamAddresses find the upstream again after a change of its name.
+	UpstreamAddresses []string `json:"upstream_addresses,omitempty"`
+	// FormerUpstreams are the names that the session's dead letters may have.
+	FormerUpstreams []string `json:"former_upstreams,omitempty"`
 }
 
 // recordRow is the value of a row.Record.
@@ -53,6 +59,7 @@ func (m *Machine) saveRows() {
 	if m.phase == removed {
 		return
 	}
+	m.own.SaveRows()
 	if m.recordChanged() {
 		// A record is what makes a stored session exist.
 		if value := (recordRow{m.record.Save(), m.own.Record().Save()}); m.phase.exists() {
@@ -64,7 +71,6 @@ func (m *Machine) saveRows() {
 		value = binary.AppendUvarint(value, m.deadLetters.Save())
 		m.out.Put(store.State, row.Progress.Key(0), m.toBroker.SaveProgress(m.toDevice.SaveProgress(value)))
 	}
-	m.own.SaveRows()
 }
 
 // Decode reads a stored session. The result can be looked at; to run it, call
@@ -122,6 +128,7 @@ func (m *Machine) restoreRecord(value []byte) error {
 		return err
 	}
 	m.phase = storedPhase(&stored.record)
-	m.record, *m.own.Record() = row.Restored(stored.record), row.Restored(stored.Record)
+	m.record = row.Restored(stored.record)
+	m.own.RestoreRecord(stored.Record)
 	return nil
 }

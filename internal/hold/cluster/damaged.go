@@ -3,8 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -48,16 +46,6 @@ func (d *Damaged) setAside(stored store.Session, cause error) error {
 	d.log.Error().Err(cause).Str("client_id", stored.ClientID).Msg(notice.Damaged.Detail)
 	d.audit.Write(audit.Record{Event: audit.Session, Rule: notice.Damaged.Name, ClientID: stored.ClientID, Detail: notice.Sentence(notice.Damaged.Detail)})
 	return damage
-}
-
-// first returns why some session is set aside, or nil.
-func (d *Damaged) first() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if len(d.byID) == 0 {
-		return nil
-	}
-	return d.byID[slices.Min(slices.Collect(maps.Keys(d.byID)))]
 }
 
 // handOver gives a damaged session to the node whose operator wants to purge it.

@@ -9,7 +9,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +87,7 @@ func (n *Node[S]) Start(ctx context.Context) error {
 	if n.Lease.Shared() {
 		// A node must be able to join its cluster whatever one session or one call of the store does.
 		n.orphans.Send()
-	} else if err := cmp.Or(n.claimOrphans(ctx), n.Damaged.first()); err != nil {
+	} else if err := n.claimOrphans(ctx); err != nil {
 		n.dropAll("mqttwall could not start")
 		return err
 	}

@@ -40,6 +40,12 @@ func (b *backoff) afterLoss(now, connectedSince time.Time) {
 
 func (b *backoff) reset() { b.until, b.delay = time.Time{}, 0 }
 
+// retrySoon is for a hang-up that was put down to one packet, and says nothing of the broker's health.
+func (b *backoff) retrySoon(now time.Time) {
+	b.reset()
+	b.lengthen(now)
+}
+
 // skip ends the present wait, which was for an outage and not for an eviction.
 func (b *backoff) skip() { b.until, b.evictions = time.Time{}, 0 }
 
@@ -61,7 +67,7 @@ func (l *Own) Unpause() { l.backoff.pausedUntil = time.Time{} }
 // deviceReturned lifts every pause.
 func (l *Own) deviceReturned() {
 	l.Unpause()
-	l.backoff.evictions = 0
+	l.backoff.evictions, l.shed = 0, false
 	if l.record.Get().Evicted {
 		l.record.Edit().Evicted = false
 	}

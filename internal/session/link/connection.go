@@ -24,9 +24,17 @@ type connection struct {
 
 	keepAlive time.Duration
 	heard     time.Time
-	lastPing  time.Time
-	pinging   bool // lastPing is unanswered
-	pinged    bool // some ping was answered
+	// unreadUntil is until when the broker's answer may be waiting in mqttwall's own socket.
+	unreadUntil time.Time
+	// The answer to a ping shows that the broker has taken all that was sent before it.
+	pingsSent, pingsAnswered uint32
+	lastPing                 time.Time
+
+	recent recentQoS0
+	// replaying says that some messages have waited ever since the connection began.
+	replaying bool
+	// afterEviction says that a login under a side id has ended the broker's session.
+	afterEviction bool
 
 	// outOfRoom says that messages or subscriptions were passed over because the store was full.
 	outOfRoom bool
@@ -49,13 +57,14 @@ func (l *Own) open(id outbox.ConnID, connack *packet.Connack, first bool) {
 			Window: protocol.Tighter(queue.MaxWindow, limits.MaxInflight), MaxPacketSize: limits.MaxPacketSize, MaxQoS: limits.MaxQoS,
 		},
 		link: l, state: Restoring, since: now, first: first,
-		keepAlive: limits.LinkKeepAlive, heard: now, outOfRoom: l.session.Situation().StoreFull,
+		replaying: l.session.ToBroker().Len() > 0, keepAlive: l.keepAlive(), heard: now, outOfRoom: l.session.Situation().StoreFull,
 	}
 	c.LimitBy(connack.Properties)
 	if n, ok := connack.Properties.Uint(packet.ServerKeepAlive); ok && n > 0 {
 		c.keepAlive = time.Duration(n) * time.Second // MQTT-3.2.2-21
 	}
 	l.conn = c
+	l.absence.sessionLost = l.absence.sessionLost || !connack.SessionPresent
 	c.ping()
 	c.resubscribe()
 	c.resumeHandshakes(connack.SessionPresent)
@@ -96,7 +105,8 @@ func (c *connection) receive(f *validate.Frame) error {
 	case packet.UNSUBACK:
 		c.unsubscribed(&f.Unsuback)
 	case packet.PINGRESP:
-		c.pinging, c.pinged = false, true
+		c.pingsAnswered = min(c.pingsAnswered+1, c.pingsSent)
+		c.confirmQoS0()
 	case packet.DISCONNECT:
 		c.disconnected(f.Disconnect.Code)
 	default:
@@ -105,10 +115,19 @@ func (c *connection) receive(f *validate.Frame) error {
 	return nil
 }
 
-func (c *connection) ping() {
+// ping returns the value that pingsAnswered has once it is answered.
+func (c *connection) ping() uint32 {
 	c.SendPingreq()
-	c.lastPing, c.pinging = c.link.clock.Now(), true
+	if !c.pinging() {
+		c.lastPing = c.link.clock.Now()
+	}
+	c.pingsSent++
+	return c.pingsSent
 }
+
+func (c *connection) pinging() bool { return c.pingsAnswered < c.pingsSent }
+
+func (c *connection) pinged() bool { return c.pingsAnswered > 0 }
 
 // watch acts on the deadlines that have come. It may end the connection.
 func (c *connection) watch() {
@@ -118,11 +137,11 @@ func (c *connection) watch() {
 	case ackOverdue && !overdue && c.mayResend():
 		l.session.ToBroker().SendAgain()
 	case ackOverdue:
-		l.giveUp("the broker did not acknowledge a message in time")
+		c.timedOut("the broker did not acknowledge a message in time", overdue)
 		return
 	case overdue:
 		c.blameExchange() // some brokers ignore a SUBSCRIBE with too many filters
-		l.giveUp("the broker did not answer in time")
+		c.timedOut("the broker did not answer in time", c.pinging())
 		return
 	}
 	if l.clock.Due(c.pingDeadline()) {
@@ -132,6 +151,24 @@ func (c *connection) watch() {
 		c.receiptsUntil = time.Time{}
 		l.receipts.ForgetEarlier()
 	}
+}
+
+// timedOut gives the connection up. A broker that leaves a ping unanswered too has stopped altogether.
+func (c *connection) timedOut(why string, pingOverdue bool) {
+	l := c.link
+	silent := pingOverdue && c.pinging() && !c.heard.After(c.lastPing)
+	l.giveUp(outbox.Close{Why: why, Silent: silent})
+	if silent {
+		l.trackOutage(protocol.Silent)
+	}
+}
+
+// notBeforeRead moves a deadline for the broker's answer behind a stall of mqttwall's own.
+func (c *connection) notBeforeRead(deadline time.Time) time.Time {
+	if !deadline.IsZero() && deadline.Before(c.unreadUntil) {
+		return c.unreadUntil
+	}
+	return deadline
 }
 
 // mayResend holds for QoS 1 on 3.x. 5.0 forbids resending on a live connection
@@ -150,14 +187,14 @@ func (c *connection) deadline() time.Time {
 }
 
 func (c *connection) ackDeadline() time.Time {
-	return clock.After(c.link.session.ToBroker().OldestSent(), c.link.settings.Broker.AckTimeout)
+	return c.notBeforeRead(clock.After(c.link.session.ToBroker().OldestSent(), c.link.settings.Broker.AckTimeout))
 }
 
 // answerDeadline is when a ping or an exchange has gone unanswered for too long.
 func (c *connection) answerDeadline() time.Time {
 	timeout := c.link.settings.Broker.AckTimeout
 	var asked time.Time
-	if c.pinging {
+	if c.pinging() {
 		asked = c.lastPing
 	}
 	if c.exchange != nil {
@@ -165,13 +202,13 @@ func (c *connection) answerDeadline() time.Time {
 	}
 	if !asked.IsZero() && c.heard.After(asked) {
 		// The answer may be behind a long run of messages.
-		return clock.Earliest(c.heard.Add(timeout), asked.Add(4*timeout))
+		return c.notBeforeRead(clock.Earliest(c.heard.Add(timeout), asked.Add(4*timeout)))
 	}
-	return clock.After(asked, timeout)
+	return c.notBeforeRead(clock.After(asked, timeout))
 }
 
 func (c *connection) pingDeadline() time.Time {
-	if c.pinging || c.keepAlive == 0 {
+	if c.pinging() || c.keepAlive == 0 {
 		return time.Time{}
 	}
 	return c.lastPing.Add(c.keepAlive)

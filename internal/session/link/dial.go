@@ -1,8 +1,10 @@
 package link
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -13,6 +15,8 @@ type dial struct {
 	purpose purpose
 	login   *Login
 	check   *loginCheck // nil if no candidate waits for it
+	// outdated says that the session has changed its broker meanwhile.
+	outdated bool
 }
 
 func (l *Own) startDial(purpose purpose, login *Login, check *loginCheck) {
@@ -24,12 +28,17 @@ func (l *Own) startDial(purpose purpose, login *Login, check *loginCheck) {
 	if purpose == forScreening {
 		clientID = check.candidate.SideID()
 	}
-	action := outbox.Dial{Conn: l.dial.conn, Connect: login.connect(clientID, purpose, &l.settings), Background: check == nil}
+	action := outbox.Dial{Conn: l.dial.conn, Extra: check == nil || purpose == forScreening, Screening: purpose == forScreening}
+	keepAlive := l.keepAlive()
 	if check == nil {
 		action.Client, action.Origin = l.session.Owner()
+		action.ForClient = l.session.Situation().DeviceConnected || l.session.ToBroker().Len() > 0
 	} else {
 		action.Client, action.Origin = check.candidate.Identity()
+		action.ForClient = !check.mayResumeOffline()
+		keepAlive = cmp.Or(time.Duration(check.keepAlive)*time.Second, keepAlive)
 	}
+	action.Connect = login.connect(clientID, purpose, keepAlive, &l.settings)
 	// Screening goes to the same address of a pool as the link would.
 	action.Origin.ClientID = l.clientID
 	l.out.Do(action)
@@ -38,9 +47,9 @@ func (l *Own) startDial(purpose purpose, login *Login, check *loginCheck) {
 // Connected answers a Dial with the broker's CONNACK, which is not kept. Whether
 // it accepts or refuses, the connection is open until the link closes it.
 func (l *Own) Connected(connack *packet.Connack) {
-	d, answer := l.dial, ReadConnack(connack.Code)
+	d, answer := l.dial, protocol.ReadConnack(connack.Code)
 	switch {
-	case answer != Accepted:
+	case answer != protocol.Accepted:
 		why := "it refused the CONNECT: " + packet.ConnackCode(packet.V5, connack.Code).String()
 		l.out.Do(outbox.Close{Conn: d.conn, Why: why, ByPeer: true})
 	case d.purpose != forLink:
@@ -49,31 +58,31 @@ func (l *Own) Connected(connack *packet.Connack) {
 	l.dialled(answer, connack)
 }
 
-// DialFailed answers a Dial that got no CONNACK. hungUp says that the CONNECT
-// was sent and the other end then closed.
-func (l *Own) DialFailed(hungUp bool) {
-	if hungUp {
-		l.dialled(HungUp, nil)
-	} else {
-		l.dialled(Unreachable, nil)
-	}
-}
+// DialFailed answers a Dial that got no CONNACK.
+func (l *Own) DialFailed(answer protocol.Answer) { l.dialled(answer, nil) }
 
-func (l *Own) dialled(answer Answer, connack *packet.Connack) {
+func (l *Own) dialled(answer protocol.Answer, connack *packet.Connack) {
 	d := l.dial
 	l.dial = nil
-	l.trackOutage(answer)
+	if !d.outdated {
+		l.trackOutage(answer)
+	}
 	switch {
+	case d.outdated && (d.check == nil || d.check == l.check):
+		if answer == protocol.Accepted && d.purpose == forLink {
+			l.dismiss(d)
+		}
+		l.CancelLoginCheck() // the session has it begun again
 	case d.check == nil:
 		l.redialled(d, answer, connack)
 		// A candidate that waited for this dial need not wait for a second to fail.
-		if c := l.session.Candidate(); c != nil && answer == Unreachable && c.Eligible() {
-			(&loginCheck{link: l, candidate: c}).decideOffline()
+		if c := l.session.Candidate(); c != nil && answer.Outage() && !answer.MaybeFull() && c.Eligible() {
+			(&loginCheck{link: l, candidate: c}).decideOffline(refusalFor(answer, nil))
 		}
 	case d.check == l.check:
 		d.check.answered(d, answer, connack)
-	case answer == Accepted && d.purpose == forLink:
-		l.dismiss(d) // its check was cancelled
+	case answer == protocol.Accepted && d.purpose == forLink:
+		l.dismiss(d) // its login check was cancelled
 	}
 }
 
@@ -100,8 +109,8 @@ func (l *Own) redial() {
 	}
 }
 
-func (l *Own) redialled(d *dial, answer Answer, connack *packet.Connack) {
-	becomesLink := answer == Accepted && d.purpose == forLink
+func (l *Own) redialled(d *dial, answer protocol.Answer, connack *packet.Connack) {
+	becomesLink := answer == protocol.Accepted && d.purpose == forLink
 	if becomesLink {
 		l.rememberBroker(connack)
 	}
@@ -111,15 +120,21 @@ func (l *Own) redialled(d *dial, answer Answer, connack *packet.Connack) {
 			l.dismiss(d)
 		}
 	case becomesLink:
+		if !l.record.Get().UnverifiedSince.IsZero() {
+			l.record.Edit().UnverifiedSince = time.Time{}
+		}
 		l.open(d.conn, connack, false)
-	case answer == Accepted:
+	case answer == protocol.Accepted:
 		// A message may have been queued meanwhile, such as a dead letter's retry.
 		if l.owesCleanStart() {
 			l.session.ForgottenByBroker()
 		}
-	case answer == Refused:
+	case answer == protocol.Refused:
 		l.session.LoginRefused()
 	default:
+		if answer == protocol.Redirected {
+			l.session.Redirected(refusalFor(answer, connack))
+		}
 		l.backoff.evictions = 0
 		l.backoff.lengthen(l.clock.Now())
 	}

@@ -1,6 +1,9 @@
 package link
 
 import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -25,7 +28,9 @@ func (l *Own) Receive(conn outbox.ConnID, f *validate.Frame) {
 	}
 	l.conn.heard = l.clock.Now()
 	if err := l.conn.receive(f); err != nil {
-		l.giveUp("the broker sent a packet that the session cannot use: " + err.Error())
+		l.giveUp(outbox.Close{Why: "the broker sent a packet that the session cannot use: " + err.Error()})
+	} else if l.check != nil && f.Header.Type == packet.PINGRESP {
+		l.CheckLogin(l.check.candidate)
 	}
 }
 
@@ -49,7 +54,7 @@ func (l *Own) Closed(conn outbox.ConnID) {
 // Abort ends a connection for a cause of the driver's, such as a violation.
 func (l *Own) Abort(conn outbox.ConnID, why string) {
 	if l.is(conn) {
-		l.giveUp(why)
+		l.giveUp(outbox.Close{Why: why})
 	}
 }
 
@@ -64,3 +69,44 @@ func (l *Own) Proceed() {
 // BrokerIsBack says that other links, lost together with this one, are up again.
 // So the loss was no eviction, and there is no need to wait.
 func (l *Own) BrokerIsBack() { l.backoff.skip() }
+
+// UpstreamWasLost says that the upstream's other links were lost together with this one.
+func (l *Own) UpstreamWasLost() {
+	if l.absence.closedByBroker {
+		l.absence.outage = true
+	}
+}
+
+// Heard says that the broker is not overdue before t, as the delay is the driver's own.
+func (l *Own) Heard(conn outbox.ConnID, t time.Time) {
+	if l.is(conn) && t.After(l.conn.unreadUntil) {
+		l.conn.unreadUntil = t
+	}
+}
+
+// Shed closes the link of an absent device to make room for a client, and reports whether it did.
+func (l *Own) Shed() bool {
+	if l.session.Situation().DeviceConnected || l.session.ToBroker().Len() > 0 {
+		return false
+	}
+	l.shed = true
+	l.out.Note(notice.LinkShed)
+	l.Close("a client needs its place at the broker", nil)
+	return true
+}
+
+// Restore undoes Shed.
+func (l *Own) Restore() {
+	if l.shed {
+		l.shed = false
+		l.out.Note(notice.LinkRestored)
+	}
+}
+
+// Relocate says that the link's address is no longer one of its upstream's.
+func (l *Own) Relocate(conn outbox.ConnID) {
+	if l.is(conn) {
+		l.out.Note(notice.LinkRelocated)
+		l.ChangeBroker("its upstream has a new address")
+	}
+}

@@ -25,6 +25,9 @@ import (
 type Link interface {
 	Status() Status
 
+	// ResumeOffline admits a candidate at once, if the broker is known not to answer and the
+	// candidate may resume without it.
+	ResumeOffline(Candidate)
 	// CheckLogin finds out whether the broker accepts a candidate. The session calls it whenever it
 	// advances, until the link has admitted or refused the candidate.
 	CheckLogin(Candidate)
@@ -49,6 +52,10 @@ type Link interface {
 
 	// Close says goodbye, and leaves the broker's session as it is.
 	Close(why string, properties packet.Properties)
+	// ChangeBroker says that the session goes on at a broker that knows nothing of it.
+	ChangeBroker(why string)
+	// LeaveFilter has the broker forget a subscription that the device may no longer have.
+	LeaveFilter(filter []byte)
 	// DiscardSession forgets all that the next session under this client id must not inherit.
 	DiscardSession()
 }
@@ -67,11 +74,18 @@ type Session interface {
 	Requests() *subscription.Requests
 
 	// Deliver takes a message from the broker, which the link has acknowledged. p is not kept.
-	Deliver(p *packet.Publish)
+	// It reports whether the device is to get the message.
+	Deliver(p *packet.Publish) bool
+	// MayPublish is the last word on a stored message. If it refuses, it keeps m as a dead letter.
+	MayPublish(m *queue.Message) bool
 	// DeadLetter keeps a message that the broker will not take. code is the broker's reason, if it gave one.
 	DeadLetter(m *queue.Message, cause *notice.Cause, code packet.Code)
 	// LoginRefused says that the broker refuses the stored credentials.
 	LoginRefused()
+	// Redirected says that the broker sends its clients to another server.
+	Redirected(Refusal)
+	// OutageEnded says that the broker was away, and may have lost what the device has told it.
+	OutageEnded()
 	// ForgottenByBroker says that the broker has discarded its side of an ended session.
 	ForgottenByBroker()
 }
@@ -96,6 +110,9 @@ type Candidate interface {
 	// SideID returns a client id that nobody else uses, to try a login under.
 	SideID() string
 
+	// KeepAlive returns the one in its CONNECT, in seconds.
+	KeepAlive() uint16
+
 	// These three can change while the broker is being asked.
 
 	// Known reports whether it has shown the stored credentials.
@@ -105,10 +122,33 @@ type Candidate interface {
 	// StartsAnew reports whether admitting it ends the session that is there.
 	StartsAnew() bool
 
+	// Screened says that the broker has accepted it under a side id.
+	Screened()
+	// StandBack ends the login check of one that is no longer eligible. The session refuses it,
+	// or has it checked again later.
+	StandBack()
+	// Unsupported returns why a broker with these properties would refuse it, if it would.
+	Unsupported(broker packet.Properties) *Refusal
 	// Admit gives it the session. cleanStart says that the broker has discarded the earlier one.
 	Admit(cleanStart bool)
-	// Refuse turns it away with a 5.0 reason.
-	Refuse(code packet.Code, cause *notice.Cause)
+	Refuse(Refusal)
+}
+
+// Refusal is why a client is turned away.
+type Refusal struct {
+	// Code is the 5.0 reason.
+	Code packet.Code
+	// Properties are the broker's Reason String and Server Reference, if it gave any.
+	Properties packet.Properties
+	// Cause is nil if there is nothing to audit.
+	Cause *notice.Cause
+}
+
+// Window is the room for publishing that a link shares with all others of its upstream.
+type Window interface {
+	// Take reports whether one more message may be sent at QoS 1 or 2. If not, the driver has the
+	// session advance once it may. replay says that the message was stored while the link was down.
+	Take(replay bool) bool
 }
 
 // State is how far a link has come.
@@ -136,6 +176,9 @@ const (
 	PausedForEvictions   = "evicted"
 	PausedForDeadLetters = "dead_letters"
 	PausedForStore       = "store_full"
+	PausedForUpstream    = "no_upstream"
+	PausedForRoom        = "shed"
+	PausedForSharing     = "shared_filter"
 )
 
 // Status describes a link.
@@ -151,6 +194,9 @@ type Status struct {
 	Checking bool
 	// BrokerAway says that there is no connection, nor one about to come.
 	BrokerAway bool
+	// Resubscribing says that the broker has lost the subscriptions through a login check, and
+	// that the device must not be told Session Present until they are back.
+	Resubscribing bool
 	// Evicted says that the broker's session is by now that of a device that connects directly.
 	Evicted bool
 	// OutageSince is zero unless the broker cannot be reached.

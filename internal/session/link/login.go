@@ -32,47 +32,23 @@ const (
 )
 
 // connect returns mqttwall's own CONNECT, which has no will.
-func (l *Login) connect(clientID string, purpose purpose, settings *Settings) packet.Connect {
+func (l *Login) connect(clientID string, purpose purpose, keepAlive time.Duration, settings *Settings) packet.Connect {
 	c := packet.Connect{
 		Version: l.Version, Bridge: l.Bridge, ClientID: []byte(clientID), CleanStart: purpose != forLink,
-		KeepAlive:   uint16(min(settings.Broker.LinkKeepAlive/time.Second, math.MaxUint16)),
+		KeepAlive:   uint16(min(keepAlive/time.Second, math.MaxUint16)),
 		HasUsername: l.HasUsername, HasPassword: l.HasPassword, Username: l.Username, Password: l.Password,
 	}
 	if l.Version != packet.V5 {
 		return c
 	}
 	c.Properties = l.UserProperties.WithUint(packet.RequestResponseInformation, 1)
-	if limit := protocol.Tighter(settings.MaxPacketSize, settings.Broker.MaxPacketSize); limit > 0 {
-		c.Properties = c.Properties.WithUint(packet.MaximumPacketSize, uint32(limit))
-	}
+	// No Maximum Packet Size is announced. The broker would drop larger messages without a word, and
+	// mosquitto never gives back their places in its window.
 	if purpose == forLink {
+		// A link acknowledges once for each commit, and a broker drops what overflows its short queue.
+		c.Properties = c.Properties.WithUint(packet.ReceiveMaximum, math.MaxUint16)
 		// A broker that queues then covers mqttwall's downtime.
 		c.Properties = c.Properties.WithUint(packet.SessionExpiryInterval, protocol.Seconds(settings.SessionExpiry))
 	}
 	return c
-}
-
-// Answer is what the broker made of a CONNECT.
-type Answer uint8
-
-// The answers.
-const (
-	Accepted Answer = iota
-	Refused
-	// HungUp is a close without a CONNACK: a refusal, or a balancer with no broker behind it.
-	HungUp
-	// Unreachable says nothing about the login.
-	Unreachable
-)
-
-// ReadConnack says what the code of a CONNACK means, in any version.
-func ReadConnack(code packet.Code) Answer {
-	switch packet.ConnackCode(packet.V5, code) {
-	case packet.Success:
-		return Accepted
-	case packet.ServerUnavailable, packet.ServerBusy, packet.QuotaExceeded, packet.ConnectionRateExceeded,
-		packet.UseAnotherServer, packet.ServerMoved, packet.UnspecifiedError, packet.ImplementationSpecificError:
-		return Unreachable
-	}
-	return Refused
 }

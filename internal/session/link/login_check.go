@@ -1,73 +1,94 @@
 package link
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session/clock"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// evictionWait is how long a replaced connection is still read. A broker without
-// a queue never repeats what it has sent there.
-const evictionWait = time.Second
+// linkWait bounds each wait of a login check for the link: for the answer to a ping, and for the
+// end of a connection that is being replaced.
+const linkWait = time.Second
 
 // loginCheck asks the broker whether it accepts a candidate, for mqttwall judges no password itself.
 //
-// The plain way to ask is to log in under the real client id, and to keep that connection as the
-// link. But some brokers evict the link for such a CONNECT even if they refuse it, so that anyone
-// could knock a session off the broker with a wrong password. Hence the steps:
+// The plain way to ask is the trial: to log in under the real client id, and to keep that connection
+// as the link. But some brokers evict the link for such a CONNECT even if they refuse it, so that
+// anyone could knock a session off the broker with a wrong password. Hence the steps:
 //
-//	screening ── accepted, and the stored credentials resume the session ─────────────▶ admit
-//	  │  │  └─── accepted otherwise, or the stored credentials are refused ──▶ trial
-//	  │  └────── new credentials refused, and the link is down ───────────────────────▶ refuse
-//	  ▼          new credentials refused, and the link is up
-//	control ──── the stored credentials are not refused, so screening works ──────────▶ refuse
-//	  ▼          they are refused too
-//	trial ────── refused ─────────────────────────────────────────────────────────────▶ refuse
-//	  │  └────── accepted with a clean start ─────────────────────────────────────────▶ admit
-//	  ▼          accepted to resume
-//	evicting ─── the old connection has ended, and the new one becomes the link ──────▶ admit
+//	step       the broker             what follows
+//	screening  accepts                the stored credentials resume at once; all else goes to the trial
+//	           refuses or hangs up    the stored credentials go to the trial; new ones to the control
+//	control    accepts                screening works: a refusal stands, and a hang-up is retested
+//	           refuses or hangs up    screening proves nothing, so the trial decides
+//	retest     accepts                the trial
+//	           refuses or hangs up    the candidate is refused
+//	trial      accepts                the candidate is admitted, and its connection replaces the link
+//	           refuses                the candidate is refused
 //
-// A check with no link to protect, or against a broker that cannot screen, begins with the trial.
-// If the broker cannot be reached at any step, decideOffline has the last word.
+// A new session, one whose link is down, and one whose broker cannot screen begin with the trial;
+// the second only for the stored credentials. If the broker cannot be reached, is busy, or hangs up
+// on the trial, nothing is known of the credentials, and decideOffline has the last word.
 type loginCheck struct {
 	link      *Own
 	candidate Candidate
 	step      step
+	// keepAlive is the candidate's, once the broker has refused the link's own.
+	keepAlive uint16
 
-	// sideRefusal is the broker's code, if it refused the candidate in screening.
-	sideRefusal packet.Code
-	// sideUnsure says that a refusal there was only a close, which may have been the network's.
-	sideUnsure bool
+	// sideRefusal is set if the broker has refused the candidate in screening, and not merely hung up.
+	sideRefusal *Refusal
+	// lostLink says that the broker has closed the link during a login under the side id.
+	lostLink bool
+
+	// While then is set, the login check waits for the link: until it has answered ping, or has
+	// ended, or waitUntil has come. A ping of 0 is never answered.
+	then      func()
+	ping      uint32
+	waitUntil time.Time
 
 	successor *dial // the accepted connection that becomes the link
 	connack   packet.Connack
-	evictBy   time.Time
 }
 
 type step uint8
 
 const (
-	// screening tries the candidate's login under another client id.
+	// screening tries the candidate's login under a side id.
 	screening step = iota
 	// control tries the stored login there, to learn whether screening works at all.
 	control
+	// retest repeats a screening that was hung up on, as the broker may only have been full.
+	retest
 	// trial tries the candidate's login under the real client id.
 	trial
-	// evicting has been accepted, and waits for the old connection to end.
-	evicting
 )
 
 // CheckLogin implements Link.
 func (l *Own) CheckLogin(c Candidate) {
-	switch k := l.check; {
+	k := l.check
+	switch {
 	case k == nil:
-		l.check = &loginCheck{link: l, candidate: c}
-		l.check.begin()
-	case k.step == evicting && (l.conn == nil || l.clock.Due(k.evictBy)):
-		k.admit(false)
+		if l.ResumeOffline(c); l.session.Candidate() != nil {
+			l.check = &loginCheck{link: l, candidate: c}
+			l.check.begin()
+		}
+	case k.then != nil && (l.conn == nil || k.ping > 0 && l.conn.pingsAnswered >= k.ping || l.clock.Due(k.waitUntil)):
+		then := k.then
+		k.then, k.waitUntil = nil, time.Time{}
+		then()
+	}
+}
+
+// ResumeOffline implements Link.
+func (l *Own) ResumeOffline(c Candidate) {
+	if k := (loginCheck{link: l, candidate: c}); l.absence.silent && l.conn == nil && k.mayResumeOffline() {
+		k.resumeOffline()
 	}
 }
 
@@ -79,161 +100,251 @@ func (l *Own) CancelLoginCheck() {
 	}
 	l.check = nil
 	k.dismissSuccessor()
-	if k.step >= trial && l.conn != nil {
+	// A refused trial may still evict the link, and that is no message's fault.
+	if k.step == trial && l.conn != nil {
 		l.conn.contestedUntil = l.clock.In(l.settings.Broker.AckTimeout)
 	}
 }
 
 // FirstLogin returns the CONNECT that the broker must accept before another node is asked for the
-// session, or nil if the candidate needs none. It changes nothing: the whole check follows once
-// the session is here.
+// session, or nil if the candidate needs none. It changes nothing: the whole login check follows
+// once the session is here.
 func (l *Own) FirstLogin(c Candidate) *outbox.Dial {
-	if l.login == nil || c.Known() {
+	if l.login == nil || c.Known() || l.settings.NoUpstream {
 		return nil
 	}
-	first := &outbox.Dial{Connect: c.Login().connect(l.clientID, forLink, &l.settings)}
-	if l.screens() {
-		first.Connect = c.Login().connect(c.SideID(), forScreening, &l.settings)
+	first := &outbox.Dial{Extra: true, ForClient: true, Connect: c.Login().connect(l.clientID, forLink, l.keepAlive(), &l.settings)}
+	if first.Screening = l.screens(); first.Screening {
+		first.Connect = c.Login().connect(c.SideID(), forScreening, l.keepAlive(), &l.settings)
 	}
 	first.Client, _ = l.session.Owner()
 	_, first.Origin = c.Identity()
 	return first
 }
 
-// screens reports whether the broker can be asked under another client id.
+// screens reports whether the broker can be asked under a side id.
 func (l *Own) screens() bool {
 	return !l.settings.Broker.SkipScreening && !l.record.Get().SkipScreening
 }
 
 func (k *loginCheck) begin() {
 	l, c := k.link, k.candidate
+	// The stored credentials are no guess, so with the link down there is nothing to protect.
 	if l.session.Situation().Exists && l.login != nil && l.screens() && (l.conn != nil || !c.Known()) {
-		k.step = screening
-		l.startDial(forScreening, c.Login(), k)
+		k.take(screening)
 	} else {
 		k.beginTrial()
 	}
 }
 
+// take dials for a step.
+func (k *loginCheck) take(next step) {
+	l, c := k.link, k.candidate
+	switch k.step = next; {
+	case next == control:
+		l.startDial(forScreening, l.login, k)
+	case next != trial:
+		l.startDial(forScreening, c.Login(), k)
+	case !c.Eligible():
+		c.StandBack()
+	case c.StartsAnew():
+		l.startDial(forCleanStart, c.Login(), k)
+	default:
+		l.startDial(forLink, c.Login(), k)
+	}
+}
+
+// beginTrial first lets the link's last QoS 0 messages arrive, as some brokers
+// serve a new CONNECT ahead of what waits on the connection that it evicts.
 func (k *loginCheck) beginTrial() {
-	c := k.candidate
-	if !c.Eligible() {
-		c.Refuse(packet.NotAuthorized, notice.OtherOwner)
-		return
-	}
-	k.step = trial
-	if c.StartsAnew() {
-		k.link.startDial(forCleanStart, c.Login(), k)
+	if conn := k.link.conn; conn != nil && conn.unconfirmedQoS0() {
+		k.afterPing(func() { k.take(trial) })
 	} else {
-		k.link.startDial(forLink, c.Login(), k)
+		k.take(trial)
 	}
+}
+
+func (k *loginCheck) afterPing(then func()) {
+	k.then, k.ping, k.waitUntil = then, k.link.conn.ping(), k.link.clock.In(linkWait)
 }
 
 // answered takes the broker's answer to the present step. connack is nil if it sent none.
-func (k *loginCheck) answered(d *dial, answer Answer, connack *packet.Connack) {
-	code := packet.NotAuthorized
-	if answer == Refused {
-		code = packet.ConnackCode(packet.V5, connack.Code)
+func (k *loginCheck) answered(d *dial, answer protocol.Answer, connack *packet.Connack) {
+	if answer == protocol.Accepted {
+		k.accepted(d, connack)
+		return
 	}
-	if answer == HungUp && k.link.conn != nil {
-		answer = Refused // the broker is evidently there
-	}
-	switch {
-	case answer == Unreachable || answer == HungUp:
-		k.decideOffline()
+	l, c, refusal := k.link, k.candidate, refusalFor(answer, connack)
+	switch hungUp := answer == protocol.HungUp; {
+	case answer == protocol.NotAsked || answer == protocol.Redirected:
+		c.Refuse(refusal)
+	case answer != protocol.Refused && (!hungUp || k.step == trial):
+		k.decideOffline(refusal)
+	case k.refusesKeepAlive(d, refusal):
+		k.keepAlive = c.KeepAlive()
+		k.take(k.step)
 	case k.step == screening:
-		k.sideUnsure = connack == nil
-		k.screened(answer, code)
-	case k.step == control && answer == Refused && (connack != nil || k.sideUnsure):
-		k.sideUnsure = connack == nil
-		k.beginTrial()
-	case k.step == control:
-		k.candidate.Refuse(k.sideRefusal, notice.LoginRefused)
-	case answer == Refused:
-		k.candidate.Refuse(code, notice.LoginRefused)
-		// A wrong guess must cost the owner nothing, but the stored credentials may have been revoked.
-		if connack != nil && k.candidate.Known() {
-			k.link.session.LoginRefused()
+		if !hungUp {
+			k.sideRefusal = &refusal
 		}
+		if c.Known() {
+			k.beginTrial() // the broker has revoked them, or ties them to the client id
+		} else {
+			k.take(control)
+		}
+	case k.step == control && hungUp && k.sideRefusal != nil:
+		c.Refuse(*k.sideRefusal)
+	case k.step == control:
+		k.beginTrial()
+	case hungUp:
+		c.Refuse(Refusal{Code: packet.NotAuthorized, Cause: notice.LoginRefused})
 	default:
-		k.trialAccepted(d, connack)
+		c.Refuse(refusal)
+		// A wrong guess costs the owner nothing. But stored credentials that are refused have
+		// been revoked, so the session forgets them and closes its device and its link.
+		if k.step == trial && c.Known() {
+			l.session.LoginRefused()
+		}
 	}
 }
 
-func (k *loginCheck) screened(answer Answer, code packet.Code) {
-	l, c := k.link, k.candidate
+// refusesKeepAlive reports whether the candidate's shorter keep-alive is worth a try. A 3.x broker
+// cannot name its limit, and mosquitto answers a longer one with "identifier rejected".
+func (k *loginCheck) refusesKeepAlive(d *dial, refusal Refusal) bool {
+	own := time.Duration(k.candidate.KeepAlive()) * time.Second
+	return refusal.Code == packet.ClientIdentifierNotValid && d.login.Version != packet.V5 && k.keepAlive == 0 && own > 0 && own < k.link.keepAlive()
+}
+
+func (k *loginCheck) accepted(d *dial, connack *packet.Connack) {
+	l := k.link
 	switch {
-	case answer == Accepted && c.Known() && !c.StartsAnew():
-		k.admit(false)
-	case answer == Accepted:
-		k.beginTrial()
-	case c.Known():
-		// Either the broker ties credentials to the client id, or it has revoked them.
-		k.sideRefusal = code
-		k.beginTrial()
+	case k.step == trial:
+		k.trialAccepted(d, connack)
 	case l.conn != nil:
-		k.sideRefusal, k.step = code, control
-		l.startDial(forScreening, l.login, k)
+		// Where a user may have one connection, even a login under a side id evicts the link.
+		k.afterPing(k.sideLoginAccepted)
 	default:
-		c.Refuse(code, notice.LoginRefused)
+		k.sideLoginAccepted()
+	}
+}
+
+// linkLost says that the broker has closed the link.
+func (k *loginCheck) linkLost() { k.lostLink = k.lostLink || k.step != trial }
+
+func (k *loginCheck) sideLoginAccepted() {
+	if k.lostLink {
+		k.stopScreening()
+	}
+	switch c := k.candidate; {
+	case k.step == control && k.sideRefusal != nil:
+		c.Refuse(*k.sideRefusal)
+	case k.step == control:
+		k.take(retest)
+	case c.Known() && !c.StartsAnew() && !k.lostLink:
+		k.admit(false)
+	default:
+		c.Screened()
+		k.beginTrial()
+	}
+}
+
+func (k *loginCheck) stopScreening() {
+	if l := k.link; l.screens() {
+		l.record.Edit().SkipScreening = true
+		l.out.Note(notice.NoScreening)
 	}
 }
 
 func (k *loginCheck) trialAccepted(d *dial, connack *packet.Connack) {
 	l := k.link
-	if k.sideRefusal != packet.Success && !k.sideUnsure {
-		l.record.Edit().SkipScreening = true
-		l.out.Note(notice.NoScreening)
+	if k.sideRefusal != nil {
+		k.stopScreening()
 	}
 	l.rememberBroker(connack)
 	if d.purpose == forCleanStart {
 		k.admit(true)
 		return
 	}
-	k.step, k.successor, k.evictBy = evicting, d, l.clock.In(evictionWait)
+	k.successor = d
 	k.connack = packet.Connack{SessionPresent: connack.SessionPresent, Properties: connack.Properties.Without()}
+	// The old connection is read to its end: a broker without a queue never repeats what it sent there.
+	k.then, k.ping, k.waitUntil = func() { k.admit(false) }, 0, l.clock.In(linkWait)
 }
 
-// decideOffline is for a candidate that the broker cannot be asked about. Only the stored
-// credentials get in, only to resume, and only for OfflineResume into the outage.
-func (k *loginCheck) decideOffline() {
-	l, c := k.link, k.candidate
+// mayResumeOffline holds only for the stored credentials, only to resume, and only for
+// OfflineResume from when the broker could last be asked.
+func (k *loginCheck) mayResumeOffline() bool {
+	l, c, record := k.link, k.candidate, k.link.record.Get()
 	allowed := l.settings.OfflineResume
-	recent := allowed > 0 && !l.clock.Due(clock.After(l.record.Get().OutageSince, allowed))
+	recent := allowed > 0 && !l.clock.Due(clock.After(clock.Earliest(record.OutageSince, record.UnverifiedSince), allowed))
 	// The broker has just refused these credentials in screening, and only a live link outweighs that.
-	justRefused := k.sideRefusal != packet.Success && l.conn == nil
-	if l.session.Situation().Exists && recent && !justRefused && c.Known() && !c.StartsAnew() {
-		l.out.Note(notice.OfflineResume)
-		k.admit(false)
+	justRefused := k.sideRefusal != nil && l.conn == nil
+	return l.session.Situation().Exists && recent && !justRefused && c.Known() && !c.StartsAnew()
+}
+
+// decideOffline is for a candidate that the broker cannot be asked about.
+func (k *loginCheck) decideOffline(otherwise Refusal) {
+	if k.mayResumeOffline() {
+		k.resumeOffline()
 	} else {
-		c.Refuse(packet.ServerUnavailable, notice.CannotVerify)
+		k.candidate.Refuse(otherwise)
 	}
 }
 
-// admit ends the check in the candidate's favour, unless the session has changed meanwhile.
-func (k *loginCheck) admit(cleanStart bool) {
-	l, c := k.link, k.candidate
-	if !c.Eligible() {
-		// The owner has published while the broker was being asked.
-		c.Refuse(packet.NotAuthorized, notice.OtherOwner)
+func (k *loginCheck) resumeOffline() {
+	l := k.link
+	if !k.mayAdmit(false) {
 		return
 	}
-	if !cleanStart && c.StartsAnew() {
-		// The session has ended while the broker was being asked.
+	if l.record.Get().UnverifiedSince.IsZero() {
+		l.record.Edit().UnverifiedSince = l.clock.Now()
+	}
+	l.out.Note(notice.OfflineResume)
+	l.check = nil
+	l.deviceReturned()
+	k.candidate.Admit(false)
+}
+
+// mayAdmit looks at the candidate once more, as the session may have changed while the broker was
+// being asked. If it reports false, it has dealt with the candidate.
+func (k *loginCheck) mayAdmit(cleanStart bool) bool {
+	c := k.candidate
+	switch unsupported := c.Unsupported(k.link.record.Get().BrokerProperties); {
+	case unsupported != nil:
+		c.Refuse(*unsupported)
+	case !c.Eligible():
+		c.StandBack()
+	case !cleanStart && c.StartsAnew():
 		k.dismissSuccessor()
 		k.beginTrial()
+	default:
+		return true
+	}
+	return false
+}
+
+// admit ends the login check for a candidate that the broker has accepted.
+func (k *loginCheck) admit(cleanStart bool) {
+	l := k.link
+	if !k.mayAdmit(cleanStart) {
 		return
 	}
 	l.check = nil
-	if k.step == evicting || cleanStart {
+	if k.step == trial {
 		l.Close("a new login replaces it", nil)
 		l.backoff.reset()
 	}
+	if record := l.record.Get(); !record.UnverifiedSince.IsZero() || k.keepAlive > 0 {
+		edited := l.record.Edit()
+		edited.UnverifiedSince, edited.KeepAlive = time.Time{}, cmp.Or(k.keepAlive, record.KeepAlive)
+	}
 	l.deviceReturned()
+	l.absence = absence{} // the device announces itself to a broker that is there
 	firstLink := !l.session.Situation().Exists
-	c.Admit(cleanStart)
+	k.candidate.Admit(cleanStart)
 	if k.successor != nil {
 		l.open(k.successor.conn, &k.connack, firstLink)
+		l.conn.afterEviction = k.lostLink
 	}
 }
 
@@ -241,5 +352,5 @@ func (k *loginCheck) dismissSuccessor() {
 	if k.successor != nil {
 		k.link.dismiss(k.successor)
 	}
-	k.successor, k.evictBy = nil, time.Time{}
+	k.successor = nil
 }

@@ -17,9 +17,11 @@ const (
 	maxEvictions = 6
 	evictionSpan = time.Minute
 
-	// A message is a dead letter after maxStrikes hang-ups, and maxDeadLetters such in a row pause the link.
+	// A message is a dead letter after maxStrikes failures. The link pauses after so many such
+	// in a row that the broker, and not the messages, must be at fault.
 	maxStrikes      = 3
-	maxDeadLetters  = 3
+	maxOverQuota    = 3
+	maxHungUpOn     = 100
 	deadLetterPause = 5 * time.Minute
 )
 
@@ -31,7 +33,10 @@ func (c *connection) disconnected(code packet.Code) {
 	switch code {
 	case packet.SessionTakenOver:
 		c.lost(loss{maybeEvicted: true})
-	case packet.ServerShuttingDown, packet.ServerBusy, packet.KeepAliveTimeout, packet.MaximumConnectTime, packet.AdministrativeAction:
+	case packet.ServerShuttingDown:
+		c.link.absence.outage = true
+		c.lost(loss{})
+	case packet.ServerBusy, packet.KeepAliveTimeout, packet.MaximumConnectTime, packet.AdministrativeAction:
 		c.lost(loss{})
 	default:
 		c.lost(loss{maybeOurPackets: true})
@@ -48,11 +53,17 @@ func (c *connection) lost(cause loss) {
 	l := c.link
 	now := l.clock.Now()
 	l.backoff.afterLoss(now, c.since)
+	if l.check != nil {
+		l.check.linkLost()
+	}
 	// A candidate's CONNECT under the real client id evicts the link by design.
 	if l.session.Candidate() == nil && !now.Before(c.contestedUntil) {
+		l.absence.closedByBroker = true
 		if cause.maybeOurPackets {
+			c.blameQoS0()
 			c.blameMessages()
 			c.blameExchange()
+			c.blameRequest()
 		}
 		c.countEviction(cause.maybeEvicted && now.Sub(c.since) < evictionSpan)
 	}
@@ -81,35 +92,56 @@ func (c *connection) blameMessages() {
 			sent = append(sent, f)
 		}
 	}
-	if len(sent) == 1 && c.pinged && c.exchange == nil && sent[0].Message() != nil {
-		c.strike(sent[0], notice.BrokerHungUp, packet.Success)
+	if len(sent) == 1 && c.pinged() && c.exchange == nil && sent[0].Message() != nil {
+		c.link.backoff.retrySoon(c.link.clock.Now())
+		c.strike(sent[0], notice.BrokerHungUp, packet.Success, maxHungUpOn)
 	}
 }
 
 // strike counts a failure against a message, which the last one makes a dead letter.
-func (c *connection) strike(f *queue.InFlight, cause *notice.Cause, code packet.Code) {
+func (c *connection) strike(f *queue.InFlight, cause *notice.Cause, code packet.Code, maxInARow int) {
 	if f.Strikes++; f.Strikes < maxStrikes {
 		return
 	}
 	l := c.link
 	l.session.DeadLetter(f.Message(), cause, code)
 	l.session.ToBroker().Finish(f)
+	c.explained()
 	b := &l.backoff
-	b.reset()
-	b.lengthen(l.clock.Now())
-	if b.deadLetters++; b.deadLetters >= maxDeadLetters {
+	if b.deadLetters++; b.deadLetters >= maxInARow {
 		b.deadLetters, b.pausedUntil = 0, l.clock.In(deadLetterPause)
 		l.out.Note(notice.LinkDeadLetters)
 	}
 }
 
+// explained says that one of the link's own packets has ended the connection.
+func (c *connection) explained() {
+	c.link.absence.closedByBroker = false
+	c.link.backoff.retrySoon(c.link.clock.Now())
+}
+
+// blameRequest counts a hang-up against the device's filters that were under way. One that the
+// broker hangs up on twice fails in the SUBACK.
+func (c *connection) blameRequest() {
+	l, filters := c.link, c.beingRequested()
+	alone := len(filters) == 1 && c.pinged()
+	for _, f := range filters {
+		if l.suspectFilters.blame(checksum(f.Filter), alone, l.clock.Now()) {
+			c.explained()
+		}
+	}
+}
+
 // blameExchange counts a hang-up, or silence, against the stored filters that were under way.
 func (c *connection) blameExchange() {
-	if c.exchange == nil || !c.pinged {
+	if c.exchange == nil || !c.pinged() {
 		return
 	}
 	stored := c.exchange.stored
 	for _, sub := range stored {
+		if sub.AtBroker.Strikes > 0 {
+			c.explained()
+		}
 		if sub.AtBroker.Strikes++; sub.Leaving && len(stored) == 1 && sub.AtBroker.Strikes > maxStrikes {
 			c.link.out.NoteTopic(notice.UnsubscribeAbandoned, sub.Filter)
 			c.link.session.Subscriptions().Remove(sub)

@@ -15,8 +15,10 @@ import (
 // Settings are the operator's choices for one link.
 type Settings struct {
 	Broker upstream.Limits
-	// MaxPacketSize is the largest packet that mqttwall reads.
-	MaxPacketSize int
+	// NoUpstream says that the session's upstream is not in the config.
+	NoUpstream bool
+	// Window is nil if there is none.
+	Window Window
 	// SessionExpiry is for how long a 5.0 broker is asked to keep the session.
 	SessionExpiry time.Duration
 	// OfflineResume is for how long into an outage the stored credentials resume the session.
@@ -35,7 +37,13 @@ type Own struct {
 	record   row.Tracked[Record]
 	receipts queue.Receipts
 	retained retained
+	known    knownValues
 	backoff  backoff
+	absence  absence
+	// The QoS 0 topics and the filters that the broker may hang up on.
+	suspectTopics, suspectFilters suspects
+	// shed says that the link was closed to make room for a client.
+	shed bool
 
 	// Each of these is nil while there is none.
 	login *Login
@@ -65,7 +73,7 @@ func (l *Own) Status() Status {
 		Evicted: record.Evicted, OutageSince: record.OutageSince, BrokerProperties: record.BrokerProperties,
 	}
 	if l.conn != nil {
-		status.State = l.conn.state
+		status.State, status.Resubscribing = l.conn.state, l.conn.state == Restoring && l.conn.afterEviction
 		return status
 	}
 	paused := l.backoff.paused(l.clock.Now())
@@ -74,28 +82,41 @@ func (l *Own) Status() Status {
 	}
 	// After a clean start the device has its CONNACK a moment before the link is up.
 	status.BrokerAway = status.State == Off || l.backoff.delay > 0 || !record.OutageSince.IsZero()
-	switch {
+	switch s := l.session.Situation(); {
+	case l.settings.NoUpstream:
+		status.Paused = PausedForUpstream
 	case l.login == nil:
 		status.Paused = PausedForCredentials
 	case record.Evicted:
 		status.Paused = PausedForEvictions
 	case paused:
 		status.Paused = PausedForDeadLetters
-	case l.session.Situation().StoreFull:
+	case s.StoreFull:
 		status.Paused = PausedForStore
+	case status.Wanted || s.Ended:
+	case l.shed:
+		status.Paused = PausedForRoom
+	case l.standsAside(s):
+		status.Paused = PausedForSharing
 	}
 	return status
 }
 
 func (l *Own) mayDial(s Situation) bool {
-	return s.Exists && !s.Stopping && l.login != nil && !l.record.Get().Evicted
+	return s.Exists && !s.Stopping && l.login != nil && !l.record.Get().Evicted && !l.settings.NoUpstream
 }
 
 // wanted reports whether the session has a use for a connection.
 func (l *Own) wanted() bool {
 	s := l.session.Situation()
 	// What is owed to the broker goes out even while the store is full, as that makes room.
-	return l.mayDial(s) && (l.session.ToBroker().Len() > 0 || !s.StoreFull && !s.Ended)
+	return l.mayDial(s) && (l.session.ToBroker().Len() > 0 || !s.StoreFull && !s.Ended && !l.shed && !l.standsAside(s))
+}
+
+// standsAside holds for an absent member of a shared subscription. With a link
+// the broker would take it for present, and give it work that others could do.
+func (l *Own) standsAside(s Situation) bool {
+	return !s.DeviceConnected && l.session.Subscriptions().AnyShared()
 }
 
 // owesCleanStart reports whether all that is left to do is to end the broker's session.
@@ -114,6 +135,7 @@ func (l *Own) Advance() {
 	}
 	if l.conn != nil {
 		l.conn.subscribe()
+		l.conn.reportOutage()
 	} else if l.clock.Due(l.redialDeadline()) {
 		l.redial()
 	}
@@ -122,6 +144,7 @@ func (l *Own) Advance() {
 func (l *Own) closeIfUseless() {
 	switch s, wanted := l.session.Situation(), l.wanted(); {
 	case s.Stopping:
+		l.known.keepAll()
 	case !wanted && s.StoreFull:
 		l.out.Note(notice.LinkStoreFull)
 		l.Close("the store is full", nil)
@@ -136,7 +159,7 @@ func (l *Own) closeIfUseless() {
 func (l *Own) Deadline() time.Time {
 	next := l.requestDeadline()
 	if l.check != nil {
-		next = clock.Earliest(next, l.check.evictBy)
+		next = clock.Earliest(next, l.check.waitUntil)
 	}
 	switch {
 	case l.conn == nil:
@@ -152,6 +175,7 @@ func (l *Own) Publish() bool {
 	publishes := l.conn != nil && l.conn.publishes()
 	if publishes {
 		l.conn.sender().Send()
+		l.conn.afterSending()
 	}
 	return publishes
 }
@@ -162,10 +186,13 @@ func (l *Own) Bypass(p *packet.Publish) bool {
 		return false
 	}
 	sender := l.conn.sender()
-	if !sender.MakeWay() || !l.conn.Takes(p) {
+	defer l.conn.afterSending()
+	if !sender.MakeWay() || !l.conn.Takes(p) || !l.conn.Ready(0) {
 		return false
 	}
-	sender.Bypass(p)
+	if l.conn.maySendQoS0(p.Topic) {
+		sender.Bypass(p)
+	}
 	return true
 }
 
@@ -179,8 +206,8 @@ func (l *Own) Close(why string, properties packet.Properties) {
 }
 
 // giveUp closes a connection that does not work, to dial another.
-func (l *Own) giveUp(why string) {
-	l.conn.Close(l.out, outbox.Close{Why: why})
+func (l *Own) giveUp(how outbox.Close) {
+	l.conn.Close(l.out, how)
 	l.backoff.afterLoss(l.clock.Now(), l.conn.since)
 	l.forgetConnection()
 }
@@ -191,10 +218,25 @@ func (l *Own) forgetConnection() {
 	l.session.ToBroker().Disconnected()
 }
 
+// ChangeBroker implements Link.
+func (l *Own) ChangeBroker(why string) {
+	l.Close(why, nil)
+	l.backoff.reset()
+	l.deviceReturned()
+	l.absence = absence{outage: true}
+	l.suspectTopics, l.suspectFilters = nil, nil
+	if l.dial != nil {
+		l.dial.outdated = true
+	}
+	// Whatever Session Present the new broker gives, it knows none of the QoS 2 exchanges.
+	*l.record.Edit() = Record{MaybeCleanStarted: true, KnownValues: l.record.Get().KnownValues}
+}
+
 // DiscardSession implements Link.
 func (l *Own) DiscardSession() {
 	l.receipts.Clear()
 	l.retained.forgetSeen()
+	l.known.forgetAll()
 	if c := l.conn; c != nil {
 		if c.unsynced = nil; c.exchange != nil {
 			c.exchange.request = nil

@@ -9,7 +9,7 @@ import (
 // publishes reports whether messages may go to the broker. One that the broker
 // may have hung up on waits for a ping's answer, so that a second hang-up is proof.
 func (c *connection) publishes() bool {
-	return c.state == Up && (c.pinged || !c.suspectFirst())
+	return c.state == Up && (c.pinged() || !c.suspectFirst() && len(c.link.suspectTopics) == 0)
 }
 
 func (c *connection) suspectFirst() bool {
@@ -29,13 +29,25 @@ func (c *connection) sender() queue.Sender {
 	return s
 }
 
+// Ready implements queue.Receiver.
+func (c *connection) Ready(qos packet.QoS) bool {
+	window := c.link.settings.Window
+	return !c.recent.onTrial && (qos == 0 || window == nil || window.Take(c.replaying))
+}
+
 // Accepts implements queue.Receiver.
 func (c *connection) Accepts(m *queue.Message, p packet.Publish) bool {
-	takes := c.Takes(&p)
-	if !takes {
-		c.link.session.DeadLetter(m, notice.BrokerLimit, packet.Success)
+	session := c.link.session
+	if !c.Takes(&p) {
+		session.DeadLetter(m, notice.BrokerLimit, packet.Success)
+		return false
 	}
-	return takes
+	return session.MayPublish(m) && (p.QoS > 0 || c.maySendQoS0(p.Topic))
+}
+
+func (c *connection) afterSending() {
+	c.proveHarmless()
+	c.replaying = c.replaying && c.link.session.ToBroker().Len() > c.link.session.ToBroker().Unanswered()
 }
 
 // PacketID implements queue.Receiver.
@@ -82,6 +94,6 @@ func (c *connection) postpone(f *queue.InFlight) {
 	l.session.ToBroker().Renew(f)
 	f.Suspect = true
 	l.backoff.afterLoss(l.clock.Now(), c.since)
-	c.strike(f, notice.BrokerRefused, packet.QuotaExceeded)
+	c.strike(f, notice.BrokerRefused, packet.QuotaExceeded, maxOverQuota)
 	l.Close("the broker is over a quota", nil)
 }

@@ -33,8 +33,8 @@ func (c *connection) brokerPublished(p *packet.Publish) {
 		l.out.NoteTopic(notice.Unsubscribed, p.Topic)
 	case c.unaskedRetained(p):
 		l.out.NoteTopic(notice.UnaskedRetained, p.Topic)
-	default:
-		l.session.Deliver(p)
+	case l.session.Deliver(p):
+		l.known.delivered(p)
 	}
 }
 

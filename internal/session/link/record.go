@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -14,22 +15,37 @@ import (
 type Record struct {
 	OutageSince      time.Time         `json:"outage_since,omitzero"`
 	BrokerProperties packet.Properties `json:"broker_properties,omitempty"`
-	// SkipScreening says that the broker accepts the credentials only under the real client id.
+	// SkipScreening says that a login under a side id is refused, or evicts the link.
 	SkipScreening bool `json:"skip_screening,omitempty"`
 	Evicted       bool `json:"evicted,omitempty"`
+	// UnverifiedSince is since when the device has resumed without the broker's word.
+	UnverifiedSince time.Time `json:"unverified_since,omitzero"`
+	// KeepAlive is the device's, in seconds, if the broker refuses the link's own.
+	KeepAlive uint16 `json:"keep_alive,omitempty"`
+	// KnownValues are the retained messages that the device is known to have.
+	KnownValues []byte `json:"known_values,omitempty"`
 	// MaybeCleanStarted says that a clean start may have reached the broker since the link was last connected.
 	MaybeCleanStarted bool `json:"maybe_wiped,omitempty"`
 }
 
-// Record returns the record, for whoever stores and restores it.
+// Record returns the record, for whoever stores it. SaveRows must come first.
 func (l *Own) Record() *row.Tracked[Record] { return &l.record }
 
+// RestoreRecord takes the record that was stored.
+func (l *Own) RestoreRecord(stored Record) {
+	l.record = row.Restored(stored)
+	l.known.restore(stored.KnownValues)
+}
+
 // RowsChanged reports whether SaveRows has anything to do.
-func (l *Own) RowsChanged() bool { return l.retained.seen.Changed() }
+func (l *Own) RowsChanged() bool { return l.retained.seen.Changed() || l.known.changed }
 
 // SaveRows stores the link's rows that are written once for each Ready, however often they changed.
 func (l *Own) SaveRows() {
-	if l.RowsChanged() {
+	if l.known.changed {
+		l.record.Edit().KnownValues = l.known.save()
+	}
+	if l.retained.seen.Changed() {
 		l.out.Put(store.State, row.RetainedSeen.Key(0), l.retained.save())
 	}
 }
@@ -43,16 +59,9 @@ func (l *Own) RestoreRow(kind row.Kind, index uint32, r *row.Reader) {
 	}
 }
 
-// trackOutage keeps the start of an outage, which a restart must not move.
-func (l *Own) trackOutage(answer Answer) {
-	outage := (answer == Unreachable || answer == HungUp) && l.conn == nil
-	switch known := !l.record.Get().OutageSince.IsZero(); {
-	case outage == known || !l.session.Situation().Exists:
-	case outage:
-		l.record.Edit().OutageSince = l.clock.Now()
-	default:
-		l.record.Edit().OutageSince = time.Time{}
-	}
+// keepAlive returns the one that the link asks for.
+func (l *Own) keepAlive() time.Duration {
+	return cmp.Or(time.Duration(l.record.Get().KeepAlive)*time.Second, l.settings.Broker.LinkKeepAlive)
 }
 
 // rememberBroker keeps what a 5.0 broker says of itself, to tell the device even in an outage.
@@ -63,6 +72,11 @@ func (l *Own) rememberBroker(connack *packet.Connack) {
 		case packet.RetainAvailable, packet.MaximumPacketSize, packet.WildcardSubscriptionAvailable,
 			packet.SubscriptionIdentifierAvailable, packet.SharedSubscriptionAvailable, packet.ResponseInformation:
 			kept = append(kept, p.Raw...)
+		case packet.ServerKeepAlive:
+			// Only a value below the link's own shows a limit.
+			if limit := time.Duration(p.Uint) * time.Second; limit > 0 && limit < l.keepAlive() {
+				kept = append(kept, p.Raw...)
+			}
 		}
 	}
 	if !slices.Equal(kept, l.record.Get().BrokerProperties) {

@@ -44,11 +44,15 @@ func (l *Own) unsubscribe(f *protocol.Filter) (code packet.Code, settled bool) {
 	if l.session.Subscriptions().Active(f.Filter) == nil {
 		code = packet.NoSubscriptionExisted
 	}
-	l.oweUnsubscribe(f.Filter)
+	l.LeaveFilter(f.Filter)
 	return code, true
 }
 
-func (l *Own) oweUnsubscribe(filter []byte) {
+// LeaveFilter implements Link.
+func (l *Own) LeaveFilter(filter []byte) {
+	if l.session.Subscriptions().Active(filter) == nil && l.suspectFilters.barred(checksum(filter), l.clock.Now()) {
+		return // the broker would hang up on the UNSUBSCRIBE too
+	}
 	if sub := l.session.Subscriptions().Leave(filter); sub != nil && l.conn != nil {
 		l.conn.unsynced = append(l.conn.unsynced, sub)
 	}
@@ -71,7 +75,7 @@ func (l *Own) subscribeAlone(r *subscription.Request, f *protocol.Filter) (code 
 	case l.clock.Due(r.Deadline):
 		l.out.NoteTopic(notice.SubscribeWait, f.Filter)
 		if f.Sent {
-			l.oweUnsubscribe(f.Filter)
+			l.LeaveFilter(f.Filter)
 		}
 		return packet.UnspecifiedError, true
 	}

@@ -73,14 +73,15 @@ func (r *retained) restore(reader *row.Reader) {
 	r.seen = row.Restored(seen)
 }
 
-// unaskedRetained reports whether a message comes only because the link has subscribed again.
+// unaskedRetained reports whether a message comes only because the link has subscribed again, and
+// is no news to the device. A value may have changed while the link was down, so in doubt it is news.
 func (c *connection) unaskedRetained(p *packet.Publish) bool {
 	l := c.link
 	if !p.Retain && l.retained.settles.IsZero() {
 		return false
 	}
 	subs := l.session.Subscriptions()
-	subscribed, owed := false, false
+	subscribed, owed, wanted := false, false, false
 	asked := l.login.Bridge // a bridge gets RETAIN as published
 	for _, f := range c.beingRequested() {
 		if subscription.Matches(f.Filter, p.Topic) {
@@ -93,12 +94,12 @@ func (c *connection) unaskedRetained(p *packet.Publish) bool {
 	for sub := range subs.Matching(p.Topic) {
 		if !sub.Leaving {
 			subscribed = true
-			owed = owed || sub.RetainedOwed
+			owed, wanted = owed || sub.RetainedOwed, wanted || !sub.NoRetained
 			asked = asked || sub.AtBroker.RetainedAsked || sub.RetainAsPublished
 		}
 	}
 	news := owed && l.retained.see(p, l.clock.Now())
-	return p.Retain && subscribed && !asked && !news
+	return p.Retain && subscribed && !asked && !news && (!wanted || l.known.has(p))
 }
 
 func (c *connection) settleRetained() {

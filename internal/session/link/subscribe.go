@@ -88,7 +88,7 @@ func storedPart(subs []*subscription.Subscription, limits protocol.PartLimits) p
 			sub.Leaving == first.Leaving && slices.Equal(sub.Properties, first.Properties)
 		filter := packet.Subscription{
 			Filter: sub.Filter, QoS: sub.QoS, NoLocal: sub.NoLocal, RetainAsPublished: sub.RetainAsPublished,
-			RetainHandling: retainHandling(sub.RetainedOwed),
+			RetainHandling: retainHandling(sub.RetainedOwed || !sub.NoRetained),
 		}
 		if !joins || !part.Add(filter, limits) {
 			break
@@ -112,7 +112,19 @@ func (c *connection) sendRequested() bool {
 	if r == nil || len(r.Open) == 0 {
 		return false
 	}
-	part := r.NextPart(c.partLimits())
+	l, limits := c.link, c.partLimits()
+	if len(l.suspectFilters) > 0 {
+		if first := r.Open[0].Filter; l.suspectFilters.barred(checksum(first), l.clock.Now()) {
+			l.out.NoteTopic(notice.FilterRefused, first)
+			r.SettleFirst(packet.TopicFilterInvalid)
+			return true
+		}
+		if !c.pinged() {
+			return false
+		}
+		limits.MaxFilters = 1 // so that a hang-up shows which it was
+	}
+	part := r.NextPart(limits)
 	if len(part.Filters) == 0 {
 		c.link.out.NoteTopic(notice.TooManyFilters, r.Open[0].Filter)
 		r.SettleFirst(packet.TopicFilterInvalid)
@@ -182,6 +194,7 @@ func (c *connection) storedAnswered(sub *subscription.Subscription, code packet.
 
 // requestedAnswered takes the broker's code for the first open filter of r.
 func (c *connection) requestedAnswered(r *subscription.Request, code packet.Code) {
+	delete(c.link.suspectFilters, checksum(r.Open[0].Filter))
 	if code > packet.GrantedQoS2 {
 		r.SettleFirst(max(code, packet.UnspecifiedError))
 		return

@@ -3,6 +3,7 @@ package notice
 // Why a message is dropped.
 var (
 	DeviceAway      = &Cause{Dropped, "qos0.device_away", "a QoS 0 message came while the device was away"}
+	HangsUpOnQoS0   = &Cause{Dropped, "qos0.broker_hangs_up", "the broker hung up right after a QoS 0 message on this topic; if it does so twice, the topic is dropped for a minute"}
 	DeviceBehind    = &Cause{Dropped, "qos0.device_behind", "a QoS 0 message came while the queue toward the device was half full, or the store full"}
 	BrokerAway      = &Cause{Dropped, "qos0.broker_away", "a QoS 0 message came while the link was down"}
 	ParkedQoS0      = &Cause{Dropped, "qos0.parked", "the device left while a QoS 0 message waited for room"}
@@ -11,7 +12,7 @@ var (
 	DeviceRefused   = &Cause{Dropped, "message.refused", "the device answered the message with a failure code"}
 	Unreadable      = &Cause{Dropped, "message.unreadable", "a stored message is missing or damaged"}
 	Unsubscribed    = &Cause{Dropped, "message.unsubscribed", "the message came for a filter that the device has left"}
-	UnaskedRetained = &Cause{Dropped, "retained.unasked", "the broker sent a retained message only because the link subscribed again"}
+	UnaskedRetained = &Cause{Dropped, "retained.unasked", "the link subscribed again, and the device has this retained message already"}
 	SessionEnded    = &Cause{Dropped, "session.ended", "the session ended before the device got the message"}
 	NotStored       = &Cause{Dropped, "store.full", "the store is full, so the broker's message was left unacknowledged"}
 	DeadLetterLimit = &Cause{Dropped, "dead_letters.limit", "the session's oldest dead letter made room for a new one"}
@@ -26,15 +27,20 @@ var (
 
 // Why a message becomes a dead letter.
 var (
-	BrokerRefused = &Cause{DeadLettered, "broker.refused", "the broker refused the message"}
-	BrokerHungUp  = &Cause{DeadLettered, "broker.hung_up", "the broker hung up on the message three times"}
-	BrokerLimit   = &Cause{DeadLettered, "broker.limit", "the message is too large for the broker, or retained where the broker retains nothing"}
-	NoLink        = &Cause{DeadLettered, "broker.no_link", "the session ended and its link cannot log in"}
+	BrokerRefused   = &Cause{DeadLettered, "broker.refused", "the broker refused the message"}
+	BrokerHungUp    = &Cause{DeadLettered, "broker.hung_up", "the broker hung up on the message three times"}
+	BrokerLimit     = &Cause{DeadLettered, "broker.limit", "the message is too large for the broker, or retained where the broker retains nothing"}
+	DeniedToNewName = &Cause{DeadLettered, "rules.new_name", "the session went on under another user name, whose rules deny the message"}
+	NoLink          = &Cause{DeadLettered, "broker.no_link", "the session ended and its link cannot log in"}
 )
 
 // Why a CONNECT or a filter is refused.
 var (
-	OtherOwner     = &Cause{Denied, "session.owner", "the client id's session belongs to another user name or certificate"}
+	OtherOwner     = &Cause{Denied, "session.owner", "the client id's session belongs to another user name or certificate; a rule with other_identity = \"resume\" lets a user name change"}
+	StillOwes      = &Cause{Denied, "session.busy", "the client id's last session has yet to deliver its messages to the broker"}
+	Redirected     = &Cause{Denied, "session.redirected", "the broker sends the client to another server"}
+	WillRefused    = &Cause{Denied, "session.will", "the will is retained, and the broker retains nothing"}
+	NoUpstream     = &Cause{Denied, "session.no_upstream", "the session's upstream is not in the config; put it back, or move or purge the session"}
 	NoRoom         = &Cause{Denied, "session.store_full", "the store is too full for a new session"}
 	TooManyFilters = &Cause{Denied, "session.subscriptions", "the session has all the subscriptions it may, or the filter is too long for the broker"}
 	SubscribeWait  = &Cause{Denied, "session.subscribe_wait", "the broker did not answer a SUBSCRIBE in time"}
@@ -49,13 +55,19 @@ var (
 // The turns in a session's life.
 var (
 	OfflineResume        = &Cause{Changed, "session.offline_resume", "resumed on the stored credentials, as the broker cannot be asked"}
-	NoScreening          = &Cause{Changed, "session.no_screening", "the broker accepts these credentials only under the real client id, so each CONNECT now replaces the link; consider screening = false"}
+	NoScreening          = &Cause{Changed, "session.no_screening", "the broker refuses a login under a side id, or evicts the link for it, so each CONNECT now replaces the link; consider screening = false"}
+	Reconnect            = &Cause{Changed, "session.reconnect", "the broker was away, so the device is disconnected to announce itself again"}
+	Renamed              = &Cause{Changed, "session.new_name", "the session goes on under another user name, as a rule allows"}
+	Moved                = &Cause{Changed, "session.moved", "the operator moved the session to another upstream"}
+	LinkShed             = &Cause{Changed, "link.shed", "the link of this absent device was closed to make room for a client"}
+	LinkRestored         = &Cause{Changed, "link.restored", "there seems to be room again, so the link reconnects"}
+	LinkRelocated        = &Cause{Changed, "link.new_address", "the upstream has lost the address that the link was on, so the link reconnects"}
 	KeyLost              = &Cause{Changed, "session.key_lost", "the stored credentials do not open under this key file; the queues wait for the device to log in"}
 	Released             = &Cause{Changed, "session.released", "both queues have drained, and the session is left to the broker"}
 	LinkRefused          = &Cause{Changed, "link.refused", "the broker refuses the stored credentials; the queues wait for the device to log in"}
 	LinkEvicted          = &Cause{Changed, "link.evicted", "the broker keeps evicting the link, which pauses until the device returns"}
-	LinkDeadLetters      = &Cause{Changed, "link.dead_letters", "the broker hung up on, or had no room for, several messages in a row, so the link pauses"}
+	LinkDeadLetters      = &Cause{Changed, "link.dead_letters", "the broker had no room for several messages in a row, or hung up on a hundred, so the link pauses"}
 	LinkStoreFull        = &Cause{Changed, "link.store_full", "the link disconnected because the store is full"}
-	FilterRefused        = &Cause{Changed, "link.filter_refused", "the broker no longer grants a subscription of the session"}
+	FilterRefused        = &Cause{Changed, "link.filter_refused", "the broker no longer grants a subscription of the session, or hangs up on a filter"}
 	UnsubscribeAbandoned = &Cause{Changed, "link.unsubscribe_abandoned", "the broker keeps hanging up on an UNSUBSCRIBE, which is given up"}
 )

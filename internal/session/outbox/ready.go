@@ -62,7 +62,7 @@ type Close struct {
 	Why  string
 	// ByPeer says that the other end said goodbye first.
 	ByPeer bool
-	// Silent says that the device has outstayed its keep-alive.
+	// Silent says that the device has outstayed its keep-alive, or that the broker has stopped answering.
 	Silent bool
 }
 
@@ -73,8 +73,14 @@ type Dial struct {
 	Connect packet.Connect
 	Client  rules.Client
 	Origin  upstream.Origin
-	// Background dials count toward the upstream's cap; for the others a device waits.
-	Background bool
+	// Extra says that the broker would not get this connection without mqttwall: it is a link that
+	// reconnects, or a login under a side id. These count toward the upstream's cap on dials.
+	Extra bool
+	// Screening says that it is under a side id.
+	Screening bool
+	// ForClient says that a client cannot be served without it. If the broker is
+	// full, the driver may close an absent device's link to make room.
+	ForClient bool
 }
 
 // Accept says that a candidate is now the session's device. Its CONNACK follows.
@@ -88,6 +94,8 @@ type Refusal struct {
 	Conn ConnID
 	// Code is the 5.0 reason, whatever version the candidate speaks.
 	Code packet.Code
+	// Properties are the broker's Reason String and Server Reference, if it gave any.
+	Properties packet.Properties
 	// Cause is audited in the candidate's name. It is nil if mqttwall is merely stopping.
 	Cause *notice.Cause
 }

@@ -63,6 +63,7 @@ func (q *Queue) InFlight() []*InFlight { return q.inFlight }
 // startFirst puts the first waiting message in flight, as yet without an id.
 func (q *Queue) startFirst() *InFlight {
 	m := q.ahead.pop()
+	q.states = nil
 	f := &InFlight{seq: q.head, qos: m.QoS, size: len(m.row), message: m, fresh: true}
 	q.head++
 	if next := q.ahead.first(); next != nil {
@@ -143,6 +144,20 @@ func (q *Queue) OldestSent() time.Time {
 		oldest = clock.Earliest(oldest, f.sentAt)
 	}
 	return oldest
+}
+
+// Unanswered counts the messages that were sent on the present connection and are not finished.
+func (q *Queue) Unanswered() int {
+	if !q.catchingUp {
+		return len(q.inFlight)
+	}
+	n := 0
+	for _, f := range q.inFlight {
+		if f.Sent() {
+			n++
+		}
+	}
+	return n
 }
 
 // SendAgain has all that is in flight sent again on the live connection, which only 3.x allows.

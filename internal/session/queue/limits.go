@@ -31,8 +31,8 @@ func (q *Queue) HalfFull() bool {
 
 // overfull reports whether the queue has to lose its oldest waiting message.
 func (q *Queue) overfull() bool {
-	return q.limits.DropOldest && q.waiting() > 0 &&
-		(q.Len() > q.limits.MaxMessages || q.bytes > q.limits.MaxBytes && q.waiting() > 1)
+	return q.limits.DropOldest && q.Waiting() > 0 &&
+		(q.Len() > q.limits.MaxMessages || q.bytes > q.limits.MaxBytes && q.Waiting() > 1)
 }
 
 // Trim holds the queue to its limits. A message in flight is never dropped.
@@ -61,7 +61,7 @@ func (q *Queue) TrimDeadline() time.Time {
 
 // headExpiry returns when the first waiting message may be too old.
 func (q *Queue) headExpiry() time.Time {
-	if q.limits.MaxAge == 0 || q.waiting() == 0 {
+	if q.limits.MaxAge == 0 || q.Waiting() == 0 {
 		return time.Time{}
 	}
 	return time.UnixMilli(q.headStored).Add(q.limits.MaxAge)

@@ -36,6 +36,7 @@ type Queue struct {
 	inFlightBytes int
 	catchingUp    bool // some messages in flight have yet to be sent on the present connection
 	ahead         readAhead
+	states        map[string]state // by topic; see PushState
 }
 
 // New returns an empty queue, whose first packet id follows lastID.
@@ -43,10 +44,11 @@ func New(table store.Table, c *clock.Clock, out *outbox.Outbox, lastID packet.ID
 	return Queue{table: table, clock: c, out: out, head: 1, tail: 1, lastID: lastID}
 }
 
-func (q *Queue) waiting() int { return int(q.tail - q.head) }
+// Waiting counts the messages that are not yet in flight.
+func (q *Queue) Waiting() int { return int(q.tail - q.head) }
 
 // Len counts the messages, those in flight included.
-func (q *Queue) Len() int { return q.waiting() + len(q.inFlight) }
+func (q *Queue) Len() int { return q.Waiting() + len(q.inFlight) }
 
 // FirstKey returns the key of the first row.
 func (q *Queue) FirstKey() uint64 {
@@ -61,10 +63,11 @@ func (q *Queue) NextKey() uint64 { return q.tail }
 
 // Push stores a message, whatever the limits. It stays in memory too if it is soon to be sent.
 func (q *Queue) Push(m *Message, soon bool) {
-	if q.waiting() == 0 {
+	delete(q.states, string(m.Topic))
+	if q.Waiting() == 0 {
 		q.headStored = m.stored
 	}
-	if soon && len(q.ahead.messages) == q.waiting() && q.ahead.hasRoom() {
+	if soon && len(q.ahead.messages) == q.Waiting() && q.ahead.hasRoom() {
 		q.ahead.add(m)
 	}
 	q.out.Put(q.table, q.tail, m.row)

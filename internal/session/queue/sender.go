@@ -12,6 +12,8 @@ import (
 
 // Receiver is whom a queue is sent to: the device, or the link to the broker.
 type Receiver interface {
+	// Ready reports whether a PUBLISH at qos may be sent now. If so, it is about to be.
+	Ready(qos packet.QoS) bool
 	// Accepts reports whether it may get m as p. If not, it accounts for m, which is then deleted.
 	Accepts(m *Message, p packet.Publish) bool
 	// PacketID chooses the id of a message that is about to be sent at qos.
@@ -43,12 +45,18 @@ func (s Sender) Send() {
 		if q.ahead.first().QoS > 0 && (len(q.inFlight) >= s.Window || q.inFlightBytes >= maxWindowBytes) {
 			break
 		}
-		if !q.dropExpired() {
-			s.sendPublish(q.startFirst())
+		if q.dropExpired() {
+			continue
 		}
+		if !s.ready(q.ahead.first().QoS) {
+			break
+		}
+		s.sendPublish(q.startFirst())
 	}
 	q.fetch(true, min(max(2*s.Window, 64), readAheadMessages))
 }
+
+func (s Sender) ready(qos packet.QoS) bool { return s.Receiver.Ready(min(qos, s.Conn.MaxQoS)) }
 
 func (s Sender) catchUp() {
 	q := s.Queue
@@ -57,7 +65,7 @@ func (s Sender) catchUp() {
 		f := q.inFlight[i]
 		if !f.Sent() {
 			// Later messages wait behind one that is to be published again.
-			if f.message == nil || f.stage == awaitingAck && (republishing || unacknowledged >= s.Window || s.Conn.Congested) {
+			if f.message == nil || f.stage == awaitingAck && (republishing || unacknowledged >= s.Window || s.Conn.Congested || !s.ready(f.qos)) {
 				return
 			}
 			if !s.resend(f) {
@@ -145,10 +153,10 @@ func (s Sender) Acknowledged(ack *packet.Ack) *InFlight {
 // the queue without overtaking anything.
 func (s Sender) MakeWay() bool {
 	q := s.Queue
-	if q.waiting() > 0 || q.catchingUp {
+	if q.Waiting() > 0 || q.catchingUp {
 		s.Send()
 	}
-	return q.waiting() == 0 && !q.catchingUp && !s.Conn.Congested && q.tail < s.Barrier
+	return q.Waiting() == 0 && !q.catchingUp && !s.Conn.Congested && q.tail < s.Barrier
 }
 
 // Bypass sends a QoS 0 message without storing it.

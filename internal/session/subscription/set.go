@@ -35,6 +35,8 @@ type Subscription struct {
 	NoLocal           bool              `json:"no_local,omitempty"`
 	RetainAsPublished bool              `json:"retain_as_published,omitempty"`
 	Properties        packet.Properties `json:"properties,omitempty"`
+	// NoRetained says that the device wants no retained messages for this filter.
+	NoRetained bool `json:"no_retained,omitempty"`
 	// Leaving says that the device has unsubscribed, and the broker has not confirmed it.
 	Leaving bool `json:"leaving,omitempty"`
 	// RetainedOwed says that the device may still lack retained messages that it has asked for.
@@ -69,6 +71,7 @@ type Set struct {
 	lastSerial uint32
 	bytes      int
 	leaving    int
+	shared     int // of those that are not left
 }
 
 // NewSet returns an empty set.
@@ -82,6 +85,9 @@ func (s *Set) Len() int { return len(s.byFilter) - s.leaving }
 
 // AnyLeaving reports whether the broker has yet to confirm an UNSUBSCRIBE.
 func (s *Set) AnyLeaving() bool { return s.leaving > 0 }
+
+// AnyShared reports whether the device is a member of a shared subscription.
+func (s *Set) AnyShared() bool { return s.shared > 0 }
 
 func (s *Set) get(filter []byte) *Subscription { return s.byFilter[string(filter)] }
 
@@ -124,7 +130,7 @@ func (s *Set) Grant(f *protocol.Filter, properties packet.Properties, qos packet
 	old := s.Active(f.Filter)
 	sub := &Subscription{
 		Filter: f.Filter, QoS: f.QoS, Granted: qos, NoLocal: f.NoLocal, RetainAsPublished: f.RetainAsPublished,
-		Properties: properties, RetainedOwed: s.WantsRetained(f) || old != nil && old.RetainedOwed,
+		NoRetained: f.RetainHandling == SendNoRetained, Properties: properties, RetainedOwed: s.WantsRetained(f) || old != nil && old.RetainedOwed,
 	}
 	s.put(sub)
 	return sub
@@ -206,6 +212,8 @@ func (s *Set) account(sub *Subscription, sign int) {
 	s.bytes += sign * sub.size()
 	if sub.Leaving {
 		s.leaving += sign
+	} else if _, _, shared := packet.SplitShared(sub.Filter); shared {
+		s.shared += sign
 	}
 }
 

@@ -1,0 +1,30 @@
+package hold
+
+import (
+	"context"
+
+	"github.com/mqttwall/mqttwall/internal/flow"
+	"github.com/mqttwall/mqttwall/internal/protocol"
+)
+
+// Broker is what an upstream's relayed clients share with its links.
+type Broker struct{ group *group }
+
+// Broker returns that of the named upstream.
+func (ad Admitter) Broker(upstream string) Broker { return Broker{ad.host.groups.of(upstream)} }
+
+// Window returns the upstream's room for publishing.
+func (b Broker) Window() *flow.Window { return &b.group.window }
+
+// Connect runs attempt, which logs a client in. If the broker is full, it closes the link of an
+// absent device and runs attempt again.
+func (b Broker) Connect(ctx context.Context, attempt func() protocol.Answer) {
+	b.group.room.connect(ctx, attempt)
+}
+
+// Occupy counts a connection to the broker until free is called.
+func (b Broker) Occupy() (free func()) { return b.group.room.occupy() }
+
+// Admitted follows each client's login, held or relayed. It may close the links of absent devices
+// to keep the node within its open files.
+func (ad Admitter) Admitted() { ad.host.files.makeUp() }

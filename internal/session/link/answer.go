@@ -1,0 +1,32 @@
+package link
+
+import (
+	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// refusalFor words the broker's answer for the client. connack is nil if it sent none.
+func refusalFor(answer protocol.Answer, connack *packet.Connack) Refusal {
+	refusal := Refusal{Code: packet.ServerUnavailable, Cause: notice.CannotVerify}
+	if connack == nil {
+		return refusal
+	}
+	refusal.Code = packet.ConnackCode(packet.V5, connack.Code)
+	for p := range connack.Properties.All() {
+		if p.ID == packet.ReasonString || p.ID == packet.ServerReference {
+			refusal.Properties = append(refusal.Properties, p.Raw...)
+		}
+	}
+	if answer == protocol.Refused {
+		refusal.Cause = notice.LoginRefused
+	} else if answer == protocol.Redirected {
+		refusal.Cause = notice.Redirected
+	}
+	return refusal
+}
+
+// RefusalOf words for a client a CONNACK that does not accept it.
+func RefusalOf(connack *packet.Connack) Refusal {
+	return refusalFor(protocol.ReadConnack(connack.Code), connack)
+}

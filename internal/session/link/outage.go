@@ -1,0 +1,52 @@
+package link
+
+import (
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/protocol"
+)
+
+// absence is what a link has seen of the broker's being away, since the session was last told.
+//
+// A device that connects directly learns of a restart by losing its connection, and announces
+// itself again. A held one has to be disconnected for that. But a break that mqttwall or one
+// message has caused must not count, or the announcement would cause the next.
+type absence struct {
+	// outage says that a dial failed, or that the upstream's other links were lost too.
+	outage bool
+	// closedByBroker says that the broker ended a connection, and no packet of the link's is known
+	// to be the cause. With sessionLost, that is a restart too quick for any dial to fail.
+	closedByBroker, sessionLost bool
+	// silent says that the broker left the last packet unanswered, so that asking it takes long.
+	silent bool
+}
+
+// trackOutage follows each dial. The start of an outage is stored, as a restart must not move it.
+func (l *Own) trackOutage(answer protocol.Answer) {
+	if answer == protocol.NotAsked {
+		return
+	}
+	outage := answer.Outage() && l.conn == nil
+	l.absence.silent = outage && answer == protocol.Silent
+	switch record := l.record.Get(); {
+	case !l.session.Situation().Exists:
+	case outage && record.OutageSince.IsZero():
+		l.record.Edit().OutageSince = l.clock.Now()
+	case !outage && !record.OutageSince.IsZero():
+		l.record.Edit().OutageSince, l.absence.outage = time.Time{}, true
+	}
+}
+
+// reportOutage tells the session of an outage, once the connection has shown that none of the
+// link's own packets was what ended the last one.
+func (c *connection) reportOutage() {
+	l := c.link
+	if l.absence == (absence{}) || c.state != Up || !c.pinged() || c.suspectFirst() || c.exchange != nil || l.session.Requests().First() != nil {
+		return
+	}
+	a := l.absence
+	l.absence = absence{}
+	if stateKept := l.settings.Broker.KeepsState && !a.sessionLost; !stateKept && (a.outage || a.closedByBroker && a.sessionLost) {
+		l.session.OutageEnded()
+	}
+}
