@@ -98,8 +98,22 @@ func (r *rig) operate(command string, args words) {
 		}
 	case "stop":
 		r.machine.Stop(r.now)
-	case "yield":
+	case "hand_over":
 		r.machine.HandOver(r.now)
+	case "shed":
+		r.say("shed: %t", r.machine.Shed())
+	case "unshed":
+		r.machine.Restore()
+	case "upstream_was_lost":
+		r.machine.UpstreamWasLost()
+	case "reconnect": // if it is due
+		r.machine.Reconnect(r.now)
+	case "window": // room for so many more messages
+		r.host.room = number(args[0])
+	case "move":
+		r.machine.Move(r.now, session.Upstream{Name: args[0]})
+	case "relocate":
+		r.machine.Relocate(r.link)
 	case "release":
 		r.machine.Release()
 	case "purge":
@@ -113,7 +127,7 @@ func (r *rig) operate(command string, args words) {
 		if err := r.machine.Retry(r.now, letter); err != nil {
 			r.say("%v", err)
 		}
-	case "vet":
+	case "before_claim":
 		switch refusal, trial := r.machine.CheckBeforeClaim(r.arrivalFor(args)); {
 		case refusal != nil:
 			r.say("refused: %s", refusal.Cause.Name)
@@ -140,6 +154,9 @@ func (r *rig) arrivalFor(args words) session.Arrival {
 	}
 	if sans, ok := args.text("sans"); ok {
 		c.Client.Cert = &rules.Certificate{SANs: strings.Split(sans, ",")}
+	}
+	if former, ok := args.text("was"); ok {
+		c.FormerUsername = &former
 	}
 	if name, ok := args.text("upstream"); ok {
 		c.Client.Upstream = name
@@ -254,7 +271,7 @@ func (r *rig) set(args words) {
 		"max_age": &s.MaxAge, "resend_after": &s.ResendAfter, "expiry": &s.Expiry, "offline_resume": &s.OfflineResume, "will_grace": &s.WillGrace,
 	}
 	flags := map[string]*bool{
-		"drop_newest": &s.DropNewest, "replace_owner": &s.ReplaceOwner, "let_go": &s.NoLongerHeld,
+		"no_upstream": &s.NoUpstream, "drop_newest": &s.DropNewest, "replace_owner": &s.ReplaceOwner, "no_longer_held": &s.NoLongerHeld,
 		"broker.qos2_at_publish": &b.QoS2AtPublish, "broker.reuse_qos2_ids": &b.ReuseQoS2IDs,
 		"broker.keeps_state": &b.KeepsState, "broker.skip_screening": &b.SkipScreening,
 	}
@@ -266,6 +283,8 @@ func (r *rig) set(args words) {
 			*durations[key] = must(time.ParseDuration(value))
 		case flags[key] != nil:
 			*flags[key] = true
+		case key == "after_outage":
+			s.AfterOutage = map[string]session.AfterOutage{"auto": session.ReconnectIfAnnounced, "reconnect": session.ReconnectAll}[value]
 		case key == "max_bytes":
 			s.MaxBytes = int64(number(value))
 		case key == "broker.max_qos":

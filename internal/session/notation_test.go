@@ -22,11 +22,13 @@ var propertyNames = map[string]packet.PropertyID{
 	"retain_available": packet.RetainAvailable, "max_packet": packet.MaximumPacketSize,
 	"shared_available": packet.SharedSubscriptionAvailable,
 	"content_type":     packet.ContentType, "response_topic": packet.ResponseTopic, "correlation": packet.CorrelationData,
+	"server_reference": packet.ServerReference, "reason": packet.ReasonString,
 	"assigned_id": packet.AssignedClientIdentifier, "response_info": packet.ResponseInformation, "property": packet.UserProperty,
 }
 
 var textProperties = []packet.PropertyID{
 	packet.ContentType, packet.ResponseTopic, packet.CorrelationData, packet.AssignedClientIdentifier, packet.ResponseInformation,
+	packet.ServerReference, packet.ReasonString,
 }
 
 // words are the arguments of a command.
@@ -130,7 +132,7 @@ func (w words) frame(v packet.Version) []byte {
 		p := packet.Subscribe{ID: id, Properties: props}
 		for _, filter := range plain {
 			p.Subscriptions = append(p.Subscriptions, packet.Subscription{
-				Filter: filter, QoS: qos, NoLocal: rest.has("no_local"), RetainAsPublished: rest.has("as_published"), RetainHandling: uint8(rest.number("replay")),
+				Filter: filter, QoS: qos, NoLocal: rest.has("no_local"), RetainAsPublished: rest.has("as_published"), RetainHandling: uint8(rest.number("retain_handling")),
 			})
 		}
 		return p.Append(nil, v)
@@ -207,6 +209,7 @@ func describe(f *probe.Frame) string {
 		l = append(l, string(c.ClientID), string(c.Username)+":"+string(c.Password))
 		l.flag("clean", c.CleanStart)
 		l.flag("will", c.Will != nil)
+		l.flag(fmt.Sprint("keep_alive=", c.KeepAlive), c.KeepAlive != 30)
 		l.properties(c.Properties.Without(packet.RequestResponseInformation))
 	case packet.CONNACK:
 		l.flag("present", f.Connack.SessionPresent)
@@ -227,7 +230,7 @@ func describe(f *probe.Frame) string {
 			l.number("qos", int(sub.QoS))
 			l.flag("no_local", sub.NoLocal)
 			l.flag("as_published", sub.RetainAsPublished)
-			l.number("replay", int(sub.RetainHandling))
+			l.number("retain_handling", int(sub.RetainHandling))
 		}
 		l.number("id", int(f.Subscribe.ID))
 		l.properties(f.Subscribe.Properties)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -29,19 +30,19 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 func defaultSettings() session.Settings {
 	return session.Settings{
 		MaxMessages: 1000, MaxBytes: 1 << 20, MaxInflight: 16, Expiry: 24 * time.Hour, OfflineResume: time.Hour,
-		SubscribeWait: 10 * time.Second, MaxSubscriptions: 100, MaxDeadLetters: 100, Broker: upstream.DefaultLimits(),
+		ReconnectGrace: time.Minute, Host: newHost(), SubscribeWait: 10 * time.Second, MaxSubscriptions: 100, MaxDeadLetters: 100, Broker: upstream.DefaultLimits(),
 	}
 }
 
 func arrivalFor(connect *packet.Connect) session.Arrival {
 	return session.Arrival{
-		Connect: connect, Hold: true, SideClientID: sideID, Judge: judge{},
+		Connect: connect, Hold: true, SideClientID: sideID, Judge: judge{string(connect.Username)},
 		Client: rules.Client{ID: clientID, Username: string(connect.Username), Version: connect.Version},
 	}
 }
 
 // judge decides by the words in a topic.
-type judge struct{}
+type judge struct{ user string }
 
 func (judge) Publish(m rules.Message) session.Ruling {
 	switch string(m.Topic) {
@@ -53,14 +54,32 @@ func (judge) Publish(m rules.Message) session.Ruling {
 	return session.Permit
 }
 
-func (judge) Subscribe(sub packet.Subscription, _ int) packet.Code {
-	if string(sub.Filter) == "denied" {
+func (j judge) Subscribe(sub packet.Subscription, _ int) packet.Code {
+	if user, private := bytes.CutPrefix(sub.Filter, []byte("of/")); string(sub.Filter) == "denied" || private && string(user) != j.user {
 		return packet.NotAuthorized
 	}
 	return packet.Success
 }
 
 func (judge) Receive(m rules.Message) bool { return !bytes.HasSuffix(m.Topic, []byte("denied")) }
+
+// host has a window with room for so many more messages, and denies a topic that names another user.
+type host struct{ room int }
+
+func newHost() *host { return &host{room: math.MaxInt} }
+
+func (h *host) Take(bool) bool {
+	if h.room == 0 {
+		return false
+	}
+	h.room--
+	return true
+}
+
+func (*host) MayPublish(owner rules.Client, m rules.Message) bool {
+	user, private := bytes.CutPrefix(m.Topic, []byte("of/"))
+	return !private || string(user) == owner.Username
+}
 
 // keyring stands in for a key file: each value is another key.
 type keyring byte

@@ -22,6 +22,7 @@ type rig struct {
 	t        testing.TB
 	machine  *session.Machine
 	settings session.Settings
+	host     *host
 	key      keyring
 	disk     disk
 	now      time.Time
@@ -38,7 +39,9 @@ type rig struct {
 }
 
 func newRig(t testing.TB, d disk) *rig {
-	return &rig{t: t, settings: defaultSettings(), disk: d, now: epoch, taps: map[outbox.ConnID]*tap{}}
+	r := &rig{t: t, settings: defaultSettings(), host: newHost(), disk: d, now: epoch, taps: map[outbox.ConnID]*tap{}}
+	r.settings.Host = r.host
+	return r
 }
 
 // play runs commands that are joined by "; " as one batch of events, and returns what came of them.
@@ -128,6 +131,9 @@ func (r *rig) act(action outbox.Action) {
 	case outbox.Close:
 		r.say("close %s", r.name(a.Conn))
 	case outbox.Dial:
+		if r.manual.has("dials") {
+			r.say("dial: extra %t, for a client %t", a.Extra, a.ForClient)
+		}
 		r.dial, r.taps[a.Conn] = a.Conn, newTap(validate.FromClient, a.Connect.Version)
 		r.send(a.Conn, a.Connect.Append(nil))
 	case outbox.Accept:

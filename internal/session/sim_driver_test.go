@@ -16,6 +16,7 @@ import (
 type driver struct {
 	machine  *session.Machine
 	settings session.Settings
+	host     *host
 	key      keyring
 	disk     memoryDisk
 	full     bool
@@ -106,6 +107,9 @@ func (w *world) driverMoves(moves []move) []move {
 	}
 	if len(w.loads) > 0 {
 		moves = append(moves, move{do: (*world).load})
+	}
+	if w.machine.ReconnectDue() {
+		moves = append(moves, move{do: (*world).reconnect})
 	}
 	if w.machine.LinkState() == link.Waiting {
 		moves = append(moves, move{do: (*world).proceed})
@@ -243,6 +247,12 @@ func (w *world) load(*pipe) {
 
 func (w *world) proceed(*pipe) {
 	w.machine.Proceed()
+	w.advance()
+}
+
+func (w *world) reconnect(*pipe) {
+	w.willsWaived = true
+	w.machine.Reconnect(w.now)
 	w.advance()
 }
 

@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
@@ -15,6 +16,8 @@ var hazards = []func(*world){
 	func(w *world) { w.saved = w.broker.Snapshot() },
 	func(w *world) { w.route(w.broker.Kick(w.idAtBroker(), w.now)) },
 	func(w *world) { w.setFull(!w.full) },
+	func(w *world) { w.host.room = pick(w, 0, 1, 5, math.MaxInt); w.advance() },
+	(*world).moveLink,
 	func(w *world) { w.connectDevice(true) }, // over a connection that may still be up
 	func(w *world) { w.device.version = w.someVersion() },
 	func(w *world) {
@@ -85,6 +88,15 @@ func (w *world) stranger() {
 	w.arrive(c, true)
 }
 
+// moveLink is what a full broker and a change of its address do.
+func (w *world) moveLink() {
+	if w.machine == nil {
+		return
+	}
+	pick(w, func() { w.machine.Shed() }, w.machine.Restore, func() { w.machine.Relocate(w.machine.LinkConn()) })()
+	w.advance()
+}
+
 func (w *world) operate() {
 	if w.machine == nil {
 		return
@@ -92,7 +104,7 @@ func (w *world) operate() {
 	if _, exists := w.machine.Owner(); !exists {
 		return
 	}
-	action := pick(w, "purge", "release", "let go", "revoke", "lose key")
+	action := pick(w, "purge", "release", "hold no longer", "revoke", "lose key")
 	w.log("operator: %s", action)
 	switch action {
 	case "purge":
@@ -101,7 +113,7 @@ func (w *world) operate() {
 	case "release":
 		w.willsWaived = true
 		w.machine.Release()
-	case "let go":
+	case "hold no longer":
 		w.willsWaived, w.settings.NoLongerHeld = true, true
 		w.machine.Configure(w.settings)
 	case "revoke":

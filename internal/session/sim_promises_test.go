@@ -24,8 +24,7 @@ import (
 
 // audit is what one Ready has admitted to.
 type audit struct {
-	drops   uint64
-	offline bool
+	drops uint64
 }
 
 func (a *audit) excuses(m *message) bool {
@@ -45,6 +44,9 @@ func (w *world) account(ready *outbox.Ready) {
 		w.disk.commit(outbox.Ready{Changes: []store.Change{c}})
 	}
 	for _, action := range ready.Actions {
+		if relay, ok := action.(outbox.Relay); ok && string(w.conns[relay.Conn].connect.Username) != "ann" {
+			w.accountStranger(w.conns[relay.Conn], false)
+		}
 		if send, ok := action.(outbox.Send); ok {
 			p := w.conns[send.Conn]
 			for _, f := range split(send.Frames, p.connect.Version) {
@@ -74,7 +76,7 @@ func (w *world) accountNotices(notices []notice.Notice) *audit {
 		case n.Name == "session.expiry", n.Name == "session.released":
 			w.endedAt = w.step
 		case n.Name == "session.offline_resume":
-			admitted.offline = true
+			w.resumedOfflineAt = w.step
 		case (n.Kind == notice.Dropped || n.Kind == notice.Expired) && !strings.HasPrefix(n.Name, "qos0.") && n.Name != "store.full":
 			admitted.drops += n.Count
 		}
@@ -130,7 +132,7 @@ func (w *world) accountStored(row *queue.Message) {
 func (w *world) accountFrame(p *pipe, f *probe.Frame, admitted *audit) {
 	switch f.Type {
 	case packet.CONNACK:
-		w.accountAdmission(p, f.Connack.SessionPresent, admitted.offline)
+		w.accountAdmission(p, f.Connack.SessionPresent)
 	case packet.PUBLISH:
 		w.accountPublish(p, &f.Publish)
 	case packet.PUBREL:
@@ -153,18 +155,15 @@ func (w *world) accountFrame(p *pipe, f *probe.Frame, admitted *audit) {
 	}
 }
 
-func (w *world) accountAdmission(p *pipe, sessionPresent, offline bool) {
+func (w *world) accountAdmission(p *pipe, sessionPresent bool) {
 	c := p.connect
-	if vouched := w.vouchedAt[credentials(c)]; vouched == 0 || vouched < p.openedAt && !offline {
+	if vouched := w.vouchedAt[credentials(c)]; vouched == 0 || vouched < p.openedAt && w.resumedOfflineAt < p.openedAt {
 		w.fail("promise 6: %v is admitted without the broker's word", p)
 	}
 	lives := w.livesSince > w.endedAt
 	switch {
 	case string(c.Username) != "ann":
-		if sessionPresent || lives && !w.settings.ReplaceOwner {
-			w.fail("promise 6: %v is admitted to another's session", p)
-		}
-		w.endedAt = w.step
+		w.accountStranger(p, sessionPresent)
 	case sessionPresent && c.CleanStart, lives && !c.CleanStart && !sessionPresent && c.Version != packet.V31:
 		w.fail("promise 3: %v gets Session Present %v", p, sessionPresent)
 	default:
@@ -174,6 +173,13 @@ func (w *world) accountAdmission(p *pipe, sessionPresent, offline bool) {
 		p.will.armed = true
 	}
 	w.lostAt[down] = max(w.lostAt[down], p.openedAt)
+}
+
+func (w *world) accountStranger(p *pipe, sessionPresent bool) {
+	if lives := w.livesSince > w.endedAt; sessionPresent || lives && !w.settings.ReplaceOwner {
+		w.fail("promise 6: %v is admitted to another's session", p)
+	}
+	w.endedAt = w.step
 }
 
 func (w *world) accountPublish(p *pipe, publish *packet.Publish) {

@@ -3,6 +3,7 @@ package session_test
 import (
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime/debug"
 	"strings"
@@ -51,7 +52,8 @@ func TestSimulation(t *testing.T) {
 					reached[name] = true
 				}
 			}
-			for _, name := range []string{"queue.overflow", "broker.refused", "session.offline_resume", "session.expiry", "link.refused", "link.store_full"} {
+			for _, name := range []string{"queue.overflow", "broker.refused", "session.offline_resume", "session.expiry", "link.refused", "link.store_full",
+				"session.reconnect", "session.no_screening", "link.shed", "link.new_address"} {
 				if *seeds >= 2000 && *steps >= 200 && !reached[name] {
 					t.Errorf("no seed came as far as %s", name)
 				}
@@ -147,10 +149,12 @@ func (w *world) setUp() {
 	b := &s.Broker
 	b.MaxInflight, b.MaxPacketSize, b.MaxFilters = pick(w, 1, 3, 16), faults.MaxPacketSize, pick(w, 0, faults.MaxFilters)
 	b.QoS2AtPublish, b.KeepsState = faults.QoS2AtPublish && w.oneIn(2), w.oneIn(4)
-	b.SkipScreening = faults.UsernameAsClientID || w.oneIn(5)
+	b.SkipScreening = w.oneIn(5)
 	if faults.CloseOnQoS2 {
 		b.MaxQoS = 1
 	}
+	w.host = newHost()
+	s.Host, s.AfterOutage = w.host, pick(w, session.StayConnected, session.ReconnectIfAnnounced, session.ReconnectAll)
 	w.settings = s
 
 	w.device = simDevice{version: w.someVersion(), password: "secret", receipts: map[packet.ID]*message{}}
@@ -160,6 +164,7 @@ func (w *world) setUp() {
 			w.hazards = append(w.hazards, hazard)
 		}
 	}
+	s.Host = nil // its address differs from run to run
 	w.log("settings %+v", s)
 	w.log("broker %+v", faults)
 }
@@ -175,7 +180,8 @@ func (w *world) oddFaults() lenient.Faults {
 		QoS2AtPublish: some(), QoS2Twice: some(), CloseAtUnreleased: pick(w, 0, 17), CloseOnQoS2: w.oneIn(8),
 		RetainedBeforeSuback: some(), RetainedAtQoS0: some(), IgnoreRetainHandling: some(),
 		MaxFilters: pick(w, 0, 0, 2), MaxPacketSize: pick(w, 0, 0, 200), MaxWillSize: 1, MaxClients: pick(w, 0, 0, 0, 2),
-		No31: some(), No5: w.oneIn(8), MaximumQoS2InConnack: some(), PingOvertakes: some(),
+		OversizeLeaksWindow: some(),
+		No31:                some(), No5: w.oneIn(8), MaximumQoS2InConnack: some(), PingOvertakes: some(),
 	}
 }
 
@@ -219,6 +225,10 @@ func (w *world) quiesce(what string, done func() bool) {
 func (w *world) calmDown() {
 	w.log("the faults end")
 	w.brokerDown, w.broker.IgnorePublishes, w.settings.NoLongerHeld = false, false, false
+	w.host.room = math.MaxInt
+	if w.machine != nil {
+		w.machine.Restore()
+	}
 	w.setFull(false)
 	for _, p := range w.pipes {
 		w.congest(p, false)

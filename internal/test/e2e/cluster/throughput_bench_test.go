@@ -23,7 +23,7 @@ func BenchmarkThroughput(b *testing.B) {
 	for _, load := range []struct{ window, each int }{{1, 2000}, {100, 20000}} {
 		for _, kind := range []string{"embedded", "postgres"} {
 			b.Run(fmt.Sprintf("window_%d/%s", load.window, kind), func(b *testing.B) {
-				broker := testbed.StartMosquitto(b, testbed.MosquittoOptions{Config: "max_queued_messages 0"})
+				broker := testbed.StartMosquitto(b, testbed.MosquittoOptions{})
 				s := newScene(b, server)
 				n, config := s.newNode(), "max_inflight = 100\n"
 				if kind == "postgres" {
