@@ -44,12 +44,14 @@ func (w *world) account(ready *outbox.Ready) {
 		w.disk.commit(outbox.Ready{Changes: []store.Change{c}})
 	}
 	for _, action := range ready.Actions {
-		if relay, ok := action.(outbox.Relay); ok && string(w.conns[relay.Conn].connect.Username) != "ann" {
-			w.accountStranger(w.conns[relay.Conn], false)
-		}
-		if send, ok := action.(outbox.Send); ok {
-			p := w.conns[send.Conn]
-			for _, f := range split(send.Frames, p.connect.Version) {
+		switch a := action.(type) {
+		case outbox.Relay:
+			w.accountStranger(w.conns[a.Conn])
+		case outbox.Accept:
+			w.accountStranger(w.conns[a.Conn])
+		case outbox.Send:
+			p := w.conns[a.Conn]
+			for _, f := range split(a.Frames, p.connect.Version) {
 				w.accountFrame(p, f, admitted)
 			}
 		}
@@ -163,7 +165,9 @@ func (w *world) accountAdmission(p *pipe, sessionPresent bool) {
 	lives := w.livesSince > w.endedAt
 	switch {
 	case string(c.Username) != "ann":
-		w.accountStranger(p, sessionPresent)
+		if sessionPresent {
+			w.fail("promise 6: %v resumes another's session", p)
+		}
 	case sessionPresent && c.CleanStart, lives && !c.CleanStart && !sessionPresent && c.Version != packet.V31:
 		w.fail("promise 3: %v gets Session Present %v", p, sessionPresent)
 	default:
@@ -175,8 +179,12 @@ func (w *world) accountAdmission(p *pipe, sessionPresent bool) {
 	w.lostAt[down] = max(w.lostAt[down], p.openedAt)
 }
 
-func (w *world) accountStranger(p *pipe, sessionPresent bool) {
-	if lives := w.livesSince > w.endedAt; sessionPresent || lives && !w.settings.ReplaceOwner {
+// accountStranger follows each client that is let in, even if its CONNACK is never sent.
+func (w *world) accountStranger(p *pipe) {
+	if string(p.connect.Username) == "ann" {
+		return
+	}
+	if lives := w.livesSince > w.endedAt; lives && !w.settings.ReplaceOwner {
 		w.fail("promise 6: %v is admitted to another's session", p)
 	}
 	w.endedAt = w.step

@@ -31,9 +31,9 @@ const linkWait = time.Second
 //	trial      accepts                the candidate is admitted, and its connection replaces the link
 //	           refuses                the candidate is refused
 //
-// A new session, one whose link is down, and one whose broker cannot screen begin with the trial;
-// the second only for the stored credentials. If the broker cannot be reached, is busy, or hangs up
-// on the trial, nothing is known of the credentials, and decideOffline has the last word.
+// A session whose link is down, or whose broker cannot screen, begins with the trial. If the broker
+// cannot be reached, is busy, or hangs up on the trial, nothing is known of the credentials, and
+// decideOffline has the last word.
 type loginCheck struct {
 	link      *Own
 	candidate Candidate
@@ -45,6 +45,8 @@ type loginCheck struct {
 	sideRefusal *Refusal
 	// lostLink says that the broker has closed the link during a login under the side id.
 	lostLink bool
+	// marked says that this login check has set Record.MaybeCleanStarted.
+	marked bool
 
 	// While then is set, the login check waits for the link: until it has answered ping, or has
 	// ended, or waitUntil has come. A ping of 0 is never answered.
@@ -128,9 +130,13 @@ func (l *Own) screens() bool {
 }
 
 func (k *loginCheck) begin() {
-	l, c := k.link, k.candidate
-	// The stored credentials are no guess, so with the link down there is nothing to protect.
-	if l.session.Situation().Exists && l.login != nil && l.screens() && (l.conn != nil || !c.Known()) {
+	// With the link down there is nothing to protect, and a broker that allows a user one
+	// connection would discard its queue for a login under a side id.
+	if l := k.link; l.conn != nil && l.screens() {
+		// That would also end the QoS 2 exchanges that such a broker is trusted to keep.
+		if k.marked = l.settings.Broker.KeepsState && !l.record.Get().MaybeCleanStarted; k.marked {
+			l.record.Edit().MaybeCleanStarted = true
+		}
 		k.take(screening)
 	} else {
 		k.beginTrial()
@@ -232,8 +238,11 @@ func (k *loginCheck) accepted(d *dial, connack *packet.Connack) {
 func (k *loginCheck) linkLost() { k.lostLink = k.lostLink || k.step != trial }
 
 func (k *loginCheck) sideLoginAccepted() {
+	l := k.link
 	if k.lostLink {
 		k.stopScreening()
+	} else if k.marked && l.conn != nil && l.conn.pingsAnswered >= k.ping {
+		l.record.Edit().MaybeCleanStarted = false // the link has outlived the login
 	}
 	switch c := k.candidate; {
 	case k.step == control && k.sideRefusal != nil:
