@@ -3,6 +3,7 @@ package embedded
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,10 +16,66 @@ import (
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
-// The power is cut before each write to the disk, from the creation of the store
-// through flushes and a restart, keeping none, some or all of what was not synced.
+// The power is cut before each write to the disk, keeping none, some or all of what was not synced.
 func TestPowerCutAtEveryWrite(t *testing.T) {
 	t.Parallel()
+	random := rand.New(rand.NewPCG(1, 1))
+	survivePowerCuts(t, func(disk *vfs.MemFS, op errorfs.Op) []*vfs.MemFS {
+		if op.Kind.ReadOrWrite() != errorfs.OpIsWrite || op.Kind == errorfs.OpFileClose || op.Kind == errorfs.OpFilePreallocate {
+			return nil
+		}
+		return []*vfs.MemFS{disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * random.IntN(3), RNG: random})}
+	})
+}
+
+// The power is cut before each sync of the folder, keeping in turn every subset of the files
+// that were created or removed since the last one.
+func TestPowerCutKeepsAnyChangesToTheFolder(t *testing.T) {
+	t.Parallel()
+	survivePowerCuts(t, func(disk *vfs.MemFS, op errorfs.Op) (outcomes []*vfs.MemFS) {
+		if op.Kind != errorfs.OpFileSync || op.Path != memDir {
+			return nil
+		}
+		everything, uncertain := unsyncedNames(disk)
+		for lost := range 1 << len(uncertain) {
+			outcome := everything.CrashClone(vfs.CrashCloneCfg{})
+			for i, name := range uncertain {
+				if lost&(1<<i) == 0 {
+					continue
+				}
+				if err := outcome.Remove(outcome.PathJoin(memDir, name)); err != nil {
+					t.Error(err)
+				}
+			}
+			outcomes = append(outcomes, outcome)
+		}
+		return outcomes
+	})
+}
+
+// unsyncedNames returns a copy of the disk with every file that a power cut could leave in the
+// store's folder, and the names of those that it could also take.
+func unsyncedNames(disk *vfs.MemFS) (everything *vfs.MemFS, uncertain []string) {
+	list := func(files *vfs.MemFS) []string {
+		names, _ := files.List(memDir) // a folder that is not there has none
+		return slices.Sorted(slices.Values(names))
+	}
+	for {
+		synced, current := list(disk.CrashClone(vfs.CrashCloneCfg{})), list(disk)
+		everything = disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(1, 1))})
+		// Another goroutine may have been in the middle of an operation.
+		if slices.Equal(synced, list(disk.CrashClone(vfs.CrashCloneCfg{}))) && slices.Equal(current, list(disk)) {
+			return everything, slices.DeleteFunc(list(everything), func(name string) bool {
+				return slices.Contains(synced, name) && slices.Contains(current, name)
+			})
+		}
+	}
+}
+
+// survivePowerCuts takes a store from its creation through flushes and a restart. Before each
+// operation, cutPower may return disks, each of which must open with every acknowledged commit.
+func survivePowerCuts(t *testing.T, cutPower func(*vfs.MemFS, errorfs.Op) []*vfs.MemFS) {
+	t.Helper()
 	type cut struct {
 		disk         *vfs.MemFS
 		acknowledged int
@@ -28,14 +85,13 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 		cuts         []cut
 		acknowledged atomic.Int64
 		disk         = vfs.NewCrashableMem()
-		random       = rand.New(rand.NewPCG(1, 1))
 	)
 	watched := errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && op.Kind != errorfs.OpFilePreallocate {
-			mu.Lock()
-			defer mu.Unlock()
-			before := int(acknowledged.Load())
-			cuts = append(cuts, cut{disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * random.IntN(3), RNG: random}), before})
+		mu.Lock()
+		defer mu.Unlock()
+		before := int(acknowledged.Load())
+		for _, outcome := range cutPower(disk, op) {
+			cuts = append(cuts, cut{outcome, before})
 		}
 		return nil
 	}))
@@ -55,6 +111,9 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 		testbed.Must(t, d.Store.Close())
 	}
 
+	if len(cuts) == 0 {
+		t.Fatal("the power was never cut")
+	}
 	for i, c := range cuts {
 		s, err := Open(memDir, Options{FS: c.disk})
 		if err != nil {

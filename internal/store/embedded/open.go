@@ -158,7 +158,7 @@ func (s *Store) inspect() (unflushed int64, err error) {
 
 func (s *Store) pebbleOptions() *pebble.Options {
 	options := &pebble.Options{
-		FS:     patientFS{FS: s.folder.fs, disk: s.disk},
+		FS:     orderedFS{patientFS{FS: s.folder.fs, disk: s.disk}},
 		Lock:   s.folder.lock,
 		Logger: s.log,
 		// Fixed, so that a newer Pebble never changes the files by itself.
