@@ -21,9 +21,9 @@ type clientsListCmd struct {
 
 func (c *clientsListCmd) Run(ctx context.Context) error {
 	return list(ctx, &c.queryFlags, "clients", c.params(), table[api.Client]{
-		header: "CLIENT ID,USER,ADDRESS,LISTENER,VERSION,PATH,SINCE,SERIAL", empty: "No clients.",
+		header: "CLIENT ID,USER,ADDRESS,LISTENER,UPSTREAM,VERSION,PATH,SINCE,SERIAL", empty: "No clients.",
 		row: func(c api.Client) []string {
-			return []string{c.Exact(), c.Username, c.Remote.String(), c.Listener, c.Version, c.Path, stamp(c.Since), fmt.Sprint(c.Serial)}
+			return []string{c.Exact(), c.Username, c.Remote.String(), c.Listener, c.Upstream, c.Version, c.Path, stamp(c.Since), fmt.Sprint(c.Serial)}
 		},
 	})
 }

@@ -16,28 +16,11 @@ import (
 
 type sessionsReleaseCmd struct {
 	queryFlags
-	ClientID string          `arg:"" optional:"" help:"One session's client id."`
-	Match    string          `placeholder:"PATTERN" help:"The sessions whose client ids match; * stands for any text."`
-	All      bool            `help:"Every session."`
-	Wait     config.Duration `placeholder:"DURATION" help:"Wait this long, such as 10m, for them to drain, and exit with 1 if any remains."`
+	sessionChoice
+	Wait config.Duration `placeholder:"DURATION" help:"Wait this long, such as 10m, for them to drain, and exit with 1 if any remains."`
 }
 
-func (c *sessionsReleaseCmd) Validate() error {
-	if len(slices.DeleteFunc([]bool{c.ClientID != "", c.Match != "", c.All}, func(given bool) bool { return !given })) != 1 {
-		return errors.New("give one of a client id, --match and --all")
-	}
-	return nil
-}
-
-func (c *sessionsReleaseCmd) params() url.Values {
-	switch {
-	case c.All:
-		return url.Values{"match": {"*"}}
-	case c.Match != "":
-		return url.Values{"match": {c.Match}}
-	}
-	return url.Values{"client_id": {c.ClientID}}
-}
+func (c *sessionsReleaseCmd) Validate() error { return c.check(false) }
 
 func (c *sessionsReleaseCmd) Run(ctx context.Context) error {
 	caller, err := c.connect()
@@ -86,7 +69,7 @@ func (c *sessionsReleaseCmd) await(ctx context.Context, caller *api.Caller) ([]a
 }
 
 func (c *sessionsReleaseCmd) remaining(ctx context.Context, caller *api.Caller) (sessions []api.Session, err error) {
-	if c.ClientID == "" {
+	if c.ClientID == nil {
 		sessions, err = api.List[api.Session](ctx, caller, "sessions", c.params())
 	} else {
 		sessions = make([]api.Session, 1)

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -19,6 +21,7 @@ type sessionsCmd struct {
 	Inspect  sessionsInspectCmd  `cmd:"" help:"Show one session, with its subscriptions."`
 	Export   sessionsExportCmd   `cmd:"" help:"Print a session's queued messages as JSON lines."`
 	Reassign sessionsReassignCmd `cmd:"" help:"Give a session, backlog and all, to another user name or certificate."`
+	Move     sessionsMoveCmd     `cmd:"" help:"Take sessions to another upstream, with their queues and subscriptions."`
 	Release  sessionsReleaseCmd  `cmd:"" help:"Let sessions drain and leave them to the broker, and report what remains."`
 	Purge    sessionsPurgeCmd    `cmd:"" help:"End a session and drop its backlog. What it owes the broker is still delivered."`
 }
@@ -29,13 +32,45 @@ type sessionArg struct {
 
 func (a sessionArg) params() url.Values { return url.Values{"client_id": {a.ClientID}} }
 
+// sessionChoice names the sessions that a command changes.
+type sessionChoice struct {
+	ClientID *string `arg:"" optional:"" help:"One session's client id."`
+	Match    *string `placeholder:"PATTERN" help:"The sessions whose client ids match; * stands for any text."`
+	All      bool    `help:"Every session."`
+}
+
+// check refuses an empty client id or pattern, as an unset variable in a script must not widen a change.
+func (c *sessionChoice) check(optional bool) error {
+	given := len(slices.DeleteFunc([]bool{c.ClientID != nil, c.Match != nil, c.All}, func(given bool) bool { return !given }))
+	empty := c.ClientID != nil && *c.ClientID == "" || c.Match != nil && *c.Match == ""
+	if empty || given > 1 || given == 0 && !optional {
+		return errors.New("give one of a client id, --match and --all")
+	}
+	return nil
+}
+
+func (c *sessionChoice) params() url.Values {
+	switch {
+	case c.ClientID != nil:
+		return url.Values{"client_id": {*c.ClientID}}
+	case c.Match != nil:
+		return url.Values{"match": {*c.Match}}
+	}
+	return url.Values{"match": {"*"}}
+}
+
 type sessionsListCmd struct {
 	queryFlags
 	matchFlag
+	Upstream string `placeholder:"UPSTREAM" help:"Only the sessions of this upstream, which may be gone from the config."`
 }
 
 func (c *sessionsListCmd) Run(ctx context.Context) error {
-	return list(ctx, &c.queryFlags, "sessions", c.params(), table[api.Session]{
+	params := c.params()
+	if c.Upstream != "" {
+		params.Set("upstream", c.Upstream)
+	}
+	return list(ctx, &c.queryFlags, "sessions", params, table[api.Session]{
 		header: "CLIENT ID,USER,UPSTREAM,DEVICE,LINK,TO DEVICE,TO BROKER,RELEASE WAITS FOR,NODE", empty: "No sessions.",
 		row: func(s api.Session) []string {
 			return []string{

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -56,15 +57,27 @@ func queueOf(b queue.Backlog) api.Queue {
 	return api.Queue{Messages: b.Messages, InFlight: b.InFlight, Bytes: b.Bytes, Oldest: b.Oldest.UTC()}
 }
 
+// upstreamFilter returns a function that keeps the sessions of the upstream that a parameter names,
+// or all if it is not given.
+func (c *call) upstreamFilter(param string) (func([]hold.View) []hold.View, error) {
+	if !c.params.Has(param) {
+		return func(views []hold.View) []hold.View { return views }, nil
+	}
+	name, err := c.required(param)
+	return func(views []hold.View) []hold.View {
+		return slices.DeleteFunc(views, func(v hold.View) bool { return v.Owner.Upstream != name })
+	}, err
+}
+
 // findSessions fills a page, as far as maxScan allows.
-func (s *Server) findSessions(ctx context.Context, w window) (views []hold.View, next string, err error) {
+func (s *Server) findSessions(ctx context.Context, w window, narrow func([]hold.View) []hold.View) (views []hold.View, next string, err error) {
 	after, batch := w.after, w.limit
 	for scanned := 0; scanned < maxScan && len(views) < w.limit; batch = api.MaxLimit {
 		var found []hold.View
 		if found, after, err = s.node.Sessions.Sessions(ctx, after, batch, w.match); err != nil {
 			return nil, "", err
 		}
-		views, scanned = append(views, found...), scanned+batch
+		views, scanned = append(views, narrow(found)...), scanned+batch
 		if after == "" {
 			break
 		}
@@ -80,7 +93,11 @@ func (s *Server) listSessions(c *call) (page api.Page[api.Session], err error) {
 	if err != nil {
 		return page, err
 	}
-	views, next, err := s.findSessions(c.ctx(), w)
+	narrow, err := c.upstreamFilter("upstream")
+	if err != nil {
+		return page, err
+	}
+	views, next, err := s.findSessions(c.ctx(), w, narrow)
 	return api.Page[api.Session]{Items: mapped(views, sessionOf), Next: next}, err
 }
 
@@ -164,8 +181,8 @@ func (s *Server) purge(c *call) (done api.Done, err error) {
 	return api.Done{Count: 1}, c.changeSession("purge", clientID, "The operator ended the session and dropped its backlog.", s.node.Sessions.Purge)
 }
 
-// maxReleasing is how many releases share a commit.
-const maxReleasing = 64
+// maxChanging is how many releases or moves share a commit.
+const maxChanging = 64
 
 func (s *Server) release(c *call) (result api.Release, err error) {
 	views, next, err := s.chooseSessions(c)
@@ -174,7 +191,7 @@ func (s *Server) release(c *call) (result api.Release, err error) {
 	}
 	remaining := make([]*hold.View, len(views))
 	var group errgroup.Group
-	group.SetLimit(maxReleasing)
+	group.SetLimit(maxChanging)
 	for i := range views {
 		group.Go(func() (err error) {
 			if remaining[i] = &views[i]; !views[i].Damaged {
@@ -213,13 +230,17 @@ func (s *Server) chooseSessions(c *call) (views []hold.View, next string, err er
 	if c.params.Has("client_id") == c.params.Has("match") {
 		return nil, "", badRequest("give either client_id or match; match=* is every session")
 	}
+	narrow, err := c.upstreamFilter("from")
+	if err != nil {
+		return nil, "", err
+	}
 	if c.params.Has("client_id") {
 		view, _, err := s.node.Sessions.Inspect(c.ctx(), c.params.Get("client_id"))
-		return []hold.View{view}, "", err
+		return narrow([]hold.View{view}), "", err
 	}
 	w, err := c.window()
 	if err != nil {
 		return nil, "", err
 	}
-	return s.findSessions(c.ctx(), w)
+	return s.findSessions(c.ctx(), w, narrow)
 }

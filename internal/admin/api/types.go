@@ -118,6 +118,18 @@ type Release struct {
 	HeldAgain int `json:"held_again"`
 }
 
+// Move is the outcome of moving one page of sessions.
+type Move struct {
+	Moved        int `json:"moved"`
+	AlreadyThere int `json:"already_there"`
+	// RoutedElsewhere counts the moved clients whose next session the routes would begin on another upstream.
+	RoutedElsewhere int `json:"routed_elsewhere"`
+	// Damaged are the matched sessions that cannot be moved.
+	Damaged []Name `json:"damaged"`
+	// Next is as in a Page.
+	Next string `json:"next,omitempty"`
+}
+
 // Envelope is a stored message without its content.
 type Envelope struct {
 	Name
