@@ -66,12 +66,27 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the links to {{ $labels.upstream }} are down, so their devices may miss messages."
 
       - alert: MqttwallLinksPaused
-        # A blocked device's link stays paused, so this looks for new ones.
-        expr: mqttwall_links{state="paused"} > mqttwall_links{state="paused"} offset 1h
+        # A blocked device's link stays paused, so this looks for new ones. A pause for a shared
+        # subscription is normal, and the other two reasons have alerts of their own.
+        expr: mqttwall_paused_links{reason!~"shared_filter|no_upstream|shed"} > mqttwall_paused_links offset 1h
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "More links to {{ $labels.upstream }} have paused; mqttwall sessions list says why."
+          summary: "More links to {{ $labels.upstream }} have paused for {{ $labels.reason }}; mqttwall sessions list names them."
+
+      - alert: MqttwallSessionsStranded
+        expr: mqttwall_paused_links{reason="no_upstream"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The config lacks the upstream {{ $labels.upstream }}, so {{ $value }} of the held sessions wait; mqttwall status names them."
+
+      - alert: MqttwallLinksShed
+        expr: mqttwall_paused_links{reason="shed"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of the links to {{ $labels.upstream }} are shed to make room for clients, so their absent devices may miss messages."
 
       - alert: MqttwallBacklogToBroker
         expr: mqttwall_oldest_message_age_seconds{to="broker"} > 600
@@ -86,11 +101,17 @@ groups:
         annotations:
           summary: "Stored messages were dropped: {{ $labels.cause }}."
 
+      - alert: MqttwallBrokerHangsUp
+        expr: increase(mqttwall_dropped_messages_total{cause="qos0.broker_hangs_up"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A broker hangs up on a QoS 0 topic, so its messages are dropped; the audit log names the client."
+
       - alert: MqttwallDeadLetters
         expr: increase(mqttwall_audit_events_total{event="dead_letter"}[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A broker would not take some messages; see mqttwall dead-letters list."
+          summary: "Some messages could not go to their broker; see mqttwall dead-letters list."
 
       - alert: MqttwallClosingClients
         expr: sum without (from, action, would_be) (rate(mqttwall_violations_total{action="close"}[10m])) > 0.1

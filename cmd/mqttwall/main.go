@@ -19,7 +19,7 @@ import (
 // SIGINT or SIGTERM; a command that takes none is simply ended by them.
 type commands struct {
 	Run     runCmd     `cmd:"" help:"Run the proxy."`
-	Check   checkCmd   `cmd:"" help:"List every mistake in a config file."`
+	Check   checkCmd   `cmd:"" help:"List every mistake in a config file, and the held sessions that it would strand."`
 	Rules   rulesCmd   `cmd:"" help:"Ask the rules of a config file a question, offline."`
 	Report  reportCmd  `cmd:"" help:"Sum up audit logs: what fired for which devices, and who enforcing would cut off."`
 	Demo    demoCmd    `cmd:"" help:"Watch mqttwall mend a faulty broker, and try it with your own client."`
@@ -31,7 +31,7 @@ type commands struct {
 	Status      statusCmd      `cmd:"" group:"admin" help:"Show how a node is doing, and the address of its status page."`
 	Reload      reloadCmd      `cmd:"" group:"admin" help:"Have a node read its config file again, and say how that went."`
 	Clients     clientsCmd     `cmd:"" group:"admin" help:"List or kick connected clients."`
-	Sessions    sessionsCmd    `cmd:"" group:"admin" help:"List, inspect, export, reassign, release or purge held sessions."`
+	Sessions    sessionsCmd    `cmd:"" group:"admin" help:"List, inspect, export, reassign, move, release or purge held sessions."`
 	DeadLetters deadLettersCmd `cmd:"" group:"admin" help:"List, export, retry or delete messages that the broker would not take."`
 	Blocks      blocksCmd      `cmd:"" group:"admin" help:"Keep a stolen device out, or list and lift such blocks."`
 	Bans        bansCmd        `cmd:"" group:"admin" help:"List or lift the bans on addresses."`

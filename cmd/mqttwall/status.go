@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
@@ -31,23 +34,39 @@ func (c *statusCmd) Run(ctx context.Context) error {
 	default:
 		err = printStatus(&status, caller.Base)
 	}
-	if err == nil && status.Problem != "" {
+	if err == nil && (status.Problem != "" || len(status.Warnings) > 0) {
 		return exitStatus(1)
 	}
 	return err
 }
 
+func writeHealth(w io.Writer, s *api.Status) {
+	switch {
+	case s.Problem != "":
+		fmt.Fprintf(w, "ready\tno: %s\n", logging.Printable(strings.ReplaceAll(s.Problem, "\n", "; ")))
+	case len(s.Warnings) > 0:
+		fmt.Fprintln(w, "ready\tyes, with warnings")
+	default:
+		fmt.Fprintln(w, "ready\tyes")
+	}
+	for _, warning := range s.Warnings {
+		fmt.Fprintf(w, "warning\t%s\n", logging.Printable(warning))
+	}
+	for _, line := range s.Stranded.Lines() {
+		fmt.Fprintf(w, "stranded\t%s\n", line)
+	}
+}
+
 func printStatus(s *api.Status, base string) error {
 	w := newColumns()
-	if s.Problem == "" {
-		fmt.Fprintln(w, "ready\tyes")
-	} else {
-		fmt.Fprintf(w, "ready\tno: %s\n", logging.Printable(strings.ReplaceAll(s.Problem, "\n", "; ")))
-	}
+	writeHealth(w, s)
 	fmt.Fprintf(w, "started\t%s\nmode\t%s\nhold\t%s\n", stamp(s.Started), s.Mode, s.Hold)
 	fmt.Fprintf(w, "clients\t%d relayed, %d held\n", s.Relayed, s.Held)
 	fmt.Fprintf(w, "sessions\t%d, of which %d away and %d being released\n", s.Sessions, s.Away, s.Releasing)
 	fmt.Fprintf(w, "links\t%d up, %d restoring, %d down, %d paused\n", s.Links["up"], s.Links["restoring"], s.Links["down"], s.Links["paused"])
+	for _, reason := range slices.Sorted(maps.Keys(s.Paused)) {
+		fmt.Fprintf(w, "paused\t%d for %s\n", s.Paused[reason], logging.Cells(reason))
+	}
 	writeQueues(w, s.ToDevice, s.ToBroker)
 	for _, a := range s.Upstreams {
 		health := "up"

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/history"
+	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -59,6 +61,7 @@ func (s *Server) status(*call) (api.Status, error) {
 		}
 	}
 	s.sumSessions(&status)
+	status.Warnings = warningsOf(&status)
 	past := s.history.Report(status.Time)
 	status.Started, status.Offenders, status.Violations = past.Started, past.Offenders, past.Violations
 	status.History = slices.Concat(past.Samples, []history.Sample{s.sample()})
@@ -71,8 +74,15 @@ func (s *Server) sumSessions(status *api.Status) {
 	depth := func(v *hold.View) int { return v.ToDevice.Messages + v.ToBroker.Messages }
 	var totals hold.Totals
 	var deepest []hold.View
+	status.Paused, status.Stranded.First = map[string]int{}, []api.StrandedSession{}
 	for view := range s.node.Sessions.Local() {
 		totals.Add(view)
+		if view.Paused != "" {
+			status.Paused[view.Paused]++
+		}
+		if view.Paused == link.PausedForUpstream {
+			status.Stranded.Add(view.ClientID, view.Owner.Upstream)
+		}
 		place, _ := slices.BinarySearchFunc(deepest, view, func(a hold.View, b *hold.View) int {
 			return cmp.Or(cmp.Compare(depth(b), depth(&a)), cmp.Compare(a.ClientID, b.ClientID))
 		})
@@ -86,6 +96,16 @@ func (s *Server) sumSessions(status *api.Status) {
 	for state, n := range totals.Links {
 		status.Links[hold.LinkStatus(state).String()] = n
 	}
+}
+
+func warningsOf(status *api.Status) (warnings []string) {
+	if n := status.Stranded.Count; n > 0 {
+		warnings = append(warnings, fmt.Sprintf("the config lacks the upstream of %d of the held sessions; put it back, or move or purge them", n))
+	}
+	if n := status.Paused[link.PausedForRoom]; n > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the links are shed to make room for clients, so their absent devices may miss messages", n))
+	}
+	return warnings
 }
 
 func (s *Server) addresses() (all []api.Address) {

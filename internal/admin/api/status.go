@@ -16,6 +16,8 @@ type Status struct {
 	Hold    string    `json:"hold"`
 	// Problem is why the node is not ready.
 	Problem string `json:"problem,omitempty"`
+	// Warnings say which sessions a node fails to serve, though it may be ready.
+	Warnings []string `json:"warnings,omitempty"`
 
 	Relayed   uint64         `json:"relayed_connections"`
 	Held      uint64         `json:"held_connections"`
@@ -23,6 +25,9 @@ type Status struct {
 	Away      int            `json:"sessions_away"`
 	Releasing int            `json:"sessions_releasing"`
 	Links     map[string]int `json:"links"`
+	// Paused counts the paused links by their reason.
+	Paused    map[string]int `json:"links_paused"`
+	Stranded  Stranded       `json:"stranded"`
 	ToDevice  Queue          `json:"to_device"`
 	ToBroker  Queue          `json:"to_broker"`
 	StoreUsed int64          `json:"store_used_bytes"`

@@ -8,10 +8,11 @@ const age = (time) => duration(now - Date.parse(time));
 export function showStatus(status) {
   now = Date.parse(status.time);
   show("badges",
-    status.problem ? badge("bad", "not ready") : badge("good", "ready"),
+    status.problem ? badge("bad", "not ready") : badge(status.warnings ? "warn" : "good", status.warnings ? "ready, with warnings" : "ready"),
     badge(status.mode === "enforce" ? "blue" : "warn", status.mode),
     badge("muted", `hold: ${status.hold}`));
   show("node", `${status.shared_store ? `${status.node} · ` : ""}up ${age(status.started)}`);
+  show("warnings", ...warnings(status));
   show("tiles", ...tiles(status));
   chart("traffic", status.history, 1000, [
     { field: "client_publishes", label: "from clients", tone: "blue" },
@@ -27,6 +28,16 @@ export function showStatus(status) {
   show("certificates", certificates(status.certificates));
 }
 
+function warnings({ warnings = [], stranded }) {
+  const rest = stranded.count - stranded.first.length;
+  const named = stranded.first.map((s) => element("li", "", name(s.client_id), " of upstream ", name(s.upstream)));
+  return [
+    ...warnings.map((text) => element("p", "banner", `Warning: ${text}.`)),
+    ...(named.length ? [element("section", "card", element("h2", "", "Sessions without an upstream"),
+      element("ul", "", ...named, rest > 0 && element("li", "", `and ${count(rest)} more`)))] : []),
+  ];
+}
+
 function tiles(s) {
   const tile = (label, value, note, tone) =>
     element("div", "card", element("span", "muted", label), element("strong", tone, value), element("span", "muted", note));
@@ -34,7 +45,7 @@ function tiles(s) {
   return [
     tile("Clients", count(s.relayed_connections + s.held_connections), `${count(s.relayed_connections)} relayed · ${count(s.held_connections)} held`),
     tile("Held sessions", count(s.sessions), `${count(s.sessions_away)} away · ${count(s.sessions_releasing)} releasing`),
-    tile("Links up", count(s.links.up), `${count(s.links.down + s.links.restoring)} down · ${count(s.links.paused)} paused`, s.links.down ? "bad" : ""),
+    tile("Links up", count(s.links.up), `${count(s.links.down + s.links.restoring)} down · ${count(s.links.paused)} paused`, s.links.down || s.warnings ? "bad" : ""),
     queue("Queued to devices", s.to_device),
     queue("Queued to brokers", s.to_broker),
     tile("Store", size(s.store_used_bytes), s.store_free_bytes < 0 ? "in PostgreSQL" : `${size(s.store_free_bytes)} free`),

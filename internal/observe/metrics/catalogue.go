@@ -55,6 +55,7 @@ var (
 	sessions       = define(gauge, "sessions", "Held sessions that this node runs.", "upstream", "device")
 	releasing      = define(gauge, "releasing_sessions", "Held sessions that are being left to the broker.", "upstream")
 	links          = define(gauge, "links", "Held sessions by the state of their link.", "upstream", "state")
+	pausedLinks    = define(gauge, "paused_links", "Paused links by the reason for the pause.", "upstream", "reason")
 	sessionEvents  = define(counter, "session_events_total", "Turns in the life of sessions, links and the store.", "cause")
 	queuedMessages = define(gauge, "queued_messages", "Messages in all queues, those in flight included.", "upstream", "to")
 	queuedBytes    = define(gauge, "queued_bytes", "Bytes in all queues.", "upstream", "to")

@@ -13,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/store/open"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
@@ -121,6 +122,12 @@ func (c *collector) readTraffic(values scrape) {
 	}
 }
 
+// pauseReasons have a series even at 0, so that an alert can see the first link pause.
+var pauseReasons = []string{
+	link.PausedForCredentials, link.PausedForEvictions, link.PausedForDeadLetters, link.PausedForStore,
+	link.PausedForUpstream, link.PausedForRoom, link.PausedForSharing,
+}
+
 func (c *collector) readUpstreams(values scrape, now time.Time) {
 	totals := map[string]*hold.Totals{}
 	for _, u := range c.Router.All() {
@@ -135,8 +142,14 @@ func (c *collector) readUpstreams(values scrape, now time.Time) {
 			totals[view.Owner.Upstream] = &hold.Totals{}
 		}
 		totals[view.Owner.Upstream].Add(view)
+		if view.Paused != "" {
+			values[pausedLinks.with(view.Owner.Upstream, view.Paused)]++
+		}
 	}
 	for name, t := range totals {
+		for _, reason := range pauseReasons {
+			values[pausedLinks.with(name, reason)] += 0
+		}
 		values[sessions.with(name, "connected")] = float64(t.Sessions - t.Away)
 		values[sessions.with(name, "away")] = float64(t.Away)
 		values[releasing.with(name)] = float64(t.Releasing)

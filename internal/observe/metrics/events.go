@@ -52,7 +52,7 @@ func NewEvents() *Events {
 	} {
 		e.add(auditEvents.with(string(event)), 0)
 	}
-	for _, cause := range []string{"queue.overflow", "message.unreadable", "dead_letters.limit"} {
+	for _, cause := range []string{"queue.overflow", "message.unreadable", "dead_letters.limit", "qos0.broker_hangs_up"} {
 		e.add(dropped.with(cause), 0)
 	}
 	return e

@@ -82,10 +82,39 @@ func TestAlertsAndDocsNameRealMetrics(t *testing.T) {
 	}
 }
 
+// valuesInAlerts returns what the alerts compare a label with.
+func valuesInAlerts(t *testing.T, label string) (values []string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile(label+`[=!]~?"(.*?)"`).FindAllStringSubmatch(read(t, alertsFile), -1) {
+		values = append(values, strings.Split(match[1], "|")...)
+	}
+	if len(values) == 0 {
+		t.Fatalf("no alert uses the label %s", label)
+	}
+	return values
+}
+
+func TestEveryReasonForAPauseStartsAtZeroAndIsExplained(t *testing.T) {
+	t.Parallel()
+	var reasons []string
+	for _, match := range regexp.MustCompile(`PausedFor\w+ += "(\w+)"`).FindAllStringSubmatch(read(t, "../../session/link/link.go"), -1) {
+		if reasons = append(reasons, match[1]); !strings.Contains(read(t, docsFile), "| `"+match[1]+"` |") {
+			t.Errorf("the docs lack the reason %s", match[1])
+		}
+	}
+	if !slices.Equal(reasons, pauseReasons) {
+		t.Errorf("links pause for %q, and the metric starts with %q", reasons, pauseReasons)
+	}
+	for _, reason := range valuesInAlerts(t, "reason") {
+		if !slices.Contains(reasons, reason) {
+			t.Errorf("no link pauses for %s", reason)
+		}
+	}
+}
+
 func TestCausesThatAlertStartAtZeroAndExist(t *testing.T) {
 	t.Parallel()
-	causes := regexp.MustCompile(`cause=~"(.*?)"`).FindStringSubmatch(read(t, alertsFile))[1]
-	for cause := range strings.SplitSeq(causes, "|") {
+	for _, cause := range valuesInAlerts(t, "cause") {
 		if _, present := NewEvents().snapshot()[dropped.with(cause)]; !present {
 			t.Errorf("the first %s would raise no alert", cause)
 		}

@@ -125,10 +125,7 @@ func (s *Store) reopen() error {
 // inspect judges the store without writing, because a writable Pebble deletes
 // the files that a damaged manifest or log no longer mentions.
 func (s *Store) inspect() (unflushed int64, err error) {
-	options := s.pebbleOptions()
-	options.ReadOnly = true
-	options.DisableTableStats = true
-	db, err := pebble.Open(s.folder.dir, options)
+	db, err := pebble.Open(s.folder.dir, s.readOnlyOptions())
 	if err != nil {
 		return 0, s.folder.unreadable(err)
 	}
@@ -154,6 +151,13 @@ func (s *Store) inspect() (unflushed int64, err error) {
 	}
 	s.commits, s.lastSession = commits, store.SessionID(lastSession)
 	return int64(db.Metrics().MemTable.Size), nil
+}
+
+func (s *Store) readOnlyOptions() *pebble.Options {
+	options := s.pebbleOptions()
+	options.ReadOnly = true
+	options.DisableTableStats = true
+	return options
 }
 
 func (s *Store) pebbleOptions() *pebble.Options {

@@ -75,20 +75,31 @@ func (s *Store) Sessions(ctx context.Context, after string, limit int) ([]store.
 	defer s.leave()
 	view := s.db.NewSnapshot()
 	defer closeView(view)
+	if limit <= 0 {
+		return nil, nil
+	}
 	var sessions []store.Session
-	err := scan(view, prefixSpan(clientPrefix).after(namedKey(clientPrefix, after)), func(key, value []byte) error {
-		if len(sessions) >= limit {
+	err := s.scanSessions(view, after, func(session store.Session) error {
+		if sessions = append(sessions, session); len(sessions) == limit {
 			return errEnough
 		}
+		return nil
+	})
+	return sessions, err
+}
+
+func (s *Store) scanSessions(from pebble.Reader, after string, visit func(store.Session) error) error {
+	return scan(from, prefixSpan(clientPrefix).after(namedKey(clientPrefix, after)), func(key, value []byte) error {
 		id, err := parseNumber(value)
 		if err != nil {
 			return err
 		}
-		session, err := s.session(view, store.SessionID(id), string(key[1:]))
-		sessions = append(sessions, session)
-		return err
+		session, err := s.session(from, store.SessionID(id), string(key[1:]))
+		if err != nil {
+			return err
+		}
+		return visit(session)
 	})
-	return sessions, err
 }
 
 // DeadLetters implements store.Store.

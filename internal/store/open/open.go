@@ -43,6 +43,15 @@ func Store(ctx context.Context, cfg *config.Config, log zerolog.Logger) (*Opened
 	return openEmbedded(ctx, cfg, embedded.Options{Logger: log, Node: cfg.Store.Node})
 }
 
+// Survey visits the sessions of the configured store, if that exists, whether or not nodes use it.
+// It changes nothing.
+func Survey(ctx context.Context, cfg *config.Config, visit func(store.Session)) error {
+	if cfg.Store.Shared() {
+		return postgres.Survey(ctx, databaseOptions(cfg, zerolog.Nop()), visit)
+	}
+	return embedded.Survey(ctx, storeDir(cfg), visit)
+}
+
 func openEmbedded(ctx context.Context, cfg *config.Config, options embedded.Options) (*Opened, error) {
 	s, err := embedded.Open(storeDir(cfg), options)
 	if err != nil {

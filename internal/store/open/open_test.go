@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/config"
@@ -230,5 +231,21 @@ func TestABackupCannotWriteOutsideTheDataFolder(t *testing.T) {
 		if err := target.Put(t.Context(), archive.Record{Kind: archive.File, Name: name}); err == nil {
 			t.Errorf("%q was taken", name)
 		}
+	}
+}
+
+func TestSurveyLeavesAnEmptyDatabaseEmpty(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Database(t, pgtest.Start(t))
+	testbed.Must(t, Survey(t.Context(), newSite(t, t.TempDir(), url).Config, func(session store.Session) {
+		t.Errorf("found %+v", session)
+	}))
+	conn, err := pgx.Connect(t.Context(), url)
+	testbed.Must(t, err)
+	defer conn.Close(t.Context())
+	var tables int
+	testbed.Must(t, conn.QueryRow(t.Context(), `SELECT count(*) FROM pg_tables WHERE tablename LIKE 'mqttwall%'`).Scan(&tables))
+	if tables > 0 {
+		t.Errorf("the survey has made %d tables", tables)
 	}
 }

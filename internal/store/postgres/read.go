@@ -9,7 +9,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
-// selectSessions needs a WHERE clause on s.
+// selectSessions may be followed by a WHERE clause on s.
 const selectSessions = `
 	SELECT s.id, s.epoch, s.client_id,
 		coalesce((SELECT node FROM mqttwall_leases WHERE id = s.owner AND expires > clock_timestamp()), ''),

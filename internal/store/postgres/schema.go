@@ -17,6 +17,8 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+const migrationFiles = "migrations/*.sql"
+
 // schemaLock is "mqttwall" in ASCII.
 const schemaLock = 0x6d71747477616c6c
 
@@ -44,7 +46,7 @@ func migrate(ctx context.Context, tx pgx.Tx) (fingerprint string, err error) {
 	if err := tx.QueryRow(ctx, `SELECT version, key_fingerprint FROM mqttwall_meta`).Scan(&version, &fingerprint); err != nil {
 		return "", err
 	}
-	steps, err := fs.Glob(migrations, "migrations/*.sql")
+	steps, err := fs.Glob(migrations, migrationFiles)
 	if err != nil {
 		return "", err
 	}

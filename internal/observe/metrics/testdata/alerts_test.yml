@@ -31,6 +31,46 @@ tests:
           - exp_labels: {severity: critical, upstream: many}
             exp_annotations: {summary: "25% of the links to many are down, so their devices may miss messages."}
 
+  - name: each reason for a pause has one alert, and a shared subscription has none
+    interval: 1m
+    input_series:
+      - {series: 'mqttwall_links{upstream="main",state="paused"}', values: 0x60 30x30}
+      - {series: 'mqttwall_paused_links{upstream="main",reason="shared_filter"}', values: 0x60 20x30}
+      - {series: 'mqttwall_paused_links{upstream="main",reason="shed"}', values: 0x60 7x30}
+      - {series: 'mqttwall_paused_links{upstream="main",reason="credentials"}', values: 1x60 3x30}
+      - {series: 'mqttwall_paused_links{upstream="main",reason="evicted"}', values: 1x91}
+      - {series: 'mqttwall_paused_links{upstream="main",reason="no_upstream"}', values: 0x91}
+      - {series: 'mqttwall_paused_links{upstream="old",reason="no_upstream"}', values: 0x60 2x30}
+    alert_rule_test:
+      - eval_time: 80m
+        alertname: MqttwallLinksPaused
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream: main, reason: credentials}
+            exp_annotations: {summary: More links to main have paused for credentials; mqttwall sessions list names them.}
+      - eval_time: 80m
+        alertname: MqttwallSessionsStranded
+        exp_alerts:
+          - exp_labels: {severity: critical, upstream: old, reason: no_upstream}
+            exp_annotations: {summary: "The config lacks the upstream old, so 2 of the held sessions wait; mqttwall status names them."}
+      - eval_time: 80m
+        alertname: MqttwallLinksShed
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream: main, reason: shed}
+            exp_annotations: {summary: "7 of the links to main are shed to make room for clients, so their absent devices may miss messages."}
+
+  - name: a QoS 0 topic that the broker hangs up on is no lost stored message
+    interval: 1m
+    input_series:
+      - {series: 'mqttwall_dropped_messages_total{cause="qos0.broker_hangs_up"}', values: 0 0 1x5}
+      - {series: 'mqttwall_dropped_messages_total{cause="retained.unasked"}', values: 0+5x7}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: MqttwallMessagesLost}
+      - eval_time: 3m
+        alertname: MqttwallBrokerHangsUp
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: qos0.broker_hangs_up}
+            exp_annotations: {summary: "A broker hangs up on a QoS 0 topic, so its messages are dropped; the audit log names the client."}
+
   - name: one lost message fires for a while, and QoS 0 to an absent device does not
     interval: 1m
     input_series:
