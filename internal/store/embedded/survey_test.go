@@ -90,14 +90,17 @@ func TestSurveyGoesOnWhereANodeDeletesFiles(t *testing.T) {
 		testbed.Must(t, db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
 	}
 	rewrite()
-	tables := filesIn(t, dir)
+	tables := func() []string {
+		names, err := filepath.Glob(filepath.Join(dir, "*.sst"))
+		testbed.Must(t, err)
+		return names
+	}
+	old := tables()
 	got := surveyed(t, dir, sync.OnceFunc(func() {
 		rewrite()
 		testbed.Eventually(t, "the old tables to be deleted", func() bool {
-			names, err := filepath.Glob(filepath.Join(dir, "*.sst"))
-			testbed.Must(t, err)
-			names = slices.DeleteFunc(names, func(name string) bool { return tables[filepath.Base(name)] == "" })
-			return len(names) <= 1 // That of the client ids may stay.
+			kept := slices.DeleteFunc(tables(), func(name string) bool { return !slices.Contains(old, name) })
+			return len(kept) <= 1 // That of the client ids may stay.
 		})
 	}))
 	if !slices.Equal(got, want) {

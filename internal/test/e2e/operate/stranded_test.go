@@ -164,5 +164,5 @@ func TestAbsentMemberOfASharedSubscriptionIsNoWarning(t *testing.T) {
 	s.awaitSession("worker", "the pause", func(s api.Session) bool { return s.Paused == "shared_filter" })
 
 	s.awaitMetrics(`paused_links{reason="shared_filter",upstream="main"} 1`, `paused_links{reason="credentials",upstream="main"} 0`)
-	wantMatch(t, s.run("status"), `\Aready +yes\n(.*\n)*paused +1 for shared_filter$`)
+	wantMatch(t, s.run("status"), `^ready +yes\n(.*\n)*paused +1 for shared_filter$`)
 }
