@@ -6,6 +6,7 @@ package upstream
 import (
 	"crypto/tls"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -35,6 +36,19 @@ type Config struct {
 	HealthInterval time.Duration
 	// Limits are DefaultLimits if left zero.
 	Limits Limits
+}
+
+// Addresses names the brokers that the upstream leads to, by URL and by any TLS server name. The
+// names hold no secret, and stay the same from one release to the next, so they may be stored.
+func (c *Config) Addresses() (names []string) {
+	for _, target := range c.URLs {
+		name := target.Scheme + "://" + strings.ToLower(target.Host) + target.Path
+		if c.TLS != nil && c.TLS.ServerName != "" {
+			name += " as " + c.TLS.ServerName
+		}
+		names = append(names, name)
+	}
+	return names
 }
 
 const (

@@ -44,8 +44,7 @@ type Origin struct {
 // Name returns the name in the upstream's Config.
 func (u *Upstream) Name() string { return u.name }
 
-// Addresses names the brokers that the upstream leads to, by URL and by any TLS server name. The
-// names hold no secret, and stay the same from one release to the next, so they may be stored.
+// Addresses returns those of the upstream's present Config.
 func (u *Upstream) Addresses() []string { return slices.Clone(u.pool.Load().names) }
 
 func (p *pool) identify(a *address) string { return p.names[slices.Index(p.addresses, a)] }
@@ -133,14 +132,9 @@ func (u *Upstream) configure(cfg Config) {
 			known[a.url.String()] = a
 		}
 	}
-	p := &pool{Config: cfg}
+	p := &pool{Config: cfg, names: cfg.Addresses()}
 	for _, target := range cfg.URLs {
 		p.addresses = append(p.addresses, cmp.Or(known[target.String()], newAddress(target)))
-		name := target.Scheme + "://" + strings.ToLower(target.Host) + target.Path
-		if cfg.TLS != nil && cfg.TLS.ServerName != "" {
-			name += " as " + cfg.TLS.ServerName
-		}
-		p.names = append(p.names, name)
 	}
 	u.pool.Store(p)
 	u.stopChecks = u.startChecks(p)

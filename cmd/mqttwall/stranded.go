@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/config"
@@ -36,15 +35,7 @@ func findStranded(ctx context.Context, cfg *config.Config) (stranded api.Strande
 // that would probe the brokers.
 func describeUpstreams(routing upstream.Routing) (all []session.Upstream) {
 	for _, cfg := range routing.Upstreams {
-		up := session.Upstream{Name: cfg.Name}
-		for _, target := range cfg.URLs {
-			address := target.Scheme + "://" + strings.ToLower(target.Host) + target.Path
-			if cfg.TLS != nil && cfg.TLS.ServerName != "" {
-				address += " as " + cfg.TLS.ServerName
-			}
-			up.Addresses = append(up.Addresses, address)
-		}
-		all = append(all, up)
+		all = append(all, session.Upstream{Name: cfg.Name, Addresses: cfg.Addresses()})
 	}
 	return all
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
@@ -59,6 +60,8 @@ type Sealer interface {
 type storedCredentials struct {
 	sealer Sealer
 	value  *credentials // nil if there are none that the broker would accept
+	// setAside takes the place of value while the record says RefusedAfterMove.
+	setAside *credentials
 	// unopened says that there is a row, and the key does not open it.
 	unopened bool
 }
@@ -80,9 +83,23 @@ func (s *Session) setCredentials(c *credentials) {
 	if c != nil {
 		sealed = s.credentials.sealer.Seal(row.JSON(c), []byte(s.clientID))
 	}
-	s.credentials.value, s.credentials.unopened = c, false
+	s.credentials = storedCredentials{sealer: s.credentials.sealer, value: c}
+	if s.record.Get().RefusedAfterMove {
+		s.record.Edit().RefusedAfterMove = false
+	}
 	s.out.Put(store.State, row.Credentials.Key(0), sealed)
 	s.link.UseLogin(c.login())
+}
+
+// setCredentialsAside has the stored credentials count for nothing, or count again.
+func (s *Session) setCredentialsAside(aside bool) {
+	c := &s.credentials
+	if kept := cmp.Or(c.value, c.setAside); aside {
+		c.value, c.setAside = nil, kept
+	} else {
+		c.value, c.setAside = kept, nil
+	}
+	s.link.UseLogin(c.value.login())
 }
 
 // distrust forgets the credentials, and so closes the device and the link. The

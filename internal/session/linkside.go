@@ -82,5 +82,14 @@ func (l *linkSide) DeadLetter(m *queue.Message, cause *notice.Cause, code packet
 
 func (l *linkSide) LoginRefused() {
 	l.out.Note(notice.LinkRefused)
-	l.session().distrust("the broker refuses its credentials")
+	const why = "the broker refuses its credentials"
+	s := l.session()
+	if !l.record.Get().Moving {
+		s.distrust(why)
+		return
+	}
+	// The broker that accepted them may still do so, and the operator may move the session back.
+	s.closeDevice(packet.NotAuthorized, why)
+	s.record.Edit().RefusedAfterMove = true
+	s.setCredentialsAside(true)
 }

@@ -73,6 +73,9 @@ func (s *Session) Advance(now time.Time) {
 		s.advanceLifetime()
 		s.link.ServeRequests()
 		s.link.Advance()
+		if s.record.Get().Moving && s.link.Status().State.Connected() {
+			s.record.Edit().Moving = false
+		}
 		s.sendMessages()
 		s.advanceDeparture()
 	}

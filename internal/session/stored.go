@@ -34,6 +34,10 @@ type record struct {
 	RenamedAt time.Time `json:"renamed_at,omitzero"`
 	// UpstreamAddresses find the upstream again after a change of its name.
 	UpstreamAddresses []string `json:"upstream_addresses,omitempty"`
+	// Moving says that the link has not connected since the operator moved the session.
+	Moving bool `json:"moving,omitempty"`
+	// RefusedAfterMove says that the new broker has refused the credentials, which are kept for another move.
+	RefusedAfterMove bool `json:"refused_after_move,omitempty"`
 	// FormerUpstreams are the names that the session's dead letters may have.
 	FormerUpstreams []string `json:"former_upstreams,omitempty"`
 }
@@ -99,7 +103,7 @@ func (m *Machine) restoreRow(entry store.Entry) error {
 		return m.restoreRecord(entry.Value)
 	case row.Credentials:
 		m.credentials.restore(m.clientID, entry.Value)
-		m.link.UseLogin(m.credentials.value.login())
+		m.setCredentialsAside(m.record.Get().RefusedAfterMove)
 	case row.Progress:
 		m.deadLetters = row.Restored(r.Uvarint())
 		m.toDevice.RestoreProgress(&r)

@@ -50,5 +50,8 @@ func (m *Machine) Move(now time.Time, to Upstream) {
 	m.sendAway(packet.AdministrativeAction, why)
 	m.link.ChangeBroker(why)
 	m.Follow(to)
+	r := m.record.Edit()
+	r.Moving, r.RefusedAfterMove = true, false
+	m.setCredentialsAside(false)
 	m.out.Note(notice.Moved)
 }

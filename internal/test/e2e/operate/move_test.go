@@ -162,9 +162,8 @@ func TestMoveToABrokerThatRefusesTheLoginLosesNothing(t *testing.T) {
 	s.awaitSession("meter", "the refusal", func(s api.Session) bool { return s.Paused == "credentials" })
 
 	s.run("sessions", "move", "meter", "--to", "main")
-	wantMatch(t, s.run("sessions", "list"), `^meter +fleet +main +away +paused:credentials `)
-	testbed.Resume(t, s.Addr, meter).Receive("kept")
 	s.awaitLink("meter", "main")
+	testbed.Resume(t, s.Addr, meter).Receive("kept")
 }
 
 func TestMoveTakesOnlyWhatIsChosenAndNamesWhatIsDamaged(t *testing.T) {
