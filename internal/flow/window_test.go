@@ -22,7 +22,8 @@ func newSender(w *flow.Window) *sender {
 
 // takeAll returns how many messages the window lets out now.
 func (s *sender) takeAll(replay bool) (n int) {
-	for ; s.Take(replay); n++ {
+	for s.Take(replay) {
+		n++
 	}
 	return n
 }

@@ -27,3 +27,8 @@ func (j judge) Subscribe(sub packet.Subscription, others int) packet.Code {
 func (j judge) Receive(m rules.Message) bool {
 	return j.peer.MayReceive(m)
 }
+
+// MayPublish implements session.Host.
+func (a *actor) MayPublish(owner rules.Client, m rules.Message) bool {
+	return a.host.Gate.NewLink(owner).MayPublish(m) == gate.Allow
+}

@@ -2,6 +2,7 @@ package hold
 
 import (
 	"slices"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
@@ -80,7 +81,7 @@ func (a *actor) followUpstream(settings *session.Settings) {
 func (a *actor) leaveGroup() {
 	g := a.group
 	g.links.report(a, a.linkState, link.Off, false)
-	g.room.setIdle(a, never)
+	g.room.setIdle(a, time.Time{})
 	g.count(-1)
 	a.publisher.Leave()
 	a.linkState, a.idle = link.Off, false

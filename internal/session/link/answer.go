@@ -18,9 +18,10 @@ func refusalFor(answer protocol.Answer, connack *packet.Connack) Refusal {
 			refusal.Properties = append(refusal.Properties, p.Raw...)
 		}
 	}
-	if answer == protocol.Refused {
+	switch answer {
+	case protocol.Refused:
 		refusal.Cause = notice.LoginRefused
-	} else if answer == protocol.Redirected {
+	case protocol.Redirected:
 		refusal.Cause = notice.Redirected
 	}
 	return refusal

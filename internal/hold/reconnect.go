@@ -3,29 +3,7 @@ package hold
 import (
 	"sync"
 	"time"
-
-	"github.com/mqttwall/mqttwall/internal/gate"
-	"github.com/mqttwall/mqttwall/rules"
 )
-
-// never is the zero time.
-var never time.Time
-
-// Take implements session.Host.
-func (a *actor) Take(replay bool) bool { return a.publisher.Take(replay) }
-
-// MayPublish implements session.Host.
-func (a *actor) MayPublish(owner rules.Client, m rules.Message) bool {
-	return a.host.Gate.NewLink(owner).MayPublish(m) == gate.Allow
-}
-
-// windowHasRoom lets the link use the room that it has waited for.
-func (a *actor) windowHasRoom() {
-	a.do(func(now time.Time) {
-		a.machine.Advance(now)
-		a.publisher.Woken()
-	})
-}
 
 // reconnects spreads the disconnecting of devices after an outage over time.
 type reconnects struct {
