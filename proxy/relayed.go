@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
@@ -29,7 +30,10 @@ func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
 		turn.Leave()
 		return &gate.Refusal{Code: packet.ServerUnavailable, Why: login.failure}
 	}
-	vacate, free := broker.Occupy(), n.Free
+	vacate, free := func() {}, n.Free
+	if n.loggedIn {
+		vacate = broker.Occupy()
+	}
 	pair.Start(n.server.driver, relay.Sockets{
 		Client: n.Conn.Conn, Broker: login.conn, Pending: n.pending, Answer: login.answer,
 		Window: broker.Window(), Turn: turn, Closed: func() { vacate(); free() },
@@ -55,13 +59,17 @@ func (l *relayedLogin) attempt(ctx context.Context) protocol.Answer {
 		return hold.ReadDialError(err)
 	}
 	l.conn = conn
+	asked := time.Now()
 	// A broker may refuse and close before it has read all, so a failed write still leaves its answer to be read.
 	_ = wire.Write(ctx, conn, l.frame)
 	l.answer, err = wire.ReadUntil(ctx, conn, hasFirstAnswer)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		l.failure = "the CONNECT was not answered in time"
-		l.upstream.ReportSilent(address)
+		// A client can use up its own time, and that says nothing of the broker.
+		if time.Since(asked) >= l.server.config.Load().Limits.ConnectTimeout.Std()/2 {
+			l.upstream.ReportSilent(address)
+		}
 		l.hangUp()
 		return protocol.Silent
 	case errors.Is(err, context.Canceled):

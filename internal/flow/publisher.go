@@ -1,5 +1,7 @@
 package flow
 
+import "slices"
+
 // Publisher is one connection's use of a Window. Whoever serves the connection calls one method at a time.
 type Publisher struct {
 	Window *Window
@@ -9,10 +11,11 @@ type Publisher struct {
 	// engaged spares the window's lock while the publisher has no part in it.
 	engaged bool
 
-	// The window's lock guards these. held includes what is granted and not yet taken.
-	held, granted    int
-	generation       uint64
-	waits, replaying bool
+	// The window's lock guards these. held includes what is granted and not yet taken, and counted
+	// is as much of it as still takes up room.
+	held, counted, granted int
+	generation             uint64
+	waits, replaying       bool
 }
 
 // Take reports whether one more message may be published. replay says that it was stored during an outage.
@@ -27,7 +30,7 @@ func (p *Publisher) Take(replay bool) bool {
 		return true
 	case p.waits:
 		return false
-	case len(w.waiting) == 0 && w.grant(p, 1) == 1:
+	case w.grant(p, 1) == 1: // room is shared out as it comes, so what is left is of no use to those who wait
 		return true
 	}
 	p.waits, w.waiting = true, append(w.waiting, p)
@@ -73,6 +76,9 @@ func (p *Publisher) giveBack(all bool) {
 	w.recount(p, p.held-p.granted)
 	if p.granted = 0; all {
 		w.recount(p, 0)
+		if p.waits {
+			w.waiting = slices.DeleteFunc(w.waiting, func(other *Publisher) bool { return other == p })
+		}
 		p.waits, p.engaged = false, false
 	}
 	w.serve()

@@ -30,6 +30,8 @@ const (
 	// A publisher that has sent nothing for one or two generations no longer takes up room, so
 	// that connections which hang cannot keep the others waiting.
 	generation = 500 * time.Millisecond
+	// Until those messages are acknowledged, it gets one part in hangingShare of the window.
+	hangingShare = 16
 )
 
 // Window is safe for concurrent use. The zero value sets no limit until Configure.
@@ -82,28 +84,37 @@ func (w *Window) room() int {
 
 // grant gives a publisher up to n messages' room, and returns how much.
 func (w *Window) grant(p *Publisher, n int) int {
-	if n = min(n, w.room()); n > 0 && p.replaying {
+	w.recount(p, p.held)
+	n = min(n, w.room())
+	if hangs := p.held > p.counted; hangs && w.size > 0 {
+		n = min(n, max(1, w.size/hangingShare)-p.counted)
+	}
+	if n > 0 && p.replaying {
 		n = w.replay.take(n)
 	}
 	if n <= 0 {
 		return 0
 	}
-	held := p.held
-	w.recount(p, 0)
-	p.generation = w.generation
-	w.recount(p, held+n)
+	if age := w.generation - p.generation; age == 1 {
+		w.inFlight[1] -= p.counted
+		w.inFlight[0] += p.counted
+	}
+	p.generation, p.held, p.counted = w.generation, p.held+n, p.counted+n
+	w.inFlight[0] += n
 	if w.step > 0 {
 		w.credit -= float64(n)
 	}
 	return n
 }
 
-// recount makes held the publisher's share of what is in flight.
+// recount lowers a publisher's messages in flight to held. The oldest are acknowledged first.
 func (w *Window) recount(p *Publisher, held int) {
+	counted := 0
 	if age := w.generation - p.generation; age < uint64(len(w.inFlight)) {
-		w.inFlight[age] += held - p.held
+		counted = min(p.counted, held)
+		w.inFlight[age] -= p.counted - counted
 	}
-	p.held = held
+	p.held, p.counted = held, counted
 }
 
 // serve shares what room there is among those who wait, in turn.
@@ -116,12 +127,11 @@ func (w *Window) serve() {
 	var served, passedOver []*Publisher
 	rest := w.waiting
 	for ; len(rest) > 0 && w.room() > 0; rest = rest[1:] {
-		if p := rest[0]; p.waits {
-			if p.granted = w.grant(p, share); p.granted == 0 {
-				passedOver = append(passedOver, p) // it waits for the replay rate
-			} else {
-				p.waits, served = false, append(served, p)
-			}
+		p := rest[0]
+		if p.granted = w.grant(p, share); p.granted == 0 {
+			passedOver = append(passedOver, p) // it hangs, or waits for the replay rate
+		} else {
+			p.waits, served = false, append(served, p)
 		}
 	}
 	if w.waiting = rest; len(passedOver) > 0 {

@@ -6,17 +6,18 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/flow"
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 )
 
-// sender has messages without end, and counts its wakes.
+// sender has messages without end, and can wait to be woken.
 type sender struct {
 	flow.Publisher
-	wakes chan struct{}
+	wakes wait.Signal
 }
 
 func newSender(w *flow.Window) *sender {
-	s := &sender{wakes: make(chan struct{}, 1000)}
-	s.Publisher = flow.Publisher{Window: w, Wake: func() { s.wakes <- struct{}{} }}
+	s := &sender{wakes: wait.NewSignal()}
+	s.Publisher = flow.Publisher{Window: w, Wake: s.wakes.Send}
 	return s
 }
 
@@ -138,6 +139,21 @@ func TestTheReplayRateSparesLiveTraffic(t *testing.T) {
 		defer live.Leave()
 		if n := live.publishFor(time.Second, false); n < 10_000 {
 			t.Errorf("%d live messages were published in a second", n)
+		}
+	})
+}
+
+func TestAPublisherThatHangsAndGoesOnSendingLeavesRoomForOthers(t *testing.T) {
+	inBubble(t, 256, 0, func(t *testing.T, w *flow.Window, hanging *sender) {
+		other := newSender(w)
+		defer other.Leave()
+		sent := 0
+		for range 3000 {
+			hanging.takeAll(false)
+			sent = other.publishFor(time.Millisecond, false)
+		}
+		if sent += other.publishFor(time.Millisecond, false); sent < 200 {
+			t.Errorf("the other got out %d messages in two milliseconds", sent)
 		}
 	})
 }

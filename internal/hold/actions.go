@@ -43,6 +43,9 @@ func (a *actor) carryOut(ready outbox.Ready) {
 		peer := a.host.Gate.NewLink(owner)
 		for _, n := range ready.Notices {
 			peer.Record(auditRecord(n))
+			if n.Cause == notice.ScreeningEvicts {
+				a.group.screeningEvictions.Add(1)
+			}
 		}
 	}
 }

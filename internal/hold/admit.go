@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -168,23 +170,39 @@ func (ad Admitter) checkBeforeClaim(ctx context.Context, c *Client, arrival *ses
 	h.policy.configure(elsewhere, nil)
 	asking := *arrival
 	h.policy.compareWithOwner(elsewhere, &asking)
-	verdict, dial := elsewhere.CheckBeforeClaim(asking)
+	verdict, logins := elsewhere.CheckBeforeClaim(asking)
+	if verdict == nil && logins != nil {
+		verdict = ad.askBroker(ctx, arrival.Client.ID, logins)
+	}
 	if verdict != nil {
 		return c.refusalFrom(*verdict)
 	}
-	if dial == nil {
-		return nil
+	return nil
+}
+
+// askBroker returns nil if the broker accepts the client. A refusal under a side id stands unless
+// the stored credentials fare no better there.
+func (ad Admitter) askBroker(ctx context.Context, clientID string, logins *link.FirstLogins) *link.Refusal {
+	ask := func(dial *outbox.Dial) *login {
+		l := &login{host: ad.host, clientID: clientID, dial: dial, term: ad.host.node.Lease.Term()}
+		if l.run(ctx); l.answer == protocol.Accepted {
+			l.dismiss(new(packet.Disconnect).Append(nil, dial.Connect.Version))
+		}
+		l.dismiss(nil)
+		return l
 	}
-	l := &login{host: h, clientID: arrival.Client.ID, dial: dial, term: h.node.Lease.Term()}
-	switch l.run(ctx); {
-	case l.answer == protocol.Accepted:
-		l.dismiss(new(packet.Disconnect).Append(nil, dial.Connect.Version))
-		return nil
-	case l.conn == nil:
-		return c.refusal(packet.ServerUnavailable, notice.CannotVerify)
+	turnedAway := func(l *login) bool { return l.answer == protocol.Refused || l.answer == protocol.HungUp }
+	last := ask(cmp.Or(logins.Screening, logins.Trial))
+	if logins.Screening != nil && turnedAway(last) && ask(logins.Control).answer == last.answer {
+		last = ask(logins.Trial)
 	}
-	l.dismiss(nil)
-	return c.refusalFrom(link.RefusalOf(&l.connack))
+	switch last.answer {
+	case protocol.Accepted:
+		return nil
+	case protocol.Refused, protocol.Redirected, protocol.Busy:
+		return new(link.RefusalOf(&last.connack))
+	}
+	return &link.Refusal{Code: packet.ServerUnavailable, Cause: notice.CannotVerify}
 }
 
 // refusalForStore turns away a client whose session cannot be had.

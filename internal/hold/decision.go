@@ -87,6 +87,11 @@ func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Ar
 
 func (a *actor) prepareFor(arrival *session.Arrival) {
 	if _, exists := a.machine.Owner(); exists {
+		if a.group.screeningEvicts() {
+			settings := a.host.policy.configure(a.machine, a)
+			settings.Broker.SkipScreening = true
+			a.machine.Configure(settings)
+		}
 		a.host.policy.compareWithOwner(a.machine, arrival)
 		return
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"syscall"
 	"time"
 
@@ -62,7 +61,7 @@ func (l *login) run(ctx context.Context) {
 	switch attempt := func() protocol.Answer { l.attempt(ctx, up, g); return l.answer }; {
 	case l.dial.ForClient:
 		g.room.connect(ctx, attempt)
-	case l.dial.Screening || !g.room.tight() && h.files.spare() > 0:
+	case l.dial.Screening || !l.dial.Extra || !g.room.tight() && h.files.spare() > 0:
 		attempt()
 	}
 	if l.conn == nil || !l.dial.Screening {
@@ -188,13 +187,16 @@ func (a *actor) loggedIn(now time.Time, l *login, e *endpoint, onClose func()) b
 		a.machine.DialFailed(now, l.answer)
 		return false
 	}
-	a.wasShed = a.wasShed && (l.dial.Screening || l.answer != protocol.Accepted)
+	if a.wasShed && !l.dial.Screening && l.answer == protocol.Accepted {
+		a.wasShed = false
+		a.group.room.forgetShed(a)
+	}
 	free := l.onClose
 	e.peer, e.address, e.onClose = l.peer, l.address, func() { free(); onClose() }
 	e.limitTo(a.host.policy.limitsOf(l.dial.Client.Upstream).MaxPacketSize)
 	a.attach(e, l.conn, l.pending)
 	a.machine.Connected(now, &l.connack)
-	if !slices.Contains(a.machine.Upstream().Addresses, l.address) {
+	if !a.host.policy.hasAddress(a.machine.Upstream().Name, l.address) {
 		a.reconfigure() // the config may have changed during the dial
 	}
 	return true

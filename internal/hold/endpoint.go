@@ -35,9 +35,10 @@ type endpoint struct {
 	onClose func()
 
 	// Of a connection to the broker:
-	address    string           // which of the upstream's it has reached
-	subscriber *flow.Subscriber // nil until it subscribes
-	gone       chan struct{}    // if set, it is closed with the socket
+	address     string           // which of the upstream's it has reached
+	subscriber  *flow.Subscriber // nil until it subscribes
+	sendsPubrel bool             // the broker has been seen to
+	gone        chan struct{}    // if set, it is closed with the socket
 
 	brokerLimit int // 0 unless it is below the limit for all packets
 	skipping    int // bytes left of an oversized PUBLISH
@@ -206,7 +207,7 @@ func (e *endpoint) send(action outbox.Send) {
 		switch {
 		case header.Type != packet.PUBLISH:
 			e.peer.Sent(from, frame)
-			if header.Type == packet.PUBACK || header.Type == packet.PUBCOMP {
+			if e.endsDelivery(header.Type) {
 				acknowledged++
 			}
 		case header.Flags&qosFlags == 0:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/flow"
@@ -21,6 +22,8 @@ type group struct {
 	mu       sync.Mutex
 	sessions int
 	slots    chan struct{}
+	// screeningEvictions counts the sessions that have lost their link to a login under a side id.
+	screeningEvictions atomic.Int32
 	// orphansLogged counts the sessions that were logged as having lost this upstream.
 	orphansLogged int
 }
@@ -58,6 +61,12 @@ func (gs *groups) all() (all []*group) {
 func (g *group) reconfigure() {
 	limits := g.host.policy.limitsOf(g.name)
 	g.window.Configure(limits.PublishWindow, limits.ReplayRate)
+}
+
+// screeningEvicts reports whether so many sessions have found that the others need not.
+func (g *group) screeningEvicts() bool {
+	const enough = 3
+	return g.screeningEvictions.Load() >= enough
 }
 
 // reserve counts a session before it exists, and reports whether max_links leaves room for it.

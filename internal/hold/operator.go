@@ -41,12 +41,11 @@ var ErrNoUpstream = errors.New("no such upstream")
 // Move takes a session to another upstream, with its queues, its subscriptions and its credentials.
 // A connected device is disconnected. Moving a session to where it is does nothing.
 func (o Operator) Move(ctx context.Context, clientID, upstream string) error {
-	up := o.host.policy.router.Named(upstream)
-	if up == nil {
+	if o.host.policy.router.Named(upstream) == nil {
 		return ErrNoUpstream
 	}
 	return o.change(ctx, clientID, func(s *session.Machine, now time.Time) error {
-		s.Move(now, describeUpstream(up))
+		s.Move(now, session.Upstream{Name: upstream})
 		return nil
 	})
 }

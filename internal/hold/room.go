@@ -34,6 +34,8 @@ type room struct {
 	group *group
 	// open counts this node's connections to the broker, relayed ones included.
 	open atomic.Int64
+	// turn lets one client at a time try a place that was made for it.
+	turn chan struct{}
 
 	mu sync.Mutex
 	// idle are the connected links whose devices are away, and since when.
@@ -48,7 +50,9 @@ type room struct {
 	restoring   bool // a timer runs
 }
 
-func (r *room) init(g *group) { r.group, r.idle, r.calm = g, map[*actor]time.Time{}, minCalm }
+func (r *room) init(g *group) {
+	r.group, r.turn, r.idle, r.calm = g, make(chan struct{}, 1), map[*actor]time.Time{}, minCalm
+}
 
 // occupy counts a connection to the broker until free is called.
 func (r *room) occupy() (free func()) {
@@ -71,6 +75,15 @@ func (r *room) setIdle(a *actor, awaySince time.Time) {
 // again. Only a client that the broker then accepts keeps the place, so a stranger displaces nobody.
 func (r *room) connect(ctx context.Context, attempt func() protocol.Answer) {
 	answer := attempt()
+	if !answer.MaybeFull() {
+		return
+	}
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return
+	}
 	for tries := 1; answer.MaybeFull() && tries <= maxSheds; tries++ {
 		full := r.open.Load()
 		victim := r.shedOne(ctx)
@@ -132,8 +145,8 @@ func (r *room) takeLongestAway() (longest *actor) {
 func (r *room) halt(victim *actor) {
 	r.mu.Lock()
 	r.haltedUntil, r.fullAt = time.Now().Add(haltFor), time.Time{}
-	r.shed = slices.DeleteFunc(r.shed, func(a *actor) bool { return a == victim })
 	r.mu.Unlock()
+	r.forgetShed(victim)
 	victim.restore()
 }
 
@@ -171,6 +184,12 @@ func (r *room) keepShed(a *actor) {
 		r.restoring, r.calmSince = true, time.Now()
 		time.AfterFunc(restoreEvery, r.restoreSome)
 	}
+}
+
+func (r *room) forgetShed(a *actor) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.shed = slices.DeleteFunc(r.shed, func(other *actor) bool { return other == a })
 }
 
 // restoreSome gives back the room that there is beyond a tenth of the broker's capacity. The

@@ -37,11 +37,7 @@ type policy struct {
 
 // update takes new settings. The router has its own already.
 func (p *policy) update(settings Settings) {
-	var upstreams []session.Upstream
-	for _, up := range p.router.All() {
-		upstreams = append(upstreams, describeUpstream(up))
-	}
-	p.upstreams.Store(&upstreams)
+	p.upstreams.Store(new(describeUpstreams(p.router.All())))
 	p.settings.Store(&settings)
 }
 

@@ -31,8 +31,25 @@ func FindUpstream(of session.Upstream, all []session.Upstream) (_ session.Upstre
 	return renamed[0], true
 }
 
-func describeUpstream(up *upstream.Upstream) session.Upstream {
-	return session.Upstream{Name: up.Name(), Addresses: up.Addresses()}
+// describeUpstreams leaves out each address that several have. They may be one broker's tenants,
+// so it cannot show that one of them is the other under a new name.
+func describeUpstreams(all []*upstream.Upstream) (described []session.Upstream) {
+	uses := map[string]int{}
+	for _, up := range all {
+		for _, address := range up.Addresses() {
+			uses[address]++
+		}
+	}
+	for _, up := range all {
+		own := slices.DeleteFunc(up.Addresses(), func(address string) bool { return uses[address] > 1 })
+		described = append(described, session.Upstream{Name: up.Name(), Addresses: own})
+	}
+	return described
+}
+
+func (p *policy) hasAddress(name, address string) bool {
+	up := p.router.Named(name)
+	return up != nil && slices.Contains(up.Addresses(), address)
 }
 
 // configure gives a session that has an owner today's upstream and settings. runBy is nil for one
@@ -65,7 +82,7 @@ func (a *actor) followUpstream(settings *session.Settings) {
 			e.resubscribe()
 		}
 	}
-	if e := a.endpoint(a.machine.LinkConn()); e != nil && e.from == validate.FromBroker && !slices.Contains(up.Addresses, e.address) {
+	if e := a.endpoint(a.machine.LinkConn()); e != nil && e.from == validate.FromBroker && !settings.NoUpstream && !a.host.policy.hasAddress(up.Name, e.address) {
 		a.machine.Relocate(e.id)
 	}
 	if settings.NoUpstream && !a.orphan {
@@ -82,6 +99,9 @@ func (a *actor) leaveGroup() {
 	g := a.group
 	g.links.report(a, a.linkState, link.Off, false)
 	g.room.setIdle(a, time.Time{})
+	if a.wasShed {
+		g.room.forgetShed(a)
+	}
 	g.count(-1)
 	a.publisher.Leave()
 	a.linkState, a.idle = link.Off, false

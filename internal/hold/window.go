@@ -30,6 +30,13 @@ func (e *endpoint) countDelivery(header packet.Header) {
 	if needsAck {
 		e.subscriber.Received()
 	}
+	e.sendsPubrel = e.sendsPubrel || header.Type == packet.PUBREL
+}
+
+// endsDelivery reports whether a packet frees a place in the broker's window. Some brokers never
+// send a PUBREL, and wait for no PUBCOMP.
+func (e *endpoint) endsDelivery(sent packet.Type) bool {
+	return sent == packet.PUBACK || sent == packet.PUBCOMP || sent == packet.PUBREC && !e.sendsPubrel
 }
 
 func (e *endpoint) subscribe() {

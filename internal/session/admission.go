@@ -83,19 +83,19 @@ func (s *Session) Arrive(now time.Time, a Arrival) (outbox.ConnID, bool) {
 }
 
 // CheckBeforeClaim says what a client must pass before the node that runs this session is asked to
-// hand it over, so that a stranger cannot make sessions move. It returns a refusal, or a login that
-// the broker must accept, or neither. The whole admission follows once the session is here.
-func (m *Machine) CheckBeforeClaim(a Arrival) (refusal *link.Refusal, login *outbox.Dial) {
+// hand it over, so that a stranger cannot make sessions move. It returns a refusal, or logins that
+// the broker must judge, or neither. The whole admission follows once the session is here.
+func (m *Machine) CheckBeforeClaim(a Arrival) (refusal *link.Refusal, logins *link.FirstLogins) {
 	c := &candidate{Arrival: a, session: &m.Session, credentials: credentialsOf(a.Connect)}
 	switch {
 	case !m.phase.exists():
 		return nil, nil
 	case m.settings.NoUpstream && m.phase != ended:
 		return &link.Refusal{Code: packet.ServerUnavailable, Cause: notice.NoUpstream}, nil
-	case !c.Eligible() && !m.endsSoon():
+	case !c.Eligible() && (!m.endsSoon() || c.Client.Upstream != m.record.Get().Client.Upstream):
 		return &link.Refusal{Code: packet.NotAuthorized, Cause: notice.OtherOwner}, nil
 	}
-	return nil, m.own.FirstLogin(c)
+	return nil, m.own.FirstLogins(c)
 }
 
 // advance settles what needs no broker, and leaves the rest to the link.
@@ -163,12 +163,15 @@ func (c *candidate) StandBack() {
 	}
 }
 
-// Screened lets another identity take over a connection now, so that the will of
-// that connection is still published under its own login.
-func (c *candidate) Screened() {
-	if s := c.session; s.phase == connected && s.endsSoon() && !c.isOwner() && c.Eligible() {
+// Displace takes over the connection of another identity that has a will or messages left. Those
+// must go out under its own login first, so the candidate then has to stand back.
+func (c *candidate) Displace() bool {
+	s := c.session
+	displaces := s.phase == connected && s.endsSoon() && !c.isOwner() && s.owesMessages()
+	if displaces {
 		s.closeDevice(packet.SessionTakenOver, takenOver)
 	}
+	return displaces
 }
 
 // Unsupported follows MQTT-3.2.2-13.

@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -128,11 +129,12 @@ func (r *rig) operate(command string, args words) {
 			r.say("%v", err)
 		}
 	case "before_claim":
-		switch refusal, trial := r.machine.CheckBeforeClaim(r.arrivalFor(args)); {
+		switch refusal, logins := r.machine.CheckBeforeClaim(r.arrivalFor(args)); {
 		case refusal != nil:
 			r.say("refused: %s", refusal.Cause.Name)
-		case trial != nil:
-			r.say("first try %s", describe(split(trial.Connect.Append(nil), trial.Connect.Version)[0]))
+		case logins != nil:
+			connect := cmp.Or(logins.Screening, logins.Trial).Connect
+			r.say("first try %s", describe(split(connect.Append(nil), connect.Version)[0]))
 		default:
 			r.say("may ask")
 		}

@@ -105,7 +105,9 @@ func (s *Session) sendMessages() {
 	if d != nil {
 		d.sender().Send()
 	}
-	s.toDevice.Trim()
+	if s.toDevice.Trim(); s.toDevice.TakeDropped() {
+		s.link.ForgetDelivered()
+	}
 	s.link.Publish()
 	if d == nil {
 		return

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session/clock"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/session/subscription"
@@ -64,6 +65,11 @@ func (l *Own) open(id outbox.ConnID, connack *packet.Connack, first bool) {
 		c.keepAlive = time.Duration(n) * time.Second // MQTT-3.2.2-21
 	}
 	l.conn = c
+	// The loss may have been chance. A broker that lacks the session too has taken the side id for the real one.
+	if l.lostToScreening && !connack.SessionPresent {
+		l.stopScreening(notice.ScreeningEvicts)
+	}
+	l.lostToScreening = false
 	l.absence.sessionLost = l.absence.sessionLost || !connack.SessionPresent
 	c.ping()
 	c.resubscribe()

@@ -35,7 +35,7 @@ func (l *Own) startDial(purpose purpose, login *Login, check *loginCheck) {
 		action.ForClient = l.session.Situation().DeviceConnected || l.session.ToBroker().Len() > 0
 	} else {
 		action.Client, action.Origin = check.candidate.Identity()
-		action.ForClient = !check.mayResumeOffline()
+		action.ForClient = l.conn == nil || !check.mayResumeOffline()
 		keepAlive = cmp.Or(time.Duration(check.keepAlive)*time.Second, keepAlive)
 	}
 	action.Connect = login.connect(clientID, purpose, keepAlive, &l.settings)

@@ -72,9 +72,7 @@ func (l *Own) BrokerIsBack() { l.backoff.skip() }
 
 // UpstreamWasLost says that the upstream's other links were lost together with this one.
 func (l *Own) UpstreamWasLost() {
-	if l.absence.closedByBroker {
-		l.absence.outage = true
-	}
+	l.absence.lostTogether = l.absence.closedByBroker
 }
 
 // Heard says that the broker is not overdue before t, as the delay is the driver's own.

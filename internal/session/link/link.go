@@ -52,6 +52,8 @@ type Link interface {
 
 	// Close says goodbye, and leaves the broker's session as it is.
 	Close(why string, properties packet.Properties)
+	// ForgetDelivered says that the device will not get some message that Deliver took.
+	ForgetDelivered()
 	// ChangeBroker says that the session goes on at a broker that knows nothing of it.
 	ChangeBroker(why string)
 	// LeaveFilter has the broker forget a subscription that the device may no longer have.
@@ -122,8 +124,9 @@ type Candidate interface {
 	// StartsAnew reports whether admitting it ends the session that is there.
 	StartsAnew() bool
 
-	// Screened says that the broker has accepted it under a side id.
-	Screened()
+	// Displace says that the broker has accepted it with a clean start. It reports whether the
+	// earlier owner has something to publish first.
+	Displace() bool
 	// StandBack ends the login check of one that is no longer eligible. The session refuses it,
 	// or has it checked again later.
 	StandBack()

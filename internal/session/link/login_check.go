@@ -108,19 +108,28 @@ func (l *Own) CancelLoginCheck() {
 	}
 }
 
-// FirstLogin returns the CONNECT that the broker must accept before another node is asked for the
-// session, or nil if the candidate needs none. It changes nothing: the whole login check follows
-// once the session is here.
-func (l *Own) FirstLogin(c Candidate) *outbox.Dial {
+// FirstLogins are the steps of a login check for a session that runs on another node. Screening
+// and Control are nil where the broker cannot screen.
+type FirstLogins struct{ Screening, Control, Trial *outbox.Dial }
+
+// FirstLogins returns what the broker is asked before another node is asked for the session, or
+// nil if the candidate needs nothing. It changes nothing, and makes no clean start: the whole login
+// check follows once the session is here.
+func (l *Own) FirstLogins(c Candidate) *FirstLogins {
 	if l.login == nil || c.Known() || l.settings.NoUpstream {
 		return nil
 	}
-	first := &outbox.Dial{Extra: true, ForClient: true, Connect: c.Login().connect(l.clientID, forLink, l.keepAlive(), &l.settings)}
-	if first.Screening = l.screens(); first.Screening {
-		first.Connect = c.Login().connect(c.SideID(), forScreening, l.keepAlive(), &l.settings)
+	dial := func(login *Login, clientID string, purpose purpose) *outbox.Dial {
+		d := &outbox.Dial{Extra: true, ForClient: true, Screening: purpose == forScreening}
+		d.Connect = login.connect(clientID, purpose, l.keepAlive(), &l.settings)
+		d.Client, _ = l.session.Owner()
+		_, d.Origin = c.Identity()
+		return d
 	}
-	first.Client, _ = l.session.Owner()
-	_, first.Origin = c.Identity()
+	first := &FirstLogins{Trial: dial(c.Login(), l.clientID, forLink)}
+	if l.screens() {
+		first.Screening, first.Control = dial(c.Login(), c.SideID(), forScreening), dial(l.login, c.SideID(), forScreening)
+	}
 	return first
 }
 
@@ -240,7 +249,7 @@ func (k *loginCheck) linkLost() { k.lostLink = k.lostLink || k.step != trial }
 func (k *loginCheck) sideLoginAccepted() {
 	l := k.link
 	if k.lostLink {
-		k.stopScreening()
+		l.lostToScreening = true
 	} else if k.marked && l.conn != nil && l.conn.pingsAnswered >= k.ping {
 		l.record.Edit().MaybeCleanStarted = false // the link has outlived the login
 	}
@@ -252,22 +261,21 @@ func (k *loginCheck) sideLoginAccepted() {
 	case c.Known() && !c.StartsAnew() && !k.lostLink:
 		k.admit(false)
 	default:
-		c.Screened()
 		k.beginTrial()
 	}
 }
 
-func (k *loginCheck) stopScreening() {
-	if l := k.link; l.screens() {
+func (l *Own) stopScreening(cause *notice.Cause) {
+	if l.screens() {
 		l.record.Edit().SkipScreening = true
-		l.out.Note(notice.NoScreening)
+		l.out.Note(cause)
 	}
 }
 
 func (k *loginCheck) trialAccepted(d *dial, connack *packet.Connack) {
 	l := k.link
 	if k.sideRefusal != nil {
-		k.stopScreening()
+		l.stopScreening(notice.NoScreening)
 	}
 	l.rememberBroker(connack)
 	if d.purpose == forCleanStart {
@@ -285,7 +293,11 @@ func (k *loginCheck) trialAccepted(d *dial, connack *packet.Connack) {
 func (k *loginCheck) mayResumeOffline() bool {
 	l, c, record := k.link, k.candidate, k.link.record.Get()
 	allowed := l.settings.OfflineResume
-	recent := allowed > 0 && !l.clock.Due(clock.After(clock.Earliest(record.OutageSince, record.UnverifiedSince), allowed))
+	since := record.OutageSince
+	if l.conn != nil {
+		since = record.UnverifiedSince
+	}
+	recent := allowed > 0 && !l.clock.Due(clock.After(since, allowed))
 	// The broker has just refused these credentials in screening, and only a live link outweighs that.
 	justRefused := k.sideRefusal != nil && l.conn == nil
 	return l.session.Situation().Exists && recent && !justRefused && c.Known() && !c.StartsAnew()
@@ -335,13 +347,20 @@ func (k *loginCheck) mayAdmit(cleanStart bool) bool {
 // admit ends the login check for a candidate that the broker has accepted.
 func (k *loginCheck) admit(cleanStart bool) {
 	l := k.link
+	replaceLink := func() {
+		l.Close("a new login replaces it", nil)
+		l.backoff.reset()
+	}
+	if cleanStart && k.candidate.Displace() {
+		replaceLink() // the trial has evicted it
+		k.candidate.StandBack()
+		return
+	}
 	if !k.mayAdmit(cleanStart) {
 		return
 	}
-	l.check = nil
-	if k.step == trial {
-		l.Close("a new login replaces it", nil)
-		l.backoff.reset()
+	if l.check = nil; k.step == trial {
+		replaceLink()
 	}
 	if record := l.record.Get(); !record.UnverifiedSince.IsZero() || k.keepAlive > 0 {
 		edited := l.record.Edit()

@@ -59,6 +59,7 @@ func (c *connection) lost(cause loss) {
 	// A candidate's CONNECT under the real client id evicts the link by design.
 	if l.session.Candidate() == nil && !now.Before(c.contestedUntil) {
 		l.absence.closedByBroker = true
+		l.absence.whileSending = c.unconfirmedQoS0() || c.exchange != nil || l.session.ToBroker().Unanswered() > 0
 		if cause.maybeOurPackets {
 			c.blameQoS0()
 			c.blameMessages()

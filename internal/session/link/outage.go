@@ -12,11 +12,14 @@ import (
 // itself again. A held one has to be disconnected for that. But a break that mqttwall or one
 // message has caused must not count, or the announcement would cause the next.
 type absence struct {
-	// outage says that a dial failed, or that the upstream's other links were lost too.
+	// outage says that a dial failed, or that the broker said it was shutting down.
 	outage bool
 	// closedByBroker says that the broker ended a connection, and no packet of the link's is known
-	// to be the cause. With sessionLost, that is a restart too quick for any dial to fail.
-	closedByBroker, sessionLost bool
+	// to be the cause. If it then lacked the session, or the upstream's other links were lost too,
+	// that was a restart too quick for any dial to fail.
+	closedByBroker, sessionLost, lostTogether bool
+	// whileSending says that some packet of the link's could have been the cause all the same.
+	whileSending bool
 	// silent says that the broker left the last packet unanswered, so that asking it takes long.
 	silent bool
 }
@@ -46,7 +49,25 @@ func (c *connection) reportOutage() {
 	}
 	a := l.absence
 	l.absence = absence{}
-	if stateKept := l.settings.Broker.KeepsState && !a.sessionLost; !stateKept && (a.outage || a.closedByBroker && a.sessionLost) {
+	stateKept := l.settings.Broker.KeepsState && !a.sessionLost
+	quickRestart := a.closedByBroker && (a.sessionLost || a.lostTogether)
+	if !stateKept && (a.outage || quickRestart && l.restarts.plausible(a.whileSending, l.clock.Now())) {
 		l.session.OutageEnded()
 	}
+}
+
+// restarts stops believing in quick restarts that keep following the link's own packets. That ends
+// the loop of an announcement which the broker hangs up on, and which cannot be traced.
+type restarts struct {
+	inARow int
+	last   time.Time
+}
+
+func (r *restarts) plausible(whileSending bool, now time.Time) bool {
+	const span, maxInARow = time.Minute, 3
+	if !whileSending || now.Sub(r.last) > span {
+		r.inARow = 0
+	}
+	r.inARow, r.last = r.inARow+1, now
+	return r.inARow <= maxInARow
 }

@@ -40,6 +40,9 @@ type Own struct {
 	known    knownValues
 	backoff  backoff
 	absence  absence
+	restarts restarts
+	// lostToScreening says that the link was lost during a login under a side id.
+	lostToScreening bool
 	// The QoS 0 topics and the filters that the broker may hang up on.
 	suspectTopics, suspectFilters suspects
 	// shed says that the link was closed to make room for a client.
@@ -217,6 +220,9 @@ func (l *Own) forgetConnection() {
 	l.retained.settles = time.Time{}
 	l.session.ToBroker().Disconnected()
 }
+
+// ForgetDelivered implements Link.
+func (l *Own) ForgetDelivered() { l.known.forgetAll() }
 
 // ChangeBroker implements Link.
 func (l *Own) ChangeBroker(why string) {

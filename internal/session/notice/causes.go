@@ -55,7 +55,8 @@ var (
 // The turns in a session's life.
 var (
 	OfflineResume        = &Cause{Changed, "session.offline_resume", "resumed on the stored credentials, as the broker cannot be asked"}
-	NoScreening          = &Cause{Changed, "session.no_screening", "the broker refuses a login under a side id, or evicts the link for it, so each CONNECT now replaces the link; consider screening = false"}
+	NoScreening          = &Cause{Changed, "session.no_screening", "the broker accepts these credentials only under the real client id, so each CONNECT now replaces the link; consider screening = false"}
+	ScreeningEvicts      = &Cause{Changed, "session.no_screening", "the broker evicts the link for a login under a side id, so each CONNECT now replaces the link; set screening = false"}
 	Reconnect            = &Cause{Changed, "session.reconnect", "the broker was away, so the device is disconnected to announce itself again"}
 	Renamed              = &Cause{Changed, "session.new_name", "the session goes on under another user name, as a rule allows"}
 	Moved                = &Cause{Changed, "session.moved", "the operator moved the session to another upstream"}

@@ -82,7 +82,14 @@ func (q *Queue) dropExpired() bool {
 	return true
 }
 
+// TakeDropped reports whether a message has been dropped for a limit or its age since the last call.
+func (q *Queue) TakeDropped() (dropped bool) {
+	dropped, q.dropped = q.dropped, false
+	return dropped
+}
+
 func (q *Queue) dropFirst(cause *notice.Cause) {
+	q.dropped = true
 	q.out.NoteTopic(cause, q.ahead.first().Topic)
 	q.Finish(q.startFirst())
 }

@@ -29,6 +29,7 @@ type Queue struct {
 	headStored int64
 	// progressed says that the above has changed since SaveProgress.
 	progressed bool
+	dropped    bool // since TakeDropped
 
 	lastID  packet.ID
 	freeIDs int // how many ids behind lastID are known to be free

@@ -177,3 +177,18 @@ func TestMaxLinksHoldsUnderSimultaneousConnects(t *testing.T) {
 		wall.waitLinksUp(50)
 	})
 }
+
+func TestDeviceWhoseLinkWasShedReturnsToAFullBroker(t *testing.T) {
+	eachVersion(t, func(t *testing.T, v packet.Version) {
+		broker := startSmallMosquitto(t, 10)
+		wall := startNode(t, broker.Addr, "")
+		longestAway := leaveLinks(t, wall, v, 5)[0]
+		fillUp(t, broker)
+		testbed.Connect(t, wall.Addr, inFleet(probe.Clean(v, "newcomer")))
+		wall.WaitAudit(testbed.Record{"rule": "link.shed", "client_id": longestAway})
+
+		device := testbed.Resume(t, wall.Addr, inFleet(probe.Persistent(v, longestAway)))
+		device.Publish("cmd", 1, "back")
+		receiveAll(t, device, "back")
+	})
+}
