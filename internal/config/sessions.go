@@ -33,7 +33,7 @@ type Sessions struct {
 	WillGrace Duration `toml:"will_grace" default:"0s"`
 	// AfterOutage chooses the devices that are disconnected when an outage of the broker is over,
 	// so that they announce themselves again: `auto` takes those that have a will or have published
-	// a retained message, `reconnect` takes all, and `stay` none.
+	// a retained message or could not subscribe, `reconnect` takes all, and `stay` none.
 	AfterOutage string `toml:"after_outage" default:"auto" oneof:"auto,reconnect,stay"`
 	// ReconnectGrace is how long a device that was disconnected after an outage, or for a move to
 	// another upstream, has to return before its will is published.

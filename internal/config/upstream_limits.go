@@ -42,7 +42,7 @@ type BrokerLimits struct {
 	// keeps the window from narrowing while links are behind.
 	PublishWindow int `toml:"publish_window" default:"256"`
 	// DeliveryWindow is how many unacknowledged messages the broker sends to a 3.x client. A link
-	// that has about that many counts as behind.
+	// that has that many counts as behind, so do not set it higher than it is.
 	DeliveryWindow int `toml:"delivery_window" default:"20" min:"1" max:"65535"`
 	// ReplayRate is the most stored messages that are sent in a second after an outage, for the
 	// sake of slow subscribers that mqttwall cannot see. 0 sets no limit.

@@ -67,9 +67,7 @@ func (p *Publisher) giveBack(all bool) {
 	w := p.Window
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.step > 0 {
-		w.credit += float64(p.granted)
-	}
+	w.published -= int64(p.granted)
 	if p.replaying {
 		w.replay.credit += float64(p.granted)
 	}

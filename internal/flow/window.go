@@ -6,10 +6,10 @@
 // links and by relayed clients, passes one [Window]:
 //
 //   - At most its size is unacknowledged at any time. That bounds what can be published before a
-//     link is seen to fall behind.
-//   - While any link is behind, the window is narrow: it lets one message out for every two that
-//     those links acknowledge, so the broker's queues shrink. It never closes altogether.
-//   - Once all have caught up it widens in steps, since a link can seem to have when it has not.
+//     link is seen to have messages coming.
+//   - While a link has, all that is published may be queueing up for it. So publishing may run only
+//     the window's size ahead of that link's acknowledgements, until the link is shown to have
+//     caught up; see [Subscriber]. The window narrows in that way, but never closes altogether.
 package flow
 
 import (
@@ -21,12 +21,8 @@ import (
 
 const (
 	tick = 2 * time.Millisecond
-	// A narrow window lets out one message each trickle, whatever the links do.
+	// One message is let out each trickle, whatever the links do.
 	trickle = 10 * time.Millisecond
-	// firstStep is how many messages the first step of widening lets out. Each further step doubles that.
-	firstStep = 4
-	// A link that has acknowledged all, and then gets nothing for quiet, has caught up.
-	quiet = 250 * time.Millisecond
 	// A publisher that has sent nothing for one or two generations no longer takes up room, so
 	// that connections which hang cannot keep the others waiting.
 	generation = 500 * time.Millisecond
@@ -45,12 +41,12 @@ type Window struct {
 	generation   uint64
 	generationAt time.Time
 
-	// behind has the links that are, and since when each has had nothing to acknowledge.
-	behind map[*Subscriber]time.Time
-	// While step is above 0 the window is narrow, and only credit may be published.
-	step      int
-	credit    float64
-	trickleAt time.Time
+	// published counts all messages that were given room.
+	published int64
+	busy      busyLinks
+	// trickleDue says that the next message need not wait for the links. trickleAt is when the last one was let out.
+	trickleDue bool
+	trickleAt  time.Time
 
 	replay  pace
 	waiting []*Publisher
@@ -76,10 +72,14 @@ func (w *Window) room() int {
 		return unlimited
 	}
 	room := w.size - w.inFlight[0] - w.inFlight[1]
-	if w.step > 0 {
-		room = min(room, int(w.credit))
+	if len(w.busy) == 0 {
+		return room
 	}
-	return room
+	lead := w.busy[0].accountedFor + int64(w.size) - w.published
+	if w.trickleDue {
+		lead = max(lead, 1)
+	}
+	return int(min(int64(room), lead))
 }
 
 // grant gives a publisher up to n messages' room, and returns how much.
@@ -101,9 +101,7 @@ func (w *Window) grant(p *Publisher, n int) int {
 	}
 	p.generation, p.held, p.counted = w.generation, p.held+n, p.counted+n
 	w.inFlight[0] += n
-	if w.step > 0 {
-		w.credit -= float64(n)
-	}
+	w.published, w.trickleDue = w.published+int64(n), false
 	return n
 }
 
@@ -147,9 +145,9 @@ func (w *Window) serve() {
 	}
 }
 
-// keepTicking runs onTick for as long as time can change anything.
+// keepTicking runs onTick for as long as anyone waits.
 func (w *Window) keepTicking() {
-	if !w.ticking && (len(w.waiting) > 0 || w.step > 0) {
+	if !w.ticking && len(w.waiting) > 0 {
 		w.ticking = true
 		time.AfterFunc(tick, w.onTick)
 	}
@@ -162,21 +160,9 @@ func (w *Window) onTick() {
 	if now.Sub(w.generationAt) >= generation {
 		w.generation, w.generationAt, w.inFlight = w.generation+1, now, [2]int{0, w.inFlight[0]}
 	}
-	for s, idleSince := range w.behind {
-		if !idleSince.IsZero() && now.Sub(idleSince) >= quiet {
-			delete(w.behind, s)
-		}
-	}
-	switch {
-	case w.step == 0:
-	case len(w.behind) > 0:
-		if now.Sub(w.trickleAt) >= trickle {
-			w.credit, w.trickleAt = max(w.credit, 1), now
-		}
-	case w.step >= w.size:
-		w.step = 0
-	default:
-		w.credit, w.step = max(w.credit, float64(w.step)), 2*w.step
+	w.busy.dropUnsuspected(now)
+	if now.Sub(w.trickleAt) >= trickle {
+		w.trickleDue, w.trickleAt = true, now
 	}
 	w.serve()
 	w.ticking = false

@@ -1,6 +1,8 @@
 package flow_test
 
 import (
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -86,21 +88,80 @@ func TestAPublisherThatHangsBlocksNobodyForLong(t *testing.T) {
 	})
 }
 
-func TestALinkThatIsBehindGetsLessThanItAcknowledges(t *testing.T) {
-	inBubble(t, 256, 0, func(t *testing.T, w *flow.Window, s *sender) {
-		link := w.Subscribe(20)
-		defer link.Leave()
-		const rounds = 100
-		sent := 0
-		for range rounds {
-			receive(link, 20)
-			sent += s.publishFor(time.Millisecond, false)
-			link.Acknowledged(20)
+// broker is mosquitto's queue for one link, behind a network and a machine that take their time.
+type broker struct {
+	link                         *flow.Subscriber
+	queued, unacknowledged, peak int
+	// toLink are messages, and as false the answers to probes. toBroker are acknowledgements, and probes.
+	toLink, toBroker []bool
+	stored, taken    int
+}
+
+func (b *broker) publish(n int) {
+	b.queued += n
+	for ; b.queued > 0 && b.unacknowledged < 20; b.queued-- {
+		b.unacknowledged, b.toLink = b.unacknowledged+1, append(b.toLink, true)
+	}
+	b.peak = max(b.peak, b.queued)
+}
+
+func (b *broker) read(n int) {
+	for ; n > 0 && len(b.toBroker) > 0; n, b.toBroker = n-1, b.toBroker[1:] {
+		if b.toBroker[0] {
+			b.unacknowledged--
+			b.publish(0)
+		} else {
+			b.toLink = append(b.toLink, false)
 		}
-		if sent < rounds*5 || sent > rounds*15 {
-			t.Errorf("%d were published while the link took %d", sent, rounds*20)
+	}
+}
+
+func (b *broker) deliver(n int) {
+	for ; n > 0 && len(b.toLink) > 0; n, b.toLink = n-1, b.toLink[1:] {
+		if b.toLink[0] {
+			b.link.Received()
+			b.stored++
+		} else {
+			b.link.ProbeAnswered()
+			b.probe()
 		}
-	})
+	}
+}
+
+func (b *broker) commit() {
+	b.toBroker = append(b.toBroker, slices.Repeat([]bool{true}, b.stored)...)
+	b.link.Acknowledged(b.stored)
+	b.taken, b.stored = b.taken+b.stored, 0
+	b.probe()
+}
+
+func (b *broker) probe() {
+	if b.link.Probe() {
+		b.toBroker = append(b.toBroker, false)
+	}
+}
+
+func TestALinksQueueStaysShortHoweverItsMessagesAreBatched(t *testing.T) {
+	for seed := range uint64(20) {
+		inBubble(t, 256, 0, func(t *testing.T, w *flow.Window, s *sender) {
+			b, chance := &broker{link: w.Subscribe(20)}, rand.New(rand.NewPCG(seed, 0))
+			defer b.link.Leave()
+			for range 3000 {
+				b.publish(s.takeAll(false))
+				// The socket that brings the publisher its acknowledgements is read no sooner than the link's.
+				b.deliver(1 + chance.IntN(1+int(seed)))
+				s.InFlight(0)
+				if chance.IntN(3) == 0 {
+					b.commit()
+				}
+				b.read(chance.IntN(30))
+				time.Sleep(time.Duration(chance.IntN(500)) * time.Microsecond)
+			}
+			if b.peak > 1000 || b.taken < 2000 {
+				t.Errorf("seed %d: up to %d messages were queued, and the link took %d", seed, b.peak, b.taken)
+			}
+		})
+	}
 }
 
 func TestTheWindowNeverClosesAndWidensAgain(t *testing.T) {
@@ -108,24 +169,26 @@ func TestTheWindowNeverClosesAndWidensAgain(t *testing.T) {
 		link := w.Subscribe(20)
 		defer link.Leave()
 		receive(link, 20)
-		if n := s.publishFor(time.Second, false); n < 50 || n > 110 {
+		if n := s.publishFor(time.Second, false) - 256; n < 50 || n > 110 {
 			t.Errorf("%d were published in a second while the link acknowledged nothing", n)
 		}
-		link.Acknowledged(20)
-		s.publishFor(time.Second, false)
+		if link.Acknowledged(20); !link.Probe() {
+			t.Fatal("there is no probe")
+		}
+		link.ProbeAnswered()
 		if n := s.takeAll(false); n != 256 {
 			t.Errorf("the window has come back to %d", n)
 		}
 	})
 }
 
-func TestALinkWithRoomNarrowsNothing(t *testing.T) {
+func TestALinkThatOnlyWaitsForTheStoreHoldsNothingUpForLong(t *testing.T) {
 	inBubble(t, 256, 0, func(t *testing.T, w *flow.Window, s *sender) {
 		link := w.Subscribe(20)
 		defer link.Leave()
-		receive(link, 16)
-		if n := s.takeAll(false); n != 256 {
-			t.Errorf("the window is %d", n)
+		receive(link, 19)
+		if n := s.publishFor(200*time.Millisecond, false); n < 10_000 {
+			t.Errorf("%d were published", n)
 		}
 	})
 }

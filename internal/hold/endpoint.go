@@ -38,7 +38,10 @@ type endpoint struct {
 	address     string           // which of the upstream's it has reached
 	subscriber  *flow.Subscriber // nil until it subscribes
 	sendsPubrel bool             // the broker has been seen to
-	gone        chan struct{}    // if set, it is closed with the socket
+	// pings counts the machine's unanswered ones, of which pingsBeforeProbe precede the probe under way.
+	pings, pingsBeforeProbe int32
+	probing                 bool
+	gone                    chan struct{} // if set, it is closed with the socket
 
 	brokerLimit int // 0 unless it is below the limit for all packets
 	skipping    int // bytes left of an oversized PUBLISH
@@ -146,6 +149,7 @@ func (e *endpoint) take(now time.Time, f *validate.Frame) {
 		const why = "A held session must act on this packet, but it cannot be read."
 		e.peer.Deny(f.Header.Type, gate.UnreadableRule, gate.ActionClose, why)
 		machine.Abort(now, e.id, packet.MalformedPacket, why)
+	case e.from == validate.FromBroker && f.Header.Type == packet.PINGRESP && e.answersProbe():
 	case e.from == validate.FromBroker || e.withinRate(now, f):
 		machine.Receive(now, e.id, f)
 		if e.slowUntil != 0 {
@@ -209,6 +213,8 @@ func (e *endpoint) send(action outbox.Send) {
 			e.peer.Sent(from, frame)
 			if e.endsDelivery(header.Type) {
 				acknowledged++
+			} else if header.Type == packet.PINGREQ {
+				e.pings++
 			}
 		case header.Flags&qosFlags == 0:
 			e.peer.SentPublish(from, frame, &packet.Publish{})
@@ -219,10 +225,12 @@ func (e *endpoint) send(action outbox.Send) {
 		}
 		rest = rest[len(frame):]
 	}
+	backlog := e.conn.Write(action.Frames)
 	if e.subscriber != nil {
 		e.subscriber.Acknowledged(acknowledged)
+		e.probe()
 	}
-	switch backlog := e.conn.Write(action.Frames); {
+	switch {
 	case backlog > maxAnswerBacklog+2*e.a.host.policy.maxPacketSize():
 		e.cut("it does not read what it asks for")
 	case backlog >= congestedBacklog:

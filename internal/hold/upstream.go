@@ -76,7 +76,8 @@ func (a *actor) followUpstream(settings *session.Settings) {
 	}
 	for _, e := range a.endpoints {
 		e.limitTo(settings.Broker.MaxPacketSize)
-		if client := e.peer.Client(); client.Upstream != up.Name {
+		leftBehind := e.from == validate.FromBroker && e.id != a.machine.LinkConn()
+		if client := e.peer.Client(); client.Upstream != up.Name && !leftBehind {
 			client.Upstream = up.Name
 			e.peer.Identify(client)
 			e.resubscribe()

@@ -3,6 +3,7 @@ package hold
 import (
 	"time"
 
+	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -16,10 +17,6 @@ func (a *actor) windowHasRoom() {
 		a.publisher.Woken()
 	})
 }
-
-// fullReceiveWindow is how many unacknowledged messages show that a 5.0 link is behind. Its Receive
-// Maximum is far higher, so the broker's queue stays empty until then.
-const fullReceiveWindow = 2048
 
 // countDelivery tells the upstream's window how the link keeps up.
 func (e *endpoint) countDelivery(header packet.Header) {
@@ -41,11 +38,7 @@ func (e *endpoint) endsDelivery(sent packet.Type) bool {
 
 func (e *endpoint) subscribe() {
 	g := e.a.group
-	full := e.a.host.policy.limitsOf(g.name).DeliveryWindow
-	if e.peer.Protocol.Version() == packet.V5 {
-		full = max(full, fullReceiveWindow)
-	}
-	e.subscriber = g.window.Subscribe(full)
+	e.subscriber = g.window.Subscribe(e.a.host.policy.limitsOf(g.name).DeliveryWindow)
 }
 
 // resubscribe follows a change of the actor's group.
@@ -54,4 +47,27 @@ func (e *endpoint) resubscribe() {
 		e.subscriber.Leave()
 		e.subscribe()
 	}
+}
+
+// probe asks whether the broker has more for the link, if the window wants to know.
+func (e *endpoint) probe() {
+	if e.subscriber != nil && !e.probing && e.subscriber.Probe() {
+		e.probing, e.pingsBeforeProbe = true, e.pings
+		ping := packet.AppendPingreq(nil)
+		e.peer.Sent(validate.FromClient, ping)
+		e.conn.Write(ping)
+	}
+}
+
+// answersProbe takes a PINGRESP, and reports whether it is the probe's and not the machine's.
+func (e *endpoint) answersProbe() bool {
+	if !e.probing || e.pingsBeforeProbe > 0 {
+		e.pings, e.pingsBeforeProbe = max(0, e.pings-1), max(0, e.pingsBeforeProbe-1)
+		return false
+	}
+	if e.probing = false; e.subscriber != nil {
+		e.subscriber.ProbeAnswered()
+		e.probe()
+	}
+	return true
 }

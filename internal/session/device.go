@@ -31,7 +31,7 @@ type device struct {
 	// receiptsUntil is when it has had time to repeat the QoS 2 messages that lack a PUBREL.
 	receiptsUntil time.Time
 
-	publishedRetained bool
+	publishedRetained, lacksFilter bool
 	// reconnectAfter is set once an outage has ended that the device is to learn of.
 	reconnectAfter *backlogEnds
 	// goodbye are the properties of the DISCONNECT that it is about to get.

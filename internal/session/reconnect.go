@@ -18,7 +18,8 @@ type AfterOutage uint8
 const (
 	// StayConnected takes none.
 	StayConnected AfterOutage = iota
-	// ReconnectIfAnnounced takes those that have a will, or have published a retained message on this connection.
+	// ReconnectIfAnnounced takes those that have a will, have published a retained message on this
+	// connection, or could not subscribe during the outage.
 	ReconnectIfAnnounced
 	// ReconnectAll takes every device.
 	ReconnectAll
@@ -30,8 +31,15 @@ type backlogEnds struct{ toDevice, toBroker uint64 }
 // OutageEnded implements link.Session.
 func (l *linkSide) OutageEnded() {
 	d, mode := l.device, l.settings.AfterOutage
-	if d != nil && (mode == ReconnectAll || mode == ReconnectIfAnnounced && (d.publishedRetained || l.record.Get().Will != nil)) {
+	if d != nil && (mode == ReconnectAll || mode == ReconnectIfAnnounced && (d.publishedRetained || d.lacksFilter || l.record.Get().Will != nil)) {
 		d.reconnectAfter = &backlogEnds{l.toDevice.NextKey(), l.toBroker.NextKey()}
+	}
+}
+
+// FilterTimedOut implements link.Session.
+func (l *linkSide) FilterTimedOut() {
+	if l.device != nil {
+		l.device.lacksFilter = true
 	}
 }
 

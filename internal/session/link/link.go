@@ -86,6 +86,8 @@ type Session interface {
 	LoginRefused()
 	// Redirected says that the broker sends its clients to another server.
 	Redirected(Refusal)
+	// FilterTimedOut says that a filter of the device has failed because the broker was away.
+	FilterTimedOut()
 	// OutageEnded says that the broker was away, and may have lost what the device has told it.
 	OutageEnded()
 	// ForgottenByBroker says that the broker has discarded its side of an ended session.

@@ -74,6 +74,7 @@ func (l *Own) subscribeAlone(r *subscription.Request, f *protocol.Filter) (code 
 		return packet.Code(sub.Granted), true
 	case l.clock.Due(r.Deadline):
 		l.out.NoteTopic(notice.SubscribeWait, f.Filter)
+		l.session.FilterTimedOut()
 		if f.Sent {
 			l.LeaveFilter(f.Filter)
 		}
