@@ -21,6 +21,7 @@ lint: tools
 tools:
 	bash .ci/install-packages.sh
 	bash .ci/install-linter.sh "$(TOOLS)"
+	bash .ci/install-aedes.sh "$(TOOLS)"
 
 # Writes the reference pages that are made from the code.
 generate:

@@ -24,6 +24,8 @@ else
 	need chromium chromium
 	need promtool prometheus prometheus
 	need git git
+	need node nodejs
+	need npm npm
 	need zsh zsh
 	need fish fish
 	# Debian keeps PostgreSQL's server programs off the PATH.

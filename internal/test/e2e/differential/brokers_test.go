@@ -1,0 +1,179 @@
+package differential_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/tools/lenient"
+)
+
+var (
+	brokerCommand = flag.String("broker", "", "run only against this shell `command`, which must listen on 127.0.0.1:$PORT and let everyone in")
+	brokerLacks   = flag.String("broker-lacks", "", "the `features` that -broker lacks, with commas: 5.0, shared")
+)
+
+type feature string
+
+const (
+	mqtt5               feature = "5.0"
+	sharedSubscriptions feature = "shared"
+	passwordCheck       feature = "passwords"
+)
+
+type brokerKind struct {
+	name  string
+	lacks []feature
+	start func(t *testing.T, passwords map[string]string) broker
+}
+
+// broker is a running broker with its default limits.
+type broker interface {
+	addr() string
+	// stop with keepState lets the broker save what it can. Otherwise it crashes and loses all.
+	stop(keepState bool)
+	start()
+	// setPasswords returns once they apply.
+	setPasswords(map[string]string)
+}
+
+var mosquitto = brokerKind{name: "mosquitto", start: startMosquitto}
+
+func brokerKinds() []brokerKind {
+	if *brokerCommand != "" {
+		lacks := []feature{passwordCheck}
+		for name := range strings.FieldsFuncSeq(*brokerLacks, func(r rune) bool { return r == ',' }) {
+			lacks = append(lacks, feature(name))
+		}
+		return []brokerKind{{name: "command", lacks: lacks, start: startCommand}}
+	}
+	return []brokerKind{
+		mosquitto,
+		{name: "aedes", lacks: []feature{mqtt5, sharedSubscriptions}, start: startAedes},
+		{name: "lenient", start: startLenient},
+	}
+}
+
+type mosquittoBroker struct {
+	t             *testing.T
+	process       *testbed.Mosquitto
+	passwordsPath string
+}
+
+func startMosquitto(t *testing.T, passwords map[string]string) broker {
+	b := &mosquittoBroker{t: t, passwordsPath: filepath.Join(t.TempDir(), "passwords")}
+	b.writePasswords(passwords)
+	b.process = testbed.StartMosquitto(t, testbed.MosquittoOptions{Persistence: true, Config: "password_file " + b.passwordsPath})
+	return b
+}
+
+func (b *mosquittoBroker) addr() string { return b.process.Addr }
+func (b *mosquittoBroker) start()       { b.process.Start() }
+
+func (b *mosquittoBroker) stop(keepState bool) {
+	if keepState {
+		b.process.Stop()
+		return
+	}
+	b.process.Kill()
+	if err := os.Remove(filepath.Join(b.process.Dir, "mosquitto.db")); !errors.Is(err, fs.ErrNotExist) {
+		testbed.Must(b.t, err)
+	}
+}
+
+func (b *mosquittoBroker) writePasswords(passwords map[string]string) {
+	var lines strings.Builder
+	for name, password := range passwords {
+		fmt.Fprintf(&lines, "%s:%s\n", name, password)
+	}
+	testbed.Must(b.t, os.WriteFile(b.passwordsPath, []byte(lines.String()), 0o600))
+	testbed.Run(b.t, "mosquitto_passwd", "-U", b.passwordsPath)
+}
+
+func (b *mosquittoBroker) setPasswords(passwords map[string]string) {
+	b.writePasswords(passwords)
+	if !b.process.Running() {
+		return
+	}
+	// mosquitto has one thread, and serves nobody between this line and the end of the reload.
+	reloads := func() int { return strings.Count(b.process.Log(), "Reloading config") }
+	before := reloads()
+	testbed.Must(b.t, b.process.Signal(syscall.SIGHUP))
+	testbed.Eventually(b.t, "mosquitto to reload", func() bool { return reloads() > before })
+}
+
+type aedesBroker struct {
+	t       *testing.T
+	process *testbed.Aedes
+}
+
+func startAedes(t *testing.T, passwords map[string]string) broker {
+	return aedesBroker{t, testbed.StartAedes(t, passwords)}
+}
+
+func (b aedesBroker) addr() string { return b.process.Addr }
+func (b aedesBroker) start()       { b.process.Start() }
+func (b aedesBroker) stop(bool)    { b.process.Kill() }
+func (b aedesBroker) setPasswords(passwords map[string]string) {
+	b.process.SetPasswords(b.t, passwords)
+}
+
+type lenientBroker struct {
+	t      *testing.T
+	server *lenient.Server
+	state  lenient.Snapshot
+}
+
+func startLenient(t *testing.T, passwords map[string]string) broker {
+	return &lenientBroker{t: t, server: testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT(), Users: passwords})}
+}
+
+func (b *lenientBroker) addr() string { return b.server.Addr() }
+func (b *lenientBroker) start()       { testbed.Must(b.t, b.server.Start(b.state)) }
+
+func (b *lenientBroker) stop(keepState bool) {
+	if b.state = b.server.Stop(); !keepState {
+		b.state = lenient.Snapshot{}
+	}
+}
+
+func (b *lenientBroker) setPasswords(passwords map[string]string) {
+	b.server.Change(func(o *lenient.Options) { o.Users = passwords })
+}
+
+// commandBroker is the broker of -broker. It runs in a folder of its own, which a crash empties.
+type commandBroker struct {
+	t            *testing.T
+	process      *testbed.Process
+	address, dir string
+}
+
+func startCommand(t *testing.T, _ map[string]string) broker {
+	b := commandBroker{t: t, address: testbed.Addr(t), dir: t.TempDir()}
+	_, port, err := net.SplitHostPort(b.address)
+	testbed.Must(t, err)
+	b.process = testbed.StartProcess(t, []string{b.address}, "sh", "-c", `cd "$1" && export PORT=$2 && exec `+*brokerCommand, "sh", b.dir, port)
+	return b
+}
+
+func (b commandBroker) addr() string                   { return b.address }
+func (b commandBroker) start()                         { b.process.Start() }
+func (b commandBroker) setPasswords(map[string]string) {}
+
+func (b commandBroker) stop(keepState bool) {
+	if keepState {
+		testbed.Must(b.t, b.process.Signal(syscall.SIGTERM))
+		testbed.Eventually(b.t, "the broker to stop", func() bool { return !b.process.Running() })
+		return
+	}
+	b.process.Kill()
+	testbed.Must(b.t, errors.Join(os.RemoveAll(b.dir), os.Mkdir(b.dir, 0o700)))
+}
