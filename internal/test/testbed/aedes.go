@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -15,6 +16,7 @@ type Aedes struct {
 	Addr string
 
 	passwordsPath string
+	starts        int
 }
 
 // StartAedes runs the aedes that `make tools` installs, or skips the test as
@@ -24,8 +26,24 @@ func StartAedes(t testing.TB, passwords map[string]string) *Aedes {
 	program, port := Need(t, "aedes-broker"), reservePort(t)
 	broker := &Aedes{Addr: port.Addr(), passwordsPath: filepath.Join(t.TempDir(), "passwords.json")}
 	broker.SetPasswords(t, passwords)
-	broker.Process = StartProcess(t, []string{broker.Addr}, program, strconv.Itoa(port.Number), broker.passwordsPath)
+	broker.Process = StartProcess(t, nil, program, strconv.Itoa(port.Number), broker.passwordsPath)
+	broker.awaitListening()
 	return broker
+}
+
+// Start runs the broker again after Kill, and waits until it listens.
+func (a *Aedes) Start() {
+	a.t.Helper()
+	a.Process.Start()
+	a.awaitListening()
+}
+
+// awaitListening reads the log, as polling the kernel's socket table for the
+// length of node's start costs as much as that start.
+func (a *Aedes) awaitListening() {
+	a.t.Helper()
+	a.starts++
+	Eventually(a.t, "aedes to listen", func() bool { return strings.Count(a.Log(), "listening\n") >= a.starts })
 }
 
 // SetPasswords replaces the passwords, by user name, for later logins.

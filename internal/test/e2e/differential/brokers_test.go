@@ -98,16 +98,13 @@ func (b *mosquittoBroker) writePasswords(passwords map[string]string) {
 	testbed.Run(b.t, "mosquitto_passwd", "-U", b.passwordsPath)
 }
 
+// setPasswords restarts the broker. After a SIGHUP that changes the password of
+// an absent client, mosquitto 2.0.11 uses freed memory, and at times crashes.
 func (b *mosquittoBroker) setPasswords(passwords map[string]string) {
 	b.writePasswords(passwords)
-	if !b.process.Running() {
-		return
+	if b.process.Running() {
+		b.process.Restart()
 	}
-	// mosquitto has one thread, and serves nobody between this line and the end of the reload.
-	reloads := func() int { return strings.Count(b.process.Log(), "Reloading config") }
-	before := reloads()
-	testbed.Must(b.t, b.process.Signal(syscall.SIGHUP))
-	testbed.Eventually(b.t, "mosquitto to reload", func() bool { return reloads() > before })
 }
 
 type aedesBroker struct {

@@ -3,7 +3,9 @@ package differential_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/test/rig"
@@ -75,7 +77,7 @@ func (w *world) facts() []fact {
 func (w *world) await(required []fact, limit time.Duration) (missing []fact) {
 	allTrue := func() bool {
 		state := w.stateFacts()
-		missing = slices.DeleteFunc(slices.Clone(required), func(f fact) bool { return state[f] || w.ledger.has(f) })
+		missing = slices.DeleteFunc(w.ledger.without(required), func(f fact) bool { return state[f] })
 		return len(missing) == 0
 	}
 	for deadline := time.Now().Add(limit); ; {
@@ -115,6 +117,24 @@ func (w *world) stateFacts() map[fact]bool {
 		}
 	}
 	return facts
+}
+
+// staleValues describes, for a failure, who has an old value of a state topic.
+func (w *world) staleValues() string {
+	var text strings.Builder
+	atBroker := w.readRetained()
+	for _, topic := range slices.Sorted(maps.Keys(w.truth)) {
+		note := func(who, value string) {
+			if value != "" && value != w.truth[topic] {
+				fmt.Fprintf(&text, "\nstale: %s has %q on %s", who, value, topic)
+			}
+		}
+		note("the broker", atBroker[topic])
+		for _, c := range w.running() {
+			note(c.id, c.lastValue(topic))
+		}
+	}
+	return text.String()
 }
 
 // readRetained asks the broker itself, as a new subscriber.

@@ -6,17 +6,21 @@ package differential_test
 import (
 	"flag"
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 1, "how many seeds to run")
-	patience  = flag.Duration("patience", testbed.Patience, "how long mqttwall may take to catch up with the direct run")
+	firstSeed   = flag.Uint64("seed", 1, "the first seed")
+	seeds       = flag.Uint64("seeds", 1, "how many seeds to run")
+	extraConfig = flag.String("config", "", "`TOML` to add after the url of the upstream, in place of the default settings")
+	patience    = flag.Duration("patience", testbed.Patience, "how long mqttwall may take to catch up with the direct run")
 )
 
 // scenario is all that the two runs have in common.
@@ -29,6 +33,27 @@ type scenario struct {
 
 func TestNeverWorseThanDirect(t *testing.T) {
 	t.Parallel()
+	// A run mostly waits, so more run at once than t.Parallel would allow.
+	var runs errgroup.Group
+	runs.SetLimit(3 * runtime.GOMAXPROCS(0))
+	for _, s := range scenarios() {
+		runs.Go(func() error {
+			t.Run(s.String(), func(t *testing.T) {
+				if found := s.throughWall(t, s.direct(t), *extraConfig, *patience); found != nil {
+					t.Error(found)
+				}
+			})
+			return nil
+		})
+	}
+	testbed.Must(t, runs.Wait())
+}
+
+func (s scenario) String() string {
+	return fmt.Sprintf("%s/%s/%s/seed=%d", s.broker.name, s.fleet.name, s.faults.name, s.seed)
+}
+
+func scenarios() (all []scenario) {
 	for _, broker := range brokerKinds() {
 		for _, fleet := range fleets {
 			if slices.Contains(broker.lacks, fleet.needs) {
@@ -36,17 +61,12 @@ func TestNeverWorseThanDirect(t *testing.T) {
 			}
 			for _, faults := range faultSets {
 				for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-					t.Run(fmt.Sprintf("%s/%s/%s/seed=%d", broker.name, fleet.name, faults.name, seed), func(t *testing.T) {
-						t.Parallel()
-						s := scenario{broker, fleet, faults, seed}
-						if found := s.throughWall(t, s.direct(t), "", *patience); found != nil {
-							t.Error(found)
-						}
-					})
+					all = append(all, scenario{broker, fleet, faults, seed})
 				}
 			}
 		}
 	}
+	return all
 }
 
 // direct returns the facts that held at each checkpoint without mqttwall.
@@ -74,10 +94,11 @@ func (s scenario) direct(t *testing.T) (baseline [][]fact) {
 type difference struct {
 	at      checkpoint
 	missing []fact
+	state   string
 }
 
 func (d *difference) String() string {
-	return fmt.Sprintf("%s, this was true directly but not through mqttwall:%s", d.at, summary(d.missing))
+	return fmt.Sprintf("%s, this was true directly but not through mqttwall:%s%s", d.at, summary(d.missing), d.state)
 }
 
 // throughWall returns the first difference from the baseline that is not a known one, or nil.
@@ -88,7 +109,7 @@ func (s scenario) throughWall(t *testing.T, baseline [][]fact, config string, pa
 	w.play(func(at checkpoint) bool {
 		required := baseline[at.number]
 		if missing := w.await(required, patience); len(missing) > 0 {
-			found = &difference{at, missing}
+			found = &difference{at, missing, w.staleValues()}
 		}
 		return found == nil
 	})

@@ -60,10 +60,16 @@ func (l *ledger) add(f fact) {
 	l.facts[f] = true
 }
 
-func (l *ledger) has(f fact) bool {
+// without returns those of the facts that the ledger lacks.
+func (l *ledger) without(facts []fact) (lacking []fact) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.facts[f]
+	for _, f := range facts {
+		if !l.facts[f] {
+			lacking = append(lacking, f)
+		}
+	}
+	return lacking
 }
 
 func (l *ledger) all() []fact {

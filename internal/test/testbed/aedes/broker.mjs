@@ -15,4 +15,4 @@ const broker = await Aedes.createBroker({
 })
 broker.on('clientError', (client, error) => console.log(`${client.id}: ${error.message}`))
 
-createServer({ noDelay: true }, broker.handle).listen(Number(port), '127.0.0.1')
+createServer({ noDelay: true }, broker.handle).listen(Number(port), '127.0.0.1', () => console.log('listening'))
