@@ -32,7 +32,9 @@ const (
 type brokerKind struct {
 	name  string
 	lacks []feature
-	start func(t *testing.T, passwords map[string]string) broker
+	// skipsAbsentMembers says that a shared subscription's messages go only to its connected members.
+	skipsAbsentMembers bool
+	start              func(t *testing.T, passwords map[string]string) broker
 }
 
 // broker is a running broker with its default limits.
@@ -58,7 +60,7 @@ func brokerKinds() []brokerKind {
 	return []brokerKind{
 		mosquitto,
 		{name: "aedes", lacks: []feature{mqtt5, sharedSubscriptions}, start: startAedes},
-		{name: "lenient", start: startLenient},
+		{name: "lenient", skipsAbsentMembers: true, start: startLenient},
 	}
 }
 
@@ -130,7 +132,9 @@ type lenientBroker struct {
 }
 
 func startLenient(t *testing.T, passwords map[string]string) broker {
-	return &lenientBroker{t: t, server: testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT(), Users: passwords})}
+	faults := lenient.WolfMQTT()
+	faults.ShareAmongConnected = true
+	return &lenientBroker{t: t, server: testbed.StartLenient(t, lenient.Options{Faults: faults, Users: passwords})}
 }
 
 func (b *lenientBroker) addr() string { return b.server.Addr() }

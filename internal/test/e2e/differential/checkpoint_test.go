@@ -144,9 +144,10 @@ func (w *world) readRetained() map[string]string {
 	}
 	reader := testbed.Connect(w.t, w.broker.addr(), probe.Login(probe.Clean(packet.V311, inspector), inspector, w.passwords[inspector]))
 	defer reader.Raw.Disconnect()
+	// The end is marked by a retained message, because a live one can overtake the others.
 	end := echoTopic(inspector)
+	testbed.Must(w.t, reader.Raw.Publish(retainedMessage(end, 1, "end")))
 	reader.Subscribe(0, statePrefix+"#", end)
-	reader.Publish(end, 0, "")
 	values := map[string]string{}
 	for {
 		m, err := reader.Raw.Receive()

@@ -180,14 +180,18 @@ var workers = fleet{name: "workers", needs: sharedSubscriptions, shows: []factKi
 	group := w.addMany("worker", 3, profile{filter: "$share/group/jobs", application: true})
 	dispatcher := w.add("dispatcher", profile{})
 
-	// Which member gets a job is the broker's choice, so all are back before the runs are compared.
 	return func() {
+		w.wake(group...)
 		if away := w.pick(group); w.calm() {
 			away.sleep()
 		}
+		w.settleIfCalm()
 		w.send(dispatcher, "jobs", 1, 12)
 		w.settleIfCalm()
-		w.wake(group...)
+		// Other brokers choose some jobs to wait for the absent member, and not the same in each run.
+		if !w.scenario.broker.skipsAbsentMembers {
+			w.wake(group...)
+		}
 	}
 }}
 

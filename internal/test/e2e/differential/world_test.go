@@ -161,13 +161,10 @@ func (w *world) next() string {
 }
 
 // send has a client publish messages, now or when it has a connection again.
-func (w *world) send(c *client, topic string, qos packet.QoS, count int) (payloads []string) {
+func (w *world) send(c *client, topic string, qos packet.QoS, count int) {
 	for range count {
-		payload := w.next()
-		payloads = append(payloads, payload)
-		c.publish(probe.Message(topic, qos, payload))
+		c.publish(probe.Message(topic, qos, w.next()))
 	}
-	return payloads
 }
 
 // set has a client publish a new retained value.
