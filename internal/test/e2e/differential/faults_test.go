@@ -23,6 +23,7 @@ var faultSets = []faultSet{
 		restartBroker("the broker restarts", true),
 		restartBroker("the broker crashes and comes back empty", false),
 		{name: "the devices' connections are cut", around: cutDevices},
+		{name: "the devices take over their own connections", around: abandonConnections},
 	}},
 	{name: "network", needsNetwork: true, faults: []fault{
 		restartBroker("the broker crashes behind a load balancer", false),
@@ -48,6 +49,15 @@ func cutDevices(w *world, act func()) {
 		}
 	}
 	act()
+}
+
+func abandonConnections(w *world, act func()) {
+	act()
+	for _, c := range w.running() {
+		if !c.besideBroker {
+			c.abandon(w.t)
+		}
+	}
 }
 
 func refuseConnections(w *world, act func()) {

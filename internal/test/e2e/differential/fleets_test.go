@@ -12,9 +12,16 @@ import (
 
 // fleet is a kind of installation.
 //
-// A script must not leave a fact to a race that mqttwall may lose as well as a
-// direct client. So during a fault, a message that is not retained goes only to
-// a persistent session, and comes only from one, or from beside a running broker.
+// The comparison tolerates no difference. These cases are known to differ, or to
+// be a race in both runs, so the scripts stay out of them:
+//
+//   - A message that is not retained, sent during a fault, by or to a client without
+//     a held session. Whether it arrives depends on who reconnects first. A backend
+//     does send while its broker is up, as nobody then races with it.
+//   - A QoS 0 message that is not retained, sent during a fault: it may be lost.
+//   - A device that dies just as mqttwall has it reconnect after an outage. Its will
+//     waits for reconnect_grace, since mqttwall cannot tell it from a slow device.
+//   - Which jobs a broker keeps for an absent member of a shared subscription.
 type fleet struct {
 	name  string
 	needs feature
@@ -49,8 +56,7 @@ var presence = fleet{name: "presence", shows: []factKind{retained, lastValue, wi
 
 	return func() {
 		if w.calm() {
-			// Fresh connections, so that no lamp is unplugged just as mqttwall
-			// has it reconnect: its will would then wait for reconnect_grace.
+			// mqttwall does not ask a fresh connection to reconnect, so any lamp can then be unplugged.
 			for _, lamp := range lamps {
 				lamp.cut()
 			}
@@ -188,7 +194,6 @@ var workers = fleet{name: "workers", needs: sharedSubscriptions, shows: []factKi
 		w.settleIfCalm()
 		w.send(dispatcher, "jobs", 1, 12)
 		w.settleIfCalm()
-		// Other brokers choose some jobs to wait for the absent member, and not the same in each run.
 		if !w.scenario.broker.skipsAbsentMembers {
 			w.wake(group...)
 		}
