@@ -6,17 +6,18 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 )
 
-// Aedes is a real aedes broker with its default limits. It speaks MQTT 3.x, and
-// keeps nothing over a restart.
+// Aedes is a real aedes broker with its default limits. It speaks MQTT 3.x.
 type Aedes struct {
-	*Process
 	Addr string
 
+	t             testing.TB
+	process       *Process
 	passwordsPath string
-	starts        int
+	stateChanges  int
 }
 
 // StartAedes runs the aedes that `make tools` installs, or skips the test as
@@ -24,30 +25,35 @@ type Aedes struct {
 func StartAedes(t testing.TB, passwords map[string]string) *Aedes {
 	t.Helper()
 	program, port := Need(t, "aedes-broker"), reservePort(t)
-	broker := &Aedes{Addr: port.Addr(), passwordsPath: filepath.Join(t.TempDir(), "passwords.json")}
-	broker.SetPasswords(t, passwords)
-	broker.Process = StartProcess(t, nil, program, strconv.Itoa(port.Number), broker.passwordsPath)
-	broker.awaitListening()
-	return broker
+	a := &Aedes{Addr: port.Addr(), t: t, passwordsPath: filepath.Join(t.TempDir(), "passwords.json")}
+	a.SetPasswords(passwords)
+	a.process = StartProcess(t, nil, program, strconv.Itoa(port.Number), a.passwordsPath)
+	a.awaitState("up")
+	return a
 }
 
-// Start runs the broker again after Kill, and waits until it listens.
-func (a *Aedes) Start() {
-	a.t.Helper()
-	a.Process.Start()
-	a.awaitListening()
+// Crash closes all of the broker's sockets, and loses its state.
+func (a *Aedes) Crash() { a.toggle("down") }
+
+// Start brings an empty broker back after Crash.
+func (a *Aedes) Start() { a.toggle("up") }
+
+func (a *Aedes) toggle(state string) {
+	Must(a.t, a.process.Signal(syscall.SIGHUP))
+	a.awaitState(state)
 }
 
-// awaitListening reads the log, as polling the kernel's socket table for the
-// length of node's start costs as much as that start.
-func (a *Aedes) awaitListening() {
-	a.t.Helper()
-	a.starts++
-	Eventually(a.t, "aedes to listen", func() bool { return strings.Count(a.Log(), "listening\n") >= a.starts })
+func (a *Aedes) awaitState(state string) {
+	a.stateChanges++
+	Eventually(a.t, "aedes to be "+state, func() bool {
+		changes := strings.Split(a.process.Log(), "state: ")
+		return len(changes) > a.stateChanges && strings.HasPrefix(changes[a.stateChanges], state)
+	})
 }
 
 // SetPasswords replaces the passwords, by user name, for later logins.
-func (a *Aedes) SetPasswords(t testing.TB, passwords map[string]string) {
+func (a *Aedes) SetPasswords(passwords map[string]string) {
+	t := a.t
 	t.Helper()
 	text, err := json.Marshal(passwords)
 	Must(t, err)

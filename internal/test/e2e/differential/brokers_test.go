@@ -64,6 +64,8 @@ func brokerKinds() []brokerKind {
 	}
 }
 
+const mosquittoRuns = " running\n"
+
 type mosquittoBroker struct {
 	t             *testing.T
 	process       *testbed.Mosquitto
@@ -74,11 +76,20 @@ func startMosquitto(t *testing.T, passwords map[string]string) broker {
 	b := &mosquittoBroker{t: t, passwordsPath: filepath.Join(t.TempDir(), "passwords")}
 	b.writePasswords(passwords)
 	b.process = testbed.StartMosquitto(t, testbed.MosquittoOptions{Persistence: true, Config: "password_file " + b.passwordsPath})
+	b.process.WaitLog(mosquittoRuns)
 	return b
 }
 
 func (b *mosquittoBroker) addr() string { return b.process.Addr }
-func (b *mosquittoBroker) start()       { b.process.Start() }
+
+// start reads the log, which costs far less than polling the kernel's table of sockets.
+func (b *mosquittoBroker) start() {
+	starts := func() int { return strings.Count(b.process.Log(), mosquittoRuns) }
+	before := starts()
+	b.process.Listens = nil
+	b.process.Start()
+	testbed.Eventually(b.t, "mosquitto to run", func() bool { return starts() > before })
+}
 
 func (b *mosquittoBroker) stop(keepState bool) {
 	if keepState {
@@ -105,25 +116,21 @@ func (b *mosquittoBroker) writePasswords(passwords map[string]string) {
 func (b *mosquittoBroker) setPasswords(passwords map[string]string) {
 	b.writePasswords(passwords)
 	if b.process.Running() {
-		b.process.Restart()
+		b.stop(true)
+		b.start()
 	}
 }
 
-type aedesBroker struct {
-	t       *testing.T
-	process *testbed.Aedes
-}
+type aedesBroker struct{ *testbed.Aedes }
 
 func startAedes(t *testing.T, passwords map[string]string) broker {
-	return aedesBroker{t, testbed.StartAedes(t, passwords)}
+	return aedesBroker{testbed.StartAedes(t, passwords)}
 }
 
-func (b aedesBroker) addr() string { return b.process.Addr }
-func (b aedesBroker) start()       { b.process.Start() }
-func (b aedesBroker) stop(bool)    { b.process.Kill() }
-func (b aedesBroker) setPasswords(passwords map[string]string) {
-	b.process.SetPasswords(b.t, passwords)
-}
+func (b aedesBroker) addr() string                             { return b.Addr }
+func (b aedesBroker) start()                                   { b.Start() }
+func (b aedesBroker) stop(bool)                                { b.Crash() }
+func (b aedesBroker) setPasswords(passwords map[string]string) { b.SetPasswords(passwords) }
 
 type lenientBroker struct {
 	t      *testing.T

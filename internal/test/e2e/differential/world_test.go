@@ -62,7 +62,10 @@ func newWorld(t *testing.T, s scenario) *world {
 }
 
 func (w *world) addWall(config string) {
-	w.wall = testbed.StartWall(w.t, w.door, config)
+	w.wall = testbed.NewWall(w.t)
+	w.wall.Listens = nil // The clients try until it listens.
+	w.wall.Configure(w.wall.Config(w.door, config))
+	w.wall.Start()
 	w.door = w.wall.Addr
 }
 
