@@ -34,7 +34,9 @@ type brokerKind struct {
 	lacks []feature
 	// skipsAbsentMembers says that a shared subscription's messages go only to its connected members.
 	skipsAbsentMembers bool
-	start              func(t *testing.T, passwords map[string]string) broker
+	// neverOverflows says that it keeps any number of messages for a connected subscriber.
+	neverOverflows bool
+	start          func(t *testing.T, passwords map[string]string) broker
 }
 
 // broker is a running broker with its default limits.
@@ -59,8 +61,8 @@ func brokerKinds() []brokerKind {
 	}
 	return []brokerKind{
 		mosquitto,
-		{name: "aedes", lacks: []feature{mqtt5, sharedSubscriptions}, start: startAedes},
-		{name: "lenient", skipsAbsentMembers: true, start: startLenient},
+		{name: "aedes", neverOverflows: true, lacks: []feature{mqtt5, sharedSubscriptions}, start: startAedes},
+		{name: "lenient", neverOverflows: true, skipsAbsentMembers: true, start: startLenient},
 	}
 }
 

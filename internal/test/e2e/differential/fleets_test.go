@@ -31,7 +31,8 @@ type fleet struct {
 	build func(w *world) (act func())
 }
 
-var fleets = []fleet{presence, setpoints, commands, sleepers, oneShots, workers, tokens, telemetry}
+// The slowest come first.
+var fleets = []fleet{tokens, telemetry, presence, setpoints, commands, sleepers, oneShots, workers}
 
 var backend = profile{clean: true, application: true, besideBroker: true}
 
@@ -241,7 +242,7 @@ var telemetry = fleet{name: "telemetry", shows: []factKind{message}, build: func
 
 	return func() {
 		count := 5
-		if w.serial == 0 || !w.calm() && w.fault.brokerDown {
+		if burst := w.serial == 0 || !w.calm() && w.fault.brokerDown; burst && !w.scenario.broker.neverOverflows {
 			count = 120
 		}
 		for _, sensor := range sensors {
