@@ -20,6 +20,8 @@ type absence struct {
 	closedByBroker, sessionLost, lostTogether bool
 	// whileSending says that some packet of the link's could have been the cause all the same.
 	whileSending bool
+	// afterTopic is the topic of a QoS 0 message that alone could have been.
+	afterTopic string
 	// silent says that the broker left the last packet unanswered, so that asking it takes long.
 	silent bool
 }
@@ -49,6 +51,7 @@ func (c *connection) reportOutage() {
 	}
 	a := l.absence
 	l.absence = absence{}
+	l.judgeFirstHangUp(a)
 	stateKept := l.settings.Broker.KeepsState && !a.sessionLost
 	quickRestart := a.closedByBroker && (a.sessionLost || a.lostTogether)
 	if !stateKept && (a.outage || quickRestart && l.restarts.plausible(a.whileSending, l.clock.Now())) {

@@ -112,6 +112,17 @@ func (c *connection) confirmQoS0() {
 	r.topics, r.onTrial = r.topics[:0], false
 }
 
+// judgeFirstHangUp audits the QoS 0 message that was sent last, unless an outage explains the loss.
+func (l *Own) judgeFirstHangUp(a absence) {
+	switch topic := []byte(a.afterTopic); {
+	case len(topic) == 0:
+	case a.outage || a.lostTogether:
+		delete(l.suspectTopics, checksum(topic))
+	default:
+		l.out.NoteTopic(notice.HangsUpOnQoS0, topic)
+	}
+}
+
 func (c *connection) blameQoS0() {
 	if !c.unconfirmedQoS0() {
 		return
@@ -123,8 +134,11 @@ func (c *connection) blameQoS0() {
 		keys = slices.DeleteFunc(keys, func(key uint32) bool { return !l.suspectTopics.has(key) })
 	}
 	alone := len(keys) == 1 && c.pinged() && (r.onTrial || c.exchange == nil && l.session.ToBroker().Unanswered() == 0)
-	if alone {
+	switch {
+	case alone && r.onTrial:
 		l.out.NoteTopic(notice.HangsUpOnQoS0, r.lastTopic)
+	case alone:
+		l.absence.afterTopic = string(r.lastTopic)
 	}
 	for _, key := range keys {
 		if l.suspectTopics.blame(key, alone, l.clock.Now()) {

@@ -1,7 +1,9 @@
 package queue
 
 import (
+	"bytes"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session/notice"
@@ -48,12 +50,20 @@ func (s Sender) Send() {
 		if q.dropExpired() {
 			continue
 		}
-		if !s.ready(q.ahead.first().QoS) {
+		if m := q.ahead.first(); s.Overtakes(m.Topic, m.QoS, m.Retain) || !s.ready(m.QoS) {
 			break
 		}
 		s.sendPublish(q.startFirst())
 	}
 	q.fetch(true, min(max(2*s.Window, 64), readAheadMessages))
+}
+
+// Overtakes reports whether the broker could retain a message before an earlier one on its topic, so
+// that a will would outlast the birth message. MQTT keeps the order only within one QoS (MQTT-4.6.0-6).
+func (s Sender) Overtakes(topic []byte, qos packet.QoS, retain bool) bool {
+	return retain && s.Queue.table == store.ToBroker && slices.ContainsFunc(s.Queue.inFlight, func(f *InFlight) bool {
+		return f.qos > qos && f.message != nil && f.message.Retain && bytes.Equal(f.message.Topic, topic)
+	})
 }
 
 func (s Sender) ready(qos packet.QoS) bool { return s.Receiver.Ready(min(qos, s.Conn.MaxQoS)) }
