@@ -12,6 +12,14 @@ type Limits struct {
 	// MaxConnections is the most client connections at once, over all listeners; further ones wait
 	// to be accepted. 0 takes as many as the limit on open files has room for.
 	MaxConnections int `toml:"max_connections" default:"0"`
+	// MaxPendingLogins is the most connections at once that have not logged in. When there are that
+	// many, the one that has been silent longest makes way for the next.
+	MaxPendingLogins int `toml:"max_pending_logins" default:"4096" min:"1"`
+	// MemoryBudget is how much memory the node uses at most, apart from a fixed cost for each
+	// connection and session. 0 takes 512 MiB, or four fifths of the container's limit if that is less.
+	MemoryBudget Size `toml:"memory_budget" default:"0B"`
+	// FrameTimeout is how long a client may send nothing in the middle of a packet.
+	FrameTimeout Duration `toml:"frame_timeout" default:"1m" min:"1s"`
 	// ConnectTimeout is how long a new connection has to get its CONNECT answered.
 	ConnectTimeout Duration `toml:"connect_timeout" default:"30s" min:"1ms"`
 	// WriteTimeout is how long a client or broker may leave what is sent to it unread before its

@@ -50,6 +50,12 @@ type Sessions struct {
 	// MaxDeadLetters is how many messages that the broker refused are kept per session. Beyond it
 	// the oldest is dropped.
 	MaxDeadLetters int `toml:"max_dead_letters" default:"10000" min:"1"`
+	// MaxDeadLetterBytes is how many bytes of dead letters the store keeps in all. Beyond it, the
+	// sessions that have most lose their oldest. 0 sets no limit.
+	MaxDeadLetterBytes Size `toml:"max_dead_letter_bytes" default:"1GiB"`
+	// MaxPerIdentity is the most sessions that a node holds for one user name and certificate; further
+	// clients of that identity are relayed. 0 sets no limit.
+	MaxPerIdentity int `toml:"max_per_identity" default:"100000"`
 	// MaxTotalBytes is how many bytes of messages all the queues of this node hold before the store
 	// counts as full. 0 sets no limit.
 	MaxTotalBytes Size `toml:"max_total_bytes" default:"0B"`
