@@ -18,11 +18,16 @@ const runTime = 100 * time.Millisecond
 // The probe is a PINGREQ, which the broker answers behind all that it could send at that moment. If
 // fewer than a window's worth were then unacknowledged, its queue was empty. Timing plays no part in
 // that, so neither a busy machine nor a slow network can mislead it.
+//
+// A suspected link's acknowledgements count only once a probe behind them is answered. mosquitto
+// reads one packet from each connection in turn, so twenty publishers outrun them twenty times.
 type Subscriber struct {
 	window *Window
 	// full is how many unacknowledged messages show that the broker may have more.
 	full                   int64
 	received, acknowledged int64
+	// credited is how many acknowledgements have let publishing go on.
+	credited int64
 	// run counts the messages since the link was last known to have nothing queued.
 	run int64
 	// What had been acknowledged, by the link and by the broker, when the probe under way was sent.
@@ -69,10 +74,15 @@ func (s *Subscriber) Acknowledged(n int) {
 	w := s.window
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s.acknowledged += done
-	// What was published straight to the broker earns no credit.
-	s.accountedFor = min(s.accountedFor+done, w.published)
-	s.refile()
+	if s.acknowledged += done; !s.suspected {
+		s.credit(s.acknowledged)
+		s.refile()
+	}
+}
+
+// credit gives none for what was published straight to the broker.
+func (s *Subscriber) credit(acknowledged int64) {
+	s.accountedFor, s.credited = min(s.accountedFor+acknowledged-s.credited, s.window.published), acknowledged
 }
 
 func (s *Subscriber) refile() {
@@ -88,7 +98,7 @@ func (s *Subscriber) refile() {
 // Probe reports whether a PINGREQ is to be sent now, behind all acknowledgements so far. Its
 // PINGRESP must be reported to ProbeAnswered. Ask after each Acknowledged and ProbeAnswered.
 func (s *Subscriber) Probe() bool {
-	if s.probing || !s.suspected || s.received-s.acknowledged >= s.full {
+	if s.probing || !s.suspected || s.credited == s.acknowledged && s.acknowledged < s.received {
 		return false
 	}
 	w := s.window
@@ -101,15 +111,18 @@ func (s *Subscriber) Probe() bool {
 
 // ProbeAnswered takes the PINGRESP, behind all messages that came before it.
 func (s *Subscriber) ProbeAnswered() {
-	wasProbing := s.probing
-	if s.probing = false; !wasProbing || s.received-s.acknowledgedAtProbe >= s.full {
+	if !s.probing {
 		return
 	}
 	w := s.window
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s.accountedFor, s.runBegan = max(s.accountedFor, s.takenAtProbe), time.Now()
-	s.run, s.suspected = s.received-s.acknowledged, false
+	s.probing = false
+	s.credit(s.acknowledgedAtProbe)
+	if unread := s.received - s.acknowledgedAtProbe; unread < s.full {
+		s.accountedFor, s.runBegan = max(s.accountedFor, s.takenAtProbe), time.Now()
+		s.run, s.suspected = unread, false
+	}
 	s.refile()
 }
 

@@ -95,21 +95,27 @@ type broker struct {
 	// toLink are messages, and as false the answers to probes. toBroker are acknowledgements, and probes.
 	toLink, toBroker []bool
 	stored, taken    int
+	// perAcknowledgement is 1 by the book, and 20 in mosquitto 2.0.11.
+	perAcknowledgement int
 }
 
 func (b *broker) publish(n int) {
 	b.queued += n
-	for ; b.queued > 0 && b.unacknowledged < 20; b.queued-- {
+	b.send(20 - b.unacknowledged)
+	b.peak = max(b.peak, b.queued+b.unacknowledged)
+}
+
+func (b *broker) send(n int) {
+	for ; b.queued > 0 && n > 0; b.queued, n = b.queued-1, n-1 {
 		b.unacknowledged, b.toLink = b.unacknowledged+1, append(b.toLink, true)
 	}
-	b.peak = max(b.peak, b.queued)
 }
 
 func (b *broker) read(n int) {
 	for ; n > 0 && len(b.toBroker) > 0; n, b.toBroker = n-1, b.toBroker[1:] {
 		if b.toBroker[0] {
 			b.unacknowledged--
-			b.publish(0)
+			b.send(b.perAcknowledgement)
 		} else {
 			b.toLink = append(b.toLink, false)
 		}
@@ -144,7 +150,7 @@ func (b *broker) probe() {
 func TestALinksQueueStaysShortHoweverItsMessagesAreBatched(t *testing.T) {
 	for seed := range uint64(20) {
 		inBubble(t, 256, 0, func(t *testing.T, w *flow.Window, s *sender) {
-			b, chance := &broker{link: w.Subscribe(20)}, rand.New(rand.NewPCG(seed, 0))
+			b, chance := &broker{link: w.Subscribe(20), perAcknowledgement: 1 + 19*int(seed%2)}, rand.New(rand.NewPCG(seed, 0))
 			defer b.link.Leave()
 			for range 3000 {
 				b.publish(s.takeAll(false))
@@ -154,7 +160,7 @@ func TestALinksQueueStaysShortHoweverItsMessagesAreBatched(t *testing.T) {
 				if chance.IntN(3) == 0 {
 					b.commit()
 				}
-				b.read(chance.IntN(30))
+				b.read(chance.IntN(30 - int(seed)))
 				time.Sleep(time.Duration(chance.IntN(500)) * time.Microsecond)
 			}
 			if b.peak > 1000 || b.taken < 2000 {

@@ -99,7 +99,7 @@ func (m *migration) connectRelayed(upstream string) *testbed.Client {
 
 func (m *migration) moveAGroupAndBack() {
 	relayed := m.connectRelayed("main")
-	m.configureWith(m.upstreams + m.route)
+	m.configureWith(m.route)
 	m.follow("Route a group", 0)
 	relayed.ExpectClose()
 	relayed = m.connectRelayed("new")
