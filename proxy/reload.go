@@ -47,9 +47,7 @@ func (s *Server) ReloadFile() (needRestart []string, err error) {
 	if s.phase.Load() == stopped {
 		return nil, errNotRunning
 	}
-	if err := s.audit.Reopen(); err != nil {
-		s.log.Error().Err(err).Msg("cannot reopen the audit file")
-	}
+	s.audit.Reopen()
 	file := s.config.Load().File
 	if file == "" {
 		return nil, s.reloadFailed(errors.New("the config did not come from a file"))

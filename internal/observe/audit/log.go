@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/observe/stall"
 )
 
 const (
@@ -23,6 +25,8 @@ const (
 	window = time.Second
 	// stallTimeout is how long a write may take before the log counts as failing.
 	stallTimeout = 10 * time.Second
+	// syncPatience is how long a stop waits for a sync, which a busy but healthy disk can take seconds over.
+	syncPatience = 5 * time.Second
 	// reminderInterval is how often a lasting failure is reported.
 	reminderInterval = time.Minute
 )
@@ -50,43 +54,55 @@ type Options struct {
 type Log struct {
 	logger    zerolog.Logger
 	observers atomic.Pointer[[]func(Record)]
-	wake      chan struct{}
-	requests  chan request
+	out       output // only the writing goroutine uses it
+	watch     stall.Watch
+
+	// These ask things of the writing goroutine.
+	wake, reopens, closing chan struct{}
+	flushes                chan chan error
+
+	closeOnce sync.Once
+	closeErr  error // set before done is closed
 	done      chan struct{}
 
-	mu       sync.Mutex
-	table    table
-	failure  error
-	reported time.Time
-
-	// Only the writing goroutine uses these.
-	out       output
-	unwritten [][]byte
+	mu    sync.Mutex
+	table table
+	// unwritten has left the table, and the output has yet to take it.
+	unwritten []entry
+	failure   error
+	reported  time.Time
 }
 
-// request has the writing goroutine flush, and then reopen or close its output.
-type request struct {
-	reopen, close bool
-	result        chan error
-}
-
-// Open opens the log, and makes its file and folder if need be.
+// Open opens the log, and makes its file and folder if need be. A path that neither opens nor
+// fails, such as a FIFO without a reader, gives a log that is failing until it does open.
 func Open(o Options) (*Log, error) {
-	l := &Log{logger: o.Logger, wake: make(chan struct{}, 1), requests: make(chan request), done: make(chan struct{})}
+	l := &Log{
+		logger: o.Logger, out: outputFor(o), wake: make(chan struct{}, 1), reopens: make(chan struct{}, 1),
+		closing: make(chan struct{}), flushes: make(chan chan error), done: make(chan struct{}),
+	}
+	var err error
+	tried := make(chan struct{})
+	go func() {
+		err = l.call(stall.Patience, l.out.reopen)
+		close(tried)
+		l.run()
+	}()
+	if !l.watch.Await(tried, stall.MaxWait) {
+		l.setFailure(errStalled)
+	} else if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot open the audit log: %w", err), l.Close())
+	}
+	return l, nil
+}
+
+func outputFor(o Options) output {
 	switch {
 	case o.Path != "":
-		f := &file{path: o.Path, maxSize: o.MaxSize, maxFiles: max(1, o.MaxFiles), logger: o.Logger}
-		if err := f.open(); err != nil {
-			return nil, fmt.Errorf("cannot open the audit log: %w", err)
-		}
-		l.out = f
+		return &file{path: o.Path, maxSize: o.MaxSize, maxFiles: max(1, o.MaxFiles), logger: o.Logger}
 	case o.Output != nil:
-		l.out = &stream{to: o.Output}
-	default:
-		l.out = &stream{to: os.Stdout}
+		return &stream{to: o.Output}
 	}
-	go l.run()
-	return l, nil
+	return &stream{to: os.Stdout}
 }
 
 // Observe has f called with every record, before summing, on the goroutine that writes it.
@@ -119,29 +135,41 @@ func (l *Log) Write(r Record) {
 	isNew := l.table.add(r, time.Now())
 	l.mu.Unlock()
 	if isNew {
-		select {
-		case l.wake <- struct{}{}:
-		default:
-		}
+		signal(l.wake)
 	}
 }
 
-// Flush waits until all that was written so far, sums included, is in the file.
-func (l *Log) Flush() error { return l.ask(request{}) }
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
 
-// Reopen closes the file and opens its path again, for logrotate.
-func (l *Log) Reopen() error { return l.ask(request{reopen: true}) }
+// Reopen has the next write go to the file that the path now names, for logrotate.
+// It does not wait, and a failure goes to the operational log.
+func (l *Log) Reopen() {
+	if l != nil {
+		signal(l.reopens)
+	}
+}
 
-// Close writes what is pending and closes the file. What the file does not take goes to
-// the operational log. Closing again does nothing.
-func (l *Log) Close() error {
-	err := l.ask(request{close: true})
-	if errors.Is(err, errClosed) {
+// Close writes what is pending and closes the file. It waits while the output takes records, for
+// stall.MaxWait at most, and gives the rest to the operational log. Closing again does nothing.
+func (l *Log) Close() (err error) {
+	if l == nil {
 		return nil
 	}
-	if errors.Is(err, errStalled) {
-		l.spill(l.take(true))
-	}
+	l.closeOnce.Do(func() {
+		close(l.closing)
+		ended := l.watch.Await(l.done, stall.MaxWait)
+		spilled := l.spill()
+		if ended {
+			err = l.closeErr
+		} else if spilled > 0 {
+			err = errStalled
+		}
+	})
 	return err
 }
 
@@ -155,21 +183,22 @@ func (l *Log) Err() error {
 	return l.failure
 }
 
-func (l *Log) ask(r request) error {
+// Flush waits until all that was written so far, sums included, is in the file.
+func (l *Log) Flush() error {
 	if l == nil {
 		return nil
 	}
-	r.result = make(chan error, 1)
+	result := make(chan error, 1)
 	timeout := time.After(stallTimeout)
 	select {
-	case l.requests <- r:
+	case l.flushes <- result:
 	case <-l.done:
 		return errClosed
 	case <-timeout:
 		return errStalled
 	}
 	select {
-	case err := <-r.result:
+	case err := <-result:
 		return err
 	case <-timeout:
 		return errStalled

@@ -18,6 +18,7 @@ type output interface {
 	write(lines [][]byte) (int, error)
 	// sync is called at the end of each window.
 	sync() error
+	// reopen opens the output, unless it is open and has not been moved.
 	reopen() error
 	close() error
 }
@@ -179,11 +180,16 @@ func (f *file) sync() error {
 	if f.handle == nil {
 		return nil
 	}
-	opened, err := f.handle.Stat()
-	if named, statErr := os.Stat(f.path); err != nil || statErr != nil || !os.SameFile(opened, named) {
+	if f.isMoved() {
 		return f.close()
 	}
 	return f.syncData()
+}
+
+func (f *file) isMoved() bool {
+	opened, err := f.handle.Stat()
+	named, statErr := os.Stat(f.path)
+	return err != nil || statErr != nil || !os.SameFile(opened, named)
 }
 
 func (f *file) syncData() error {
@@ -194,7 +200,13 @@ func (f *file) syncData() error {
 	return f.handle.Sync()
 }
 
-func (f *file) reopen() error { return errors.Join(f.close(), f.open()) }
+// reopen leaves a file alone that is still in its place: the reader of a FIFO would take a close for the end.
+func (f *file) reopen() error {
+	if f.handle != nil && !f.isMoved() {
+		return nil
+	}
+	return errors.Join(f.close(), f.open())
+}
 
 func (f *file) close() error {
 	if f.handle == nil {

@@ -4,8 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/mqttwall/mqttwall/internal/observe/stall"
 )
+
+// encodeAhead is how many records are lines at a time, since escapes can make a line six times its text.
+const encodeAhead = 64
 
 // run is the writing goroutine. A new kind of record is written at once, and its repeats
 // when the window ends.
@@ -16,47 +22,46 @@ func (l *Log) run() {
 	for {
 		select {
 		case <-l.wake:
-			if len(l.unwritten) == 0 {
+			if len(l.nextUnwritten()) == 0 {
 				_ = l.flush(false) // reported, and tried again at the next tick
 			}
 		case <-ticker.C:
 			_ = l.flush(true) // likewise
-		case r := <-l.requests:
-			r.result <- l.serve(r)
-			if r.close {
-				return
-			}
+		case <-l.reopens:
+			l.reopen()
+		case result := <-l.flushes:
+			result <- l.flush(true)
+		case <-l.closing:
+			l.closeErr = errors.Join(l.flush(true), l.call(syncPatience, l.out.close))
+			return
 		}
 	}
 }
 
-func (l *Log) serve(r request) error {
-	if r.reopen {
-		if err := l.out.reopen(); err != nil {
-			return fmt.Errorf("cannot reopen the audit log: %w", err)
-		}
+// call makes every call to the output, as any of them may never return.
+func (l *Log) call(patience time.Duration, f func() error) error {
+	watchdog := time.AfterFunc(stallTimeout, func() { l.setFailure(errStalled) })
+	defer watchdog.Stop()
+	return l.watch.During(patience, f)
+}
+
+func (l *Log) reopen() {
+	if err := l.call(syncPatience, l.out.reopen); err != nil {
+		l.logger.Error().Err(err).Msg("cannot reopen the audit file")
 	}
-	err := l.flush(true)
-	if r.close {
-		l.spill(append(l.unwritten, l.take(true)...))
-		err = errors.Join(err, l.out.close())
-	}
-	return err
 }
 
 // flush writes the new records, and at the end of a window the sums too. While earlier
-// lines are unwritten it takes no more, so that the table goes on summing.
+// records are unwritten it takes no more, so that the table goes on summing.
 func (l *Log) flush(endWindow bool) error {
-	watchdog := time.AfterFunc(stallTimeout, func() { l.setFailure(errStalled) })
 	err := l.writeUnwritten()
 	if err == nil {
-		l.unwritten = l.take(endWindow)
+		l.take(endWindow)
 		err = l.writeUnwritten()
 	}
 	if err == nil && endWindow {
-		err = l.out.sync()
+		err = l.call(syncPatience, l.out.sync)
 	}
-	watchdog.Stop()
 	if err != nil {
 		err = fmt.Errorf("cannot write the audit log: %w", err)
 	}
@@ -65,29 +70,73 @@ func (l *Log) flush(endWindow bool) error {
 }
 
 func (l *Log) writeUnwritten() error {
-	for len(l.unwritten) > 0 {
-		n, err := l.out.write(l.unwritten)
-		l.unwritten = l.unwritten[n:]
+	var lines [][]byte
+	for next := l.nextUnwritten(); len(next) > 0; next = l.nextUnwritten() {
+		if len(lines) == 0 {
+			lines = encode(next)
+		}
+		select {
+		case <-l.reopens: // logrotate may be about to compress the old file
+			l.reopen()
+		default:
+		}
+		var whole int
+		err := l.call(stall.Patience, func() (err error) {
+			whole, err = l.out.write(lines)
+			return err
+		})
+		lines = lines[whole:]
+		l.markWritten(whole)
 		if err != nil {
 			return err
 		}
 	}
-	l.unwritten = nil
 	return nil
 }
 
-func (l *Log) take(endWindow bool) [][]byte {
+func (l *Log) take(endWindow bool) {
 	l.mu.Lock()
-	entries := l.table.take(endWindow)
-	l.mu.Unlock()
-	return encode(entries)
+	defer l.mu.Unlock()
+	l.unwritten = l.table.take(endWindow)
 }
 
-// spill is the last resort for records that would end with the process.
-func (l *Log) spill(lines [][]byte) {
-	for _, line := range lines {
-		l.logger.Error().RawJSON("record", bytes.TrimSpace(line)).Msg("audit record not written")
+func (l *Log) nextUnwritten() []entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unwritten[:min(len(l.unwritten), encodeAhead)]
+}
+
+func (l *Log) markWritten(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if n < len(l.unwritten) {
+		l.unwritten = l.unwritten[n:]
+	} else {
+		l.unwritten = nil // or spill has taken them meanwhile
 	}
+}
+
+// spill is the last resort for records that would end with the process. It returns how many there were.
+func (l *Log) spill() int {
+	l.mu.Lock()
+	entries := slices.Concat(l.unwritten, l.table.take(true))
+	l.unwritten = nil
+	l.mu.Unlock()
+	if len(entries) == 0 {
+		return 0
+	}
+	var occurrences uint64
+	for i := range entries {
+		occurrences += entries[i].Count
+	}
+	// The sum comes first, since the operational log may have no room for all that follows.
+	l.logger.Error().Int("records", len(entries)).Uint64("count", occurrences).Msg("audit records were not written, and follow here")
+	for some := range slices.Chunk(entries, encodeAhead) {
+		for _, line := range encode(some) {
+			l.logger.Error().RawJSON("record", bytes.TrimSpace(line)).Msg("audit record not written")
+		}
+	}
+	return len(entries)
 }
 
 func (l *Log) setFailure(err error) {

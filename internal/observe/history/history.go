@@ -49,6 +49,9 @@ type culprit struct {
 	addr     netip.Addr
 }
 
+// detached returns a copy to keep, since the client id may be a view into a far larger packet.
+func (c culprit) detached() culprit { return culprit{strings.Clone(c.clientID), c.addr} }
+
 type offender struct {
 	culprit
 	counts   [slots]uint64
@@ -108,12 +111,14 @@ func (h *History) sight(who culprit, r *audit.Record, now time.Time) {
 	s, known := h.recent.Get(key)
 	if !known {
 		s = &sighting{}
+		key.culprit = who.detached()
+		s.ClientID = key.clientID
 		h.recent.Add(key, s)
 	}
 	s.addr, s.evidence = r.Remote.Addr(), append(s.evidence[:0], r.Evidence...)
 	s.Violation = Violation{
-		Time: now.UTC(), Count: s.Count + r.Count, ClientID: who.clientID, From: r.From, Check: r.Check, Spec: r.Spec,
-		Action: r.Action, WouldBe: r.WouldBe, Detail: r.Detail, Offset: r.Offset,
+		Time: now.UTC(), Count: s.Count + r.Count, ClientID: s.ClientID, From: r.From, Check: r.Check, Spec: r.Spec,
+		Action: r.Action, WouldBe: r.WouldBe, Detail: strings.Clone(r.Detail), Offset: r.Offset,
 	}
 }
 
@@ -128,8 +133,8 @@ func (h *History) blame(who culprit, r *audit.Record, now time.Time) {
 				delete(h.offenders, minor.culprit)
 			}
 		}
-		o = &offender{culprit: who, lastSlot: h.slot(now)}
-		h.offenders[who] = o
+		o = &offender{culprit: who.detached(), lastSlot: h.slot(now)}
+		h.offenders[o.culprit] = o
 	}
 	o.advance(h.slot(now))
 	o.counts[o.lastSlot%slots] += r.Count

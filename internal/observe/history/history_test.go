@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"net/netip"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -75,4 +76,25 @@ func TestHistorySpansAnHour(t *testing.T) {
 	if last := history[len(history)-1].Time; last.Sub(history[0].Time) != time.Hour || last.Sub(h.started) != 999*SampleInterval {
 		t.Errorf("the history runs from %v to %v", history[0].Time, last)
 	}
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestTenTimesTheOffendersKeepNoneOfTheirPacketsAlive(t *testing.T) {
+	h, before := New(), liveHeap()
+	for i := range 10 * maxOffenders {
+		packet := fmt.Sprintf("%0200d", i) + strings.Repeat("x", 16<<10)
+		record := violation(packet[:200], 1)
+		record.Detail = packet[200:300]
+		h.Record(record, h.started)
+	}
+	if grown := (liveHeap() - before) >> 10; grown > 2048 {
+		t.Errorf("the history keeps %d KiB", grown)
+	}
+	runtime.KeepAlive(h)
 }

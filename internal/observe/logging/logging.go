@@ -20,8 +20,8 @@ type Options struct {
 	Format string // "text", "json", or else text on a terminal and JSON elsewhere
 }
 
-// New returns a log on out. Logging never waits for out; stop does, for a bounded time,
-// and must be called before the process exits.
+// New returns a log on out. Logging never waits for out; stop does, while out
+// keeps taking lines, and must be called before the process exits.
 func New(out io.Writer, o Options) (log zerolog.Logger, stop func()) {
 	level, err := zerolog.ParseLevel(o.Level)
 	if err != nil || level == zerolog.NoLevel {
