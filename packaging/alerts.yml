@@ -44,6 +44,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write its audit log."
 
+      - alert: MqttwallLogLinesDropped
+        expr: increase(mqttwall_log_dropped_lines_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops lines of its operational log, as their reader is slow or failing."
+
       - alert: MqttwallReloadFailed
         expr: mqttwall_config_last_reload_successful == 0
         for: 5m
@@ -136,3 +142,52 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The certificate for {{ $labels.name }} on {{ $labels.listener }} has not been renewed."
+
+  # A budget can be spent and free again between two scrapes, so these watch counters.
+  - name: mqttwall-budgets
+    rules:
+      - alert: MqttwallMemoryBudgetSpent
+        # A wait is counted when it begins, so the gauge keeps a long one firing.
+        expr: >-
+          sum without (rule, action, would_be) (increase(mqttwall_refusals_total{rule="budget.memory"}[15m])) > 0
+          or min_over_time(mqttwall_memory_waiting[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Clients of {{ $labels.instance }} wait or are closed for lack of memory; see limits.memory_budget."
+
+      - alert: MqttwallFilterBudgetSpent
+        expr: sum without (rule, action, would_be) (increase(mqttwall_refusals_total{rule="budget.filters"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refuses subscriptions, as filters have used up their share of limits.memory_budget."
+
+      - alert: MqttwallLoginBudgetSpent
+        expr: sum without (rule, action, would_be) (increase(mqttwall_refusals_total{rule="budget.logins"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} closes connections that have not logged in; see limits.max_pending_logins."
+
+      - alert: MqttwallFileBudgetSpent
+        expr: increase(mqttwall_session_events_total{cause="budget.files"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has too few open files for all its clients and links; raise the limit of the process."
+
+      - alert: MqttwallIdentityBudgetSpent
+        expr: increase(mqttwall_session_events_total{cause="budget.identity"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} relays clients that it should hold, as one identity has sessions.max_per_identity sessions."
+
+      - alert: MqttwallDeadLetterBudgetSpent
+        expr: increase(mqttwall_dropped_messages_total{cause="budget.dead_letters"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops dead letters to stay within sessions.max_dead_letter_bytes."
+
+      - alert: MqttwallBudgetNearlySpent
+        expr: mqttwall_budget_used / (mqttwall_budget_limit > 0) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its budget of {{ $labels.budget }}."

@@ -13,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/store/open"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -30,6 +31,9 @@ type Sources struct {
 	Store        *open.Opened
 	Sessions     *hold.Manager
 	Router       *upstream.Router
+	// Budgets and MemoryWaiting may be nil, for none.
+	Budgets       func() []BudgetUse
+	MemoryWaiting func() int
 }
 
 // maxScrapes is how many may run at once, as each visits every session and needs no token.
@@ -67,6 +71,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		values[s] = float64(n)
 	}
 	c.readNode(values, now)
+	c.readBudgets(values)
 	c.readTraffic(values)
 	c.readUpstreams(values, now)
 	c.readCertificates(values)
@@ -87,6 +92,7 @@ func (c *collector) readNode(values scrape, now time.Time) {
 	values[ready.with()] = oneIf(c.Ready() == nil)
 	values[reloadOK.with()] = oneIf(!c.events.reloadFailed.Load())
 	values[auditUp.with()] = oneIf(c.Audit.Err() == nil)
+	values[logDropped.with()] = float64(logging.DroppedLines())
 	values[activeBans.with()] = float64(len(c.Gate.Bans.List(now)))
 	values[activeBlocks.with()] = float64(len(c.Gate.Blocks.List()))
 	values[resent.with()] = float64(c.Sessions.Resent())

@@ -52,8 +52,17 @@ func NewEvents() *Events {
 	} {
 		e.add(auditEvents.with(string(event)), 0)
 	}
-	for _, cause := range []string{"queue.overflow", "message.unreadable", "dead_letters.limit", "qos0.broker_hangs_up"} {
+	for _, cause := range []string{"queue.overflow", "message.unreadable", "dead_letters.limit", "qos0.broker_hangs_up", "budget.dead_letters"} {
 		e.add(dropped.with(cause), 0)
+	}
+	for _, cause := range []string{"budget.files", "budget.identity"} {
+		e.add(sessionEvents.with(cause), 0)
+	}
+	for _, refusal := range []struct{ rule, action string }{
+		{"budget.memory", "slow"}, {"budget.memory", "close"}, {"frame_timeout", "close"},
+		{"budget.filters", "deny"}, {"budget.logins", "close"},
+	} {
+		e.add(refusals.with(refusal.rule, refusal.action, ""), 0)
 	}
 	return e
 }

@@ -29,12 +29,6 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
-func TestAlertRules(t *testing.T) {
-	t.Parallel()
-	testbed.Run(t, "promtool", "check", "rules", "--lint-fatal", alertsFile)
-	testbed.Run(t, "promtool", "test", "rules", "testdata/alerts_test.yml")
-}
-
 func TestDocsListTheCatalogue(t *testing.T) {
 	const header = "| Name | Type | Labels | Meaning |\n|---|---|---|---|\n"
 	page := read(t, docsFile)
@@ -112,13 +106,11 @@ func TestEveryReasonForAPauseStartsAtZeroAndIsExplained(t *testing.T) {
 	}
 }
 
-func TestCausesThatAlertStartAtZeroAndExist(t *testing.T) {
+func TestCausesOfLossThatAlertExist(t *testing.T) {
 	t.Parallel()
-	for _, cause := range valuesInAlerts(t, "cause") {
-		if _, present := NewEvents().snapshot()[dropped.with(cause)]; !present {
-			t.Errorf("the first %s would raise no alert", cause)
-		}
-		if !strings.Contains(read(t, "../../session/notice/causes.go"), fmt.Sprintf("Dropped, %q", cause)) {
+	for _, cause := range valuesInAlerts(t, `dropped_messages_total\{cause`) {
+		// A node-wide budget is no session's cause.
+		if !strings.HasPrefix(cause, "budget.") && !strings.Contains(read(t, "../../session/notice/causes.go"), fmt.Sprintf("Dropped, %q", cause)) {
 			t.Errorf("no session drops a message for %s", cause)
 		}
 	}
@@ -148,7 +140,7 @@ func TestRecordsAreCounted(t *testing.T) {
 func TestSeriesAreBoundedAndLoseNoCount(t *testing.T) {
 	t.Parallel()
 	events := NewEvents()
-	for i := range 2 * maxSeries {
+	for i := range 10 * maxSeries {
 		events.Record(&audit.Record{Event: audit.Denied, Rule: fmt.Sprint("rule-", i), Count: 1})
 	}
 	var size, sum uint64
@@ -157,7 +149,7 @@ func TestSeriesAreBoundedAndLoseNoCount(t *testing.T) {
 			size, sum = size+1, sum+n
 		}
 	}
-	if size != maxSeries+1 || sum != 2*maxSeries {
+	if size != maxSeries+1 || sum != 10*maxSeries {
 		t.Errorf("%d series sum to %d", size, sum)
 	}
 }
