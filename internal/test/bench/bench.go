@@ -1,5 +1,5 @@
 // Package bench measures mqttwall beside other proxies and brokers, on loopback.
-// It needs Linux. A run that cannot account for every message fails.
+// It needs Linux. A run that cannot account for every message fails, unless it is an overload.
 package bench
 
 import (
@@ -16,7 +16,7 @@ import (
 type Options struct {
 	Binary   string   // mqttwall
 	Dir      string   // takes the stores and logs; a failed run's are left there
-	Rows     []string // none means all
+	Rows     []string // none means all but the budgets
 	Without  []string // programs whose sides are left out
 	Repeats  int      // runs of each side; 0 leaves it to the row
 	Duration time.Duration
@@ -47,10 +47,23 @@ type side struct {
 // RowNames lists what Options.Rows may hold.
 func RowNames() []string {
 	var names []string
-	for _, r := range rows() {
+	for _, r := range slices.Concat(rows(), budgetRows()) {
 		names = append(names, r.name)
 	}
-	return names
+	return append(names, allBudgets)
+}
+
+// chosen returns the rows of these names.
+func chosen(names []string) []row {
+	if len(names) == 0 {
+		return rows()
+	}
+	unnamed := func(r row) bool { return !slices.Contains(names, r.name) }
+	budgets := budgetRows()
+	if !slices.Contains(names, allBudgets) {
+		budgets = slices.DeleteFunc(budgets, unnamed)
+	}
+	return append(slices.DeleteFunc(rows(), unnamed), budgets...)
 }
 
 // Run measures the rows, and prints each as it ends. A missed goal is no error.
@@ -64,10 +77,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	var verdicts []verdict
-	for _, r := range rows() {
-		if len(o.Rows) > 0 && !slices.Contains(o.Rows, r.name) {
-			continue
-		}
+	for _, r := range chosen(o.Rows) {
 		r.sides = slices.DeleteFunc(r.sides, func(s side) bool {
 			return slices.Contains(o.Without, string(s.proxy)) || slices.Contains(o.Without, string(s.broker))
 		})

@@ -106,6 +106,7 @@ func (t *trial) startProxy() error {
 	if err != nil {
 		return err
 	}
+	t.proxy.Command = slices.Concat(t.wrapper, t.proxy.Command)
 	t.atEnd(t.proxy.Kill)
 	return t.proxy.Start()
 }
@@ -159,6 +160,9 @@ mqtt { listen: %q, max_ack_pending: %d }
 
 // mosquittoConfig keeps the default limit on a subscriber's queue, so a run that overflows it fails.
 func (t *trial) mosquittoConfig() string {
+	if t.overloaded {
+		return "allow_anonymous true\n"
+	}
 	return fmt.Sprintf("allow_anonymous true\nmax_inflight_messages %d\n", maxInflight) +
 		onlyIf(t.brokerLog, "log_dest topic\n") + onlyIf(t.nagle, "set_tcp_nodelay false\n")
 }
@@ -222,7 +226,7 @@ func (t *trial) wallConfig() string {
 		text.WriteString("[policy]\ndefault = \"deny\"\n")
 		writeRules(&text, t.scaled(t.rules))
 	}
-	return text.String()
+	return text.String() + t.config
 }
 
 // writeRules gives each publisher a rule for its own topic, and lets the subscriber have them all.

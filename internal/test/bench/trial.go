@@ -29,6 +29,11 @@ type setup struct {
 	nagle bool
 	// brokerLog has mosquitto publish who connects and leaves.
 	brokerLog bool
+	// overloaded leaves mosquitto at its defaults, and makes what is lost a figure and no failure.
+	overloaded bool
+	// config ends mqttwall's config file, and wrapper begins its command line.
+	config  string
+	wrapper []string
 }
 
 // trial is one run of one side, with processes and a folder of its own.
@@ -59,7 +64,11 @@ func runTrial(ctx context.Context, o *Options, rowName string, s side, record fu
 	}
 	t.ctx, t.fail = context.WithCancelCause(ctx)
 	err = s.work(t)
-	err = cmp.Or(context.Cause(t.ctx), err, t.ledger.balance())
+	if t.overloaded {
+		err = cmp.Or(ctx.Err(), err)
+	} else {
+		err = cmp.Or(context.Cause(t.ctx), err, t.ledger.balance())
+	}
 	t.fail(nil)
 	for _, undo := range slices.Backward(t.undo) {
 		undo()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -18,8 +19,8 @@ import (
 )
 
 type flags struct {
-	Rows     []string      `arg:"" optional:"" help:"Any of ${rows} (default: all)."`
-	Binary   string        `required:"" type:"existingfile" placeholder:"FILE" help:"The mqttwall to measure."`
+	Rows     []string      `arg:"" optional:"" help:"Any of ${rows} (default: all but the budgets)."`
+	Binary   string        `required:"" placeholder:"FILE" help:"The mqttwall to measure. The last one given counts."`
 	Dir      string        `type:"existingdir" default:"." help:"Where stores are kept meanwhile. It must be on a real disk."`
 	Repeats  int           `placeholder:"N" help:"Runs of each side (default: by row)."`
 	Duration time.Duration `default:"2.5s" help:"How long each run sends."`
@@ -47,8 +48,13 @@ func main() {
 func (f *flags) run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	// As a file flag, --binary would keep its first value, which is the one that make bench gives.
+	binary, err := filepath.Abs(f.Binary)
+	if err != nil {
+		return err
+	}
 	options := bench.Options{
-		Binary: f.Binary, Dir: f.Dir, Rows: f.Rows, Without: f.Without, Repeats: f.Repeats, Duration: f.Duration, Quiet: f.Quiet,
+		Binary: binary, Dir: f.Dir, Rows: f.Rows, Without: f.Without, Repeats: f.Repeats, Duration: f.Duration, Quiet: f.Quiet,
 		Shrink: f.Shrink, PerfDir: f.Perf, PprofDir: f.Pprof, Report: os.Stdout, Progress: io.Discard,
 	}
 	if f.Verbose {
