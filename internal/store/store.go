@@ -93,6 +93,21 @@ type DeadLetter struct {
 	Value []byte
 }
 
+// DeadLetterSize is a dead letter without its value.
+type DeadLetterSize struct {
+	DeadLetterID
+	Size int64
+	// Head is the first HeadBytes of the value. Only the first letter of each session in a page has it.
+	Head []byte
+}
+
+const (
+	// HeadBytes is the most that DeadLetterSize.Head has.
+	HeadBytes = 256
+	// MaxPageBytes ends a page of dead letters, behind the one that takes their values that far.
+	MaxPageBytes = 1 << 20
+)
+
 // Space is a store's use of its disk, in bytes.
 type Space struct {
 	Used int64
@@ -119,7 +134,12 @@ type Store interface {
 	Sessions(ctx context.Context, after string, limit int) ([]Session, error)
 
 	// DeadLetters pages through all dead letters in id order, starting behind after.
+	// A page may be short, and only an empty one is the end.
 	DeadLetters(ctx context.Context, after DeadLetterID, limit int) ([]DeadLetter, error)
+	// DeadLetterSizes pages in the same way, without the values.
+	DeadLetterSizes(ctx context.Context, after DeadLetterID, limit int) ([]DeadLetterSize, error)
+	// DeadLetterBytes returns the size of the values of all dead letters. It may take a while.
+	DeadLetterBytes(ctx context.Context) (int64, error)
 	// RemoveDeadLetters deletes dead letters for good. Unknown ids are ignored.
 	RemoveDeadLetters(ctx context.Context, ids []DeadLetterID) error
 

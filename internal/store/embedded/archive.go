@@ -54,6 +54,8 @@ func recordOf(key, value []byte) (archive.Record, error) {
 	return archive.Record{Kind: archive.Row, Table: store.Table(key[0]), Session: session, Key: row, Value: value}, err
 }
 
+const loadBatchBytes = 1 << 20
+
 // Loader fills an empty store. It implements archive.Target, but takes no files.
 type Loader struct {
 	store    *Store
@@ -98,7 +100,7 @@ func Load(ctx context.Context, dir string, options Options) (*Loader, error) {
 func (l *Loader) Put(ctx context.Context, r archive.Record) error {
 	r.Value = own(r.Value)
 	l.pending = append(l.pending, r)
-	if l.size += rowKeySize + len(r.Name) + len(r.Value); l.size < memTableSize/8 {
+	if l.size += rowKeySize + len(r.Name) + len(r.Value); l.size < loadBatchBytes {
 		return nil
 	}
 	return l.flush(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/batchrepr"
 
 	"github.com/mqttwall/mqttwall/internal/store"
 )
@@ -15,6 +16,23 @@ type update struct {
 	// added and deleted count rows outside State.
 	added, deleted int64
 	removed        map[store.SessionID]bool
+	// letters has the new size of each dead letter that is put or deleted.
+	letters map[store.DeadLetterID]int
+}
+
+// reserve makes room in an empty batch for a large commit, for which Pebble would double its
+// buffer again and again, and then keep up to twice what it needs until the next flush.
+func (u *update) reserve(writes []store.Write) {
+	const perChange, perCommit = rowKeySize + 8, 4 << 10
+	size := perCommit
+	for _, w := range writes {
+		for _, c := range w.Changes {
+			size += perChange + len(c.Value)
+		}
+	}
+	if size > 1<<20 {
+		_ = u.batch.SetRepr(make([]byte, batchrepr.HeaderLen, size))
+	}
 }
 
 func (u *update) set(key, value []byte) { _ = u.batch.Set(key, value, nil) }
@@ -32,6 +50,12 @@ func (u *update) change(session store.SessionID, c store.Change) {
 	}
 	if c.Table != store.State {
 		*count++
+	}
+	if c.Table == store.DeadLetters {
+		if u.letters == nil {
+			u.letters = map[store.DeadLetterID]int{}
+		}
+		u.letters[store.DeadLetterID{Session: session, Key: c.Key}] = len(c.Value)
 	}
 }
 
@@ -71,10 +95,12 @@ func (s *Store) write(ctx context.Context, fill func(*update) error) error {
 func (s *Store) apply(u *update) error {
 	_ = u.batch.SingleDelete(commitKey(s.commits), nil)
 	u.set(commitKey(s.commits+1), nil)
+	letterGrowth := s.letterGrowth(u)
 	if err := u.batch.Commit(pebble.Sync); err != nil {
 		return err
 	}
 	s.commits++
+	s.letters.bytes.Add(letterGrowth)
 	if err := s.witness.record(s.commits); err != nil {
 		s.log.seldom("the store cannot update its count of commits", err)
 	}
@@ -90,6 +116,7 @@ func (s *Store) apply(u *update) error {
 func (s *Store) Commit(ctx context.Context, writes []store.Write) ([]store.SessionID, error) {
 	var fenced []store.SessionID
 	err := s.write(ctx, func(u *update) error {
+		u.reserve(writes)
 		for _, w := range writes {
 			if w.Remove && s.holds(w.Claim) {
 				if err := s.removeSession(u, w.Session); err != nil {
@@ -145,16 +172,6 @@ func (s *Store) removeRows(u *update, rows span) error {
 			return errEnough
 		}
 		u.delete(key)
-		return nil
-	})
-}
-
-// RemoveDeadLetters implements store.Store.
-func (s *Store) RemoveDeadLetters(ctx context.Context, ids []store.DeadLetterID) error {
-	return s.write(ctx, func(u *update) error {
-		for _, id := range ids {
-			u.change(id.Session, store.Change{Table: store.DeadLetters, Key: id.Key})
-		}
 		return nil
 	})
 }

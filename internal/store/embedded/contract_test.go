@@ -32,3 +32,7 @@ func TestContract(t *testing.T) {
 func BenchmarkStore(b *testing.B) {
 	storetest.Benchmark(b, func(b *testing.B) store.Store { return mustOpen(b, nil, b.TempDir()).Store })
 }
+
+func BenchmarkMemory(b *testing.B) {
+	storetest.BenchmarkMemory(b, func(b *testing.B) store.Store { return mustOpen(b, nil, b.TempDir()).Store })
+}

@@ -164,7 +164,12 @@ func TestTheOperatorCanAcceptALoss(t *testing.T) {
 
 func TestACorruptBlockFailsItsReadOnly(t *testing.T) {
 	t.Parallel()
-	d := mustOpen(t, nil, killedImage(t).edited(t, "*.sst", flipAt(50)))
+	d := mustOpen(t, nil, killedImage(t).edited(t, "*.sst", func(table []byte) []byte {
+		if hasMessages := len(table) > 10_000; hasMessages {
+			return flipAt(50)(table)
+		}
+		return table
+	}))
 	_, err := d.Store.Read(t.Context(), d.Peek("device-0").Session, store.Range{Table: store.ToDevice, MaxEntries: imageMessages, MaxBytes: 1 << 20})
 	if !pebble.IsCorruptionError(err) {
 		t.Errorf("got %v", err)

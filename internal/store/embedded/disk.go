@@ -49,6 +49,8 @@ type disk struct {
 	// serving is false while Pebble opens or closes. Both wait for compactions,
 	// whose length follows that of the queues, so these are cancelled.
 	serving atomic.Bool
+	// opened is false until Pebble has opened. A start without descriptors fails rather than waits.
+	opened atomic.Bool
 
 	ballastMu sync.Mutex
 	// ballastOwed is the room that the ballast will take back.
@@ -129,7 +131,7 @@ func (d *disk) restoreBallast() {
 	if err == nil {
 		err = errors.Join(file.Preallocate(0, ballastSize), file.Close())
 	}
-	if !isNoSpace(err) {
+	if !isNoSpace(err) && !isNoDescriptor(err) {
 		d.ballastOwed.Store(0)
 	}
 }

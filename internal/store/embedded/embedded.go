@@ -27,6 +27,11 @@ type Options struct {
 	Node string
 	// MustExist refuses to create a store.
 	MustExist bool
+	// OpenFiles is the most descriptors that the store ever has open. It is raised to MinOpenFiles.
+	OpenFiles int
+	// Memory is what the store may use, in bytes. It sizes the memory tables and the cache. A message
+	// is held whole several times over on its way to the disk and back, however little this is.
+	Memory int64
 }
 
 // Store implements store.Store.
@@ -36,6 +41,10 @@ type Store struct {
 	db     *pebble.DB
 	log    *logger
 	node   string
+	tables *tableFS
+	// memTableSize is in bytes.
+	memTableSize int64
+	readers      chan struct{}
 
 	// life ends when Close begins. Whoever uses db holds inUse for reading.
 	life    context.Context
@@ -58,6 +67,7 @@ type Store struct {
 	vacated  chan struct{}
 
 	deletions atomic.Int64
+	letters   letterTotal
 }
 
 var _ store.Store = (*Store)(nil)
@@ -80,9 +90,12 @@ func (s *Store) enter(ctx context.Context) error {
 func (s *Store) leave() { s.inUse.RUnlock() }
 
 // takeTurn makes the caller the only writer until endTurn.
-func (s *Store) takeTurn(ctx context.Context) error {
+func (s *Store) takeTurn(ctx context.Context) error { return s.enterThrough(ctx, s.turn) }
+
+// enterThrough takes a place in a semaphore, and enters.
+func (s *Store) enterThrough(ctx context.Context, places chan struct{}) error {
 	select {
-	case s.turn <- struct{}{}:
+	case places <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-s.life.Done():
@@ -90,7 +103,7 @@ func (s *Store) takeTurn(ctx context.Context) error {
 	}
 	err := s.enter(ctx)
 	if err != nil {
-		<-s.turn
+		<-places
 	}
 	return err
 }

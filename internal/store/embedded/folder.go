@@ -125,7 +125,7 @@ func (f *folder) clear() error {
 
 // unreadable tells damage from a lack of permission or another fault of the system.
 func (f *folder) unreadable(cause error) error {
-	if errors.Is(cause, fs.ErrPermission) || errors.Is(cause, syscall.EMFILE) {
+	if errors.Is(cause, fs.ErrPermission) || isNoDescriptor(cause) {
 		return fmt.Errorf("cannot read the store in %s: %w", f.dir, cause)
 	}
 	reason, _, _ := strings.Cut(cause.Error(), "\n")

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -17,8 +18,6 @@ import (
 
 // ErrDamaged means that files of a store are missing or corrupt. Open changed none of them.
 var ErrDamaged = errors.New("damaged")
-
-const memTableSize = 8 << 20
 
 // Open opens the store in dir, or creates one if dir is missing or empty.
 func Open(dir string, options Options) (*Store, error) {
@@ -42,13 +41,16 @@ func Open(dir string, options Options) (*Store, error) {
 func openLocked(folder *folder, options Options) (*Store, error) {
 	log := &logger{out: options.Logger}
 	s := &Store{
-		folder:  folder,
-		disk:    newDisk(folder, log),
-		log:     log,
-		node:    cmp.Or(options.Node, "local"),
-		turn:    make(chan struct{}, 1),
-		claims:  map[store.SessionID]claim{},
-		vacated: make(chan struct{}, 1),
+		folder:       folder,
+		disk:         newDisk(folder, log),
+		log:          log,
+		node:         cmp.Or(options.Node, "local"),
+		tables:       newTableFS(folder.fs, options.tableFiles()),
+		memTableSize: options.memTableSize(),
+		readers:      make(chan struct{}, maxReaders),
+		turn:         make(chan struct{}, 1),
+		claims:       map[store.SessionID]claim{},
+		vacated:      make(chan struct{}, 1),
 	}
 	fresh, err := folder.isFresh()
 	switch {
@@ -68,6 +70,7 @@ func openLocked(folder *folder, options Options) (*Store, error) {
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
 	s.closed = sync.OnceValue(s.closeOnce)
+	s.disk.opened.Store(true)
 	s.disk.serving.Store(true)
 	s.measure()
 	s.signalVacated()
@@ -162,20 +165,22 @@ func (s *Store) readOnlyOptions() *pebble.Options {
 
 func (s *Store) pebbleOptions() *pebble.Options {
 	options := &pebble.Options{
-		FS:     orderedFS{patientFS{FS: s.folder.fs, disk: s.disk}},
+		FS:     orderedFS{patientFS{tableFS: s.tables, disk: s.disk}},
 		Lock:   s.folder.lock,
 		Logger: s.log,
 		// Fixed, so that a newer Pebble never changes the files by itself.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		// Pebble takes the memory tables out of the cache's size.
-		CacheSize:                   4 * memTableSize,
-		MemTableSize:                memTableSize,
-		MemTableStopWritesThreshold: 4,
+		CacheSize:    4 * s.memTableSize,
+		MemTableSize: uint64(s.memTableSize),
+		// A large commit waits in memory as it is. With this, the next one waits for its flush.
+		MemTableStopWritesThreshold: 2,
 		// Compactions that wait for room must not stall the deletions that would make it.
 		L0StopWritesThreshold: 1000,
 		// The manifest is read whole at every start.
 		MaxManifestFileSize: 1 << 20,
-		MaxOpenFiles:        256,
+		// This bounds the tables whose layout is kept in memory. Their descriptors are up to tableFS.
+		MaxOpenFiles: 256,
 		EventListener: &pebble.EventListener{
 			BackgroundError: s.backgroundError,
 			// Pebble would end the process; the one read fails instead.
@@ -188,7 +193,20 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	options.Experimental.ReadSamplingMultiplier = -1
 	// Most CONNECTs ask for a session that does not exist.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// A large message begins a block of its own, rather than join the small rows before it.
+	options.Levels[0].BlockSizeThreshold = 1
+	options.Experimental.SpanPolicyFunc = messagesApart
 	return options
+}
+
+// messagesApart keeps messages in files of their own, so that looking up a session never reads one.
+func messagesApart(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	for _, border := range [][]byte{{byte(store.ToDevice)}, {byte(store.DeadLetters) + 1}} {
+		if bytes.Compare(start, border) < 0 {
+			return pebble.SpanPolicy{}, border, nil
+		}
+	}
+	return pebble.SpanPolicy{}, nil, nil
 }
 
 func (s *Store) backgroundError(err error) {

@@ -26,13 +26,14 @@ const (
 // patientFS stands between Pebble and a full disk. Pebble ends the process when
 // it cannot write its log or manifest, so such writes wait for room. It repeats
 // failed background work at once, so that work is slowed down. A compaction
-// fails rather than waits, which frees what it has written.
+// fails rather than waits, which frees what it has written. In the same way,
+// whatever opens a file to write waits while the process has no descriptor left.
 type patientFS struct {
-	vfs.FS
+	*tableFS
 	disk *disk
 }
 
-func (p patientFS) Unwrap() vfs.FS { return p.FS }
+func (p patientFS) Unwrap() vfs.FS { return p.tableFS }
 
 func (p patientFS) Create(name string, by vfs.DiskWriteCategory) (vfs.File, error) {
 	if by == byCompaction && !p.disk.serving.Load() {
@@ -44,7 +45,7 @@ func (p patientFS) Create(name string, by vfs.DiskWriteCategory) (vfs.File, erro
 	if by != byCompaction {
 		return p.open(func() (vfs.File, error) { return p.FS.Create(name, by) })
 	}
-	file, err := p.FS.Create(name, by)
+	file, err := p.untilDescriptor(func() (vfs.File, error) { return p.FS.Create(name, by) })
 	if err != nil {
 		return nil, err
 	}
@@ -52,13 +53,35 @@ func (p patientFS) Create(name string, by vfs.DiskWriteCategory) (vfs.File, erro
 }
 
 func (p patientFS) ReuseForWrite(oldName, newName string, by vfs.DiskWriteCategory) (vfs.File, error) {
-	return p.open(func() (vfs.File, error) { return p.FS.ReuseForWrite(oldName, newName, by) })
+	return p.open(func() (vfs.File, error) {
+		if _, err := p.Stat(newName); err == nil { // An earlier try has renamed the file, and failed to open it.
+			return p.OpenReadWrite(newName, by)
+		}
+		return p.FS.ReuseForWrite(oldName, newName, by)
+	})
+}
+
+func (p patientFS) OpenDir(name string) (vfs.File, error) {
+	return p.untilDescriptor(func() (vfs.File, error) { return p.FS.OpenDir(name) })
+}
+
+func (p patientFS) untilDescriptor(try func() (vfs.File, error)) (vfs.File, error) {
+	for {
+		file, err := try()
+		if !isNoDescriptor(err) || !p.disk.opened.Load() {
+			return file, err
+		}
+		if !p.shed() {
+			p.disk.log.seldom("the store waits for a file descriptor; raise the limit on open files", err)
+			time.Sleep(roomPoll)
+		}
+	}
 }
 
 func (p patientFS) open(try func() (vfs.File, error)) (vfs.File, error) {
 	var file vfs.File
 	err := p.disk.untilRoom(func() (err error) {
-		file, err = try()
+		file, err = p.untilDescriptor(try)
 		return err
 	})
 	if err != nil {
@@ -123,4 +146,8 @@ func isNoSpace(err error) bool {
 		return errors.Is(err, handleDiskFull) || errors.Is(err, diskFull)
 	}
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+func isNoDescriptor(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }

@@ -11,11 +11,22 @@ import (
 
 // Read implements store.Store.
 func (s *Store) Read(ctx context.Context, session store.SessionID, rows store.Range) ([]store.Entry, error) {
-	if err := s.enter(ctx); err != nil {
+	if err := s.beginRead(ctx); err != nil {
 		return nil, err
 	}
-	defer s.leave()
+	defer s.endRead()
 	return readRows(s.db, session, rows)
+}
+
+// maxReaders is how many calls read messages at a time. Pebble reads whole blocks, so that even a
+// read of small messages may hold a neighbour's large one, and that for each level.
+const maxReaders = 2
+
+func (s *Store) beginRead(ctx context.Context) error { return s.enterThrough(ctx, s.readers) }
+
+func (s *Store) endRead() {
+	s.leave()
+	<-s.readers
 }
 
 func readRows(from pebble.Reader, session store.SessionID, rows store.Range) ([]store.Entry, error) {
@@ -100,25 +111,6 @@ func (s *Store) scanSessions(from pebble.Reader, after string, visit func(store.
 		}
 		return visit(session)
 	})
-}
-
-// DeadLetters implements store.Store.
-func (s *Store) DeadLetters(ctx context.Context, after store.DeadLetterID, limit int) ([]store.DeadLetter, error) {
-	if err := s.enter(ctx); err != nil {
-		return nil, err
-	}
-	defer s.leave()
-	var letters []store.DeadLetter
-	keys := prefixSpan(byte(store.DeadLetters)).after(rowKey(store.DeadLetters, after.Session, after.Key))
-	err := scan(s.db, keys, func(key, value []byte) error {
-		if len(letters) >= limit {
-			return errEnough
-		}
-		session, row, err := splitRowKey(key)
-		letters = append(letters, store.DeadLetter{DeadLetterID: store.DeadLetterID{Session: session, Key: row}, Value: own(value)})
-		return err
-	})
-	return letters, err
 }
 
 // Notes implements store.Store.

@@ -52,7 +52,7 @@ func Survey(ctx context.Context, dir string, visit func(store.Session)) error {
 }
 
 func surveyAfter(ctx context.Context, f *folder, after string, visit func(store.Session)) (err error) {
-	s := &Store{folder: f, log: &logger{}}
+	s := &Store{folder: f, log: &logger{}, memTableSize: Options{}.memTableSize()}
 	options := s.readOnlyOptions()
 	options.FS = f.fs
 	db, err := pebble.Open(f.dir, options)

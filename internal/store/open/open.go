@@ -27,20 +27,34 @@ type Opened struct {
 	Key *seal.Key
 	// Certificates is in the database if there is one, and else in the data folder.
 	Certificates certmagic.Storage
+	// Locks let one node of a cluster at a time do a job. They are nil for the embedded store.
+	Locks certmagic.Locker
 
 	source archive.Source
 }
 
+// Budget is what the embedded store may use, as in embedded.Options. Zero stands for the default.
+// A database takes ten descriptors at most, and has no cache to size.
+type Budget struct {
+	OpenFiles int
+	Memory    int64
+}
+
 // Store opens the configured store and its key, and creates both on the first start.
 func Store(ctx context.Context, cfg *config.Config, log zerolog.Logger) (*Opened, error) {
+	return StoreWithin(ctx, cfg, log, Budget{})
+}
+
+// StoreWithin is Store for a node that shares out its descriptors and its memory.
+func StoreWithin(ctx context.Context, cfg *config.Config, log zerolog.Logger, budget Budget) (*Opened, error) {
 	if cfg.Store.Shared() {
 		s, err := postgres.Open(ctx, databaseOptions(cfg, log))
 		if err != nil {
 			return nil, err
 		}
-		return &Opened{Store: s, Key: s.Key(), Certificates: s.Certificates(), source: s}, nil
+		return &Opened{Store: s, Key: s.Key(), Certificates: s.Certificates(), Locks: s.Certificates(), source: s}, nil
 	}
-	return openEmbedded(ctx, cfg, embedded.Options{Logger: log, Node: cfg.Store.Node})
+	return openEmbedded(ctx, cfg, embedded.Options{Logger: log, Node: cfg.Store.Node, OpenFiles: budget.OpenFiles, Memory: budget.Memory})
 }
 
 // Survey visits the sessions of the configured store, if that exists, whether or not nodes use it.

@@ -118,18 +118,6 @@ func (g *group) add(claim store.Claim, changes []store.Change, remove bool) {
 	}
 }
 
-// RemoveDeadLetters implements store.Store.
-func (s *Store) RemoveDeadLetters(ctx context.Context, ids []store.DeadLetterID) error {
-	return s.general.do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		var batch pgx.Batch
-		for _, id := range ids {
-			batch.Queue(`DELETE FROM mqttwall_messages WHERE kind = $1 AND session = $2 AND key = $3`,
-				int16(store.DeadLetters), int64(id.Session), int64(id.Key))
-		}
-		return conn.SendBatch(ctx, &batch).Close()
-	})
-}
-
 // SetNote implements store.Store.
 func (s *Store) SetNote(ctx context.Context, name string, value []byte) error {
 	if value == nil {

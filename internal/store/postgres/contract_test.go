@@ -107,3 +107,11 @@ func BenchmarkChurn(b *testing.B) {
 		b.Logf("MiB after each 100,000 messages: %v", sizes)
 	}
 }
+
+func BenchmarkMemory(b *testing.B) {
+	server := pgtest.Start(b, "fsync=off")
+	storetest.BenchmarkMemory(b, func(b *testing.B) store.Store {
+		_, s := join(b, newCluster(b, server))
+		return s
+	})
+}

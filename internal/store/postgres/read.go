@@ -2,9 +2,11 @@ package postgres
 
 import (
 	"context"
+	"fmt"
 	"math"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/mqttwall/mqttwall/internal/store"
 )
@@ -56,26 +58,54 @@ func (s *Store) Sessions(ctx context.Context, after string, limit int) ([]store.
 		ORDER BY substr(client_id, 1, 512), client_id LIMIT $2`, []byte(after), max(limit, 0))
 }
 
-// Read implements store.Store. The server fetches no large value that is beyond MaxBytes.
-func (s *Store) Read(ctx context.Context, session store.SessionID, rows store.Range) ([]store.Entry, error) {
+// Read implements store.Store.
+func (s *Store) Read(ctx context.Context, session store.SessionID, rows store.Range) (entries []store.Entry, err error) {
 	if rows.From > math.MaxInt64 {
 		return nil, nil
 	}
-	return query(ctx, s.general, pgx.RowToStructByPos[store.Entry], `
-		SELECT key, value FROM (
-			SELECT key, value, sum(octet_length(value))
-				OVER (ORDER BY key ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
-			FROM mqttwall_rows WHERE kind = $1 AND session = $2 AND key >= $3 ORDER BY key LIMIT $4
-		) AS page WHERE before IS NULL OR before < $5 ORDER BY key`,
-		int16(rows.Table), bound(uint64(session)), int64(rows.From), max(rows.MaxEntries, 0), rows.MaxBytes)
+	const inRange = `FROM mqttwall_rows WHERE kind = $1 AND session = $2 AND key >= $3 ORDER BY key LIMIT $4`
+	err = s.general.do(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		entries = nil
+		return readPage(ctx, conn, inRange, func(_ store.SessionID, key uint64, value []byte) {
+			entries = append(entries, store.Entry{Key: key, Value: value})
+		}, int16(rows.Table), bound(uint64(session)), int64(rows.From), max(rows.MaxEntries, 0), rows.MaxBytes)
+	})
+	return entries, err
 }
 
-// DeadLetters implements store.Store.
-func (s *Store) DeadLetters(ctx context.Context, after store.DeadLetterID, limit int) ([]store.DeadLetter, error) {
-	return query(ctx, s.general, pgx.RowToStructByPos[store.DeadLetter], `
-		SELECT session, key, value FROM mqttwall_messages WHERE kind = $1 AND (kind, session, key) > ($1, $2, $3)
-		ORDER BY kind, session, key LIMIT $4`,
-		int16(store.DeadLetters), bound(uint64(after.Session)), bound(after.Key), max(limit, 0))
+// selectPieces takes the rows of a query up to the one that brings their values to $5 bytes, and
+// fetches no large value beyond. It sends each value in pieces, because pgx reads a row into a buffer
+// of up to twice its size, which the connection may then keep. The concatenation, which OFFSET
+// keeps apart, unpacks a compressed value once rather than for each piece.
+const selectPieces = `
+	SELECT session, key, octet_length(whole), substring(whole FROM generate_series(1, greatest(octet_length(whole), 1), 250000) FOR 250000)
+	FROM (
+		SELECT session, key, value || ''::bytea AS whole FROM (
+			SELECT kind, session, key, value, sum(octet_length(value))
+				OVER (ORDER BY kind, session, key ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+			%s
+		) AS page WHERE before IS NULL OR before < $5 ORDER BY kind, session, key OFFSET 0
+	) AS unpacked`
+
+func readPage(ctx context.Context, conn *pgx.Conn, from string, visit func(store.SessionID, uint64, []byte), args ...any) error {
+	var (
+		session, key int64
+		size         int
+		piece        pgtype.DriverBytes
+		value        []byte
+	)
+	rows, _ := conn.Query(ctx, fmt.Sprintf(selectPieces, from), args...) // The rows carry the error.
+	_, err := pgx.ForEachRow(rows, []any{&session, &key, &size, &piece}, func() error {
+		if value == nil {
+			value = make([]byte, 0, size)
+		}
+		if value = append(value, piece...); len(value) == size {
+			visit(store.SessionID(session), uint64(key), value)
+			value = nil
+		}
+		return nil
+	})
+	return err
 }
 
 // Notes implements store.Store.

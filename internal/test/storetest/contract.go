@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -51,6 +52,7 @@ func Run(t *testing.T, backend Backend) {
 		"large value":                largeValue,
 		"remove":                     remove,
 		"dead letters":               deadLetters,
+		"sizes of dead letters":      letterSizes,
 		"notes":                      notes,
 		"client ids":                 clientIDs,
 		"claims":                     claims,
@@ -178,6 +180,39 @@ func deadLetters(s *subject) {
 	testbed.Must(s.T, s.Store.RemoveDeadLetters(s.T.Context(), []store.DeadLetterID{want[0], want[1], {Session: 999, Key: 1}}))
 	s.check(slices.Equal(list(), want[2:]), "listed %v, want %v", list(), want[2:])
 	s.WantRows(want[0].Session, store.ToBroker, Row(7, "alive"))
+}
+
+func letterSizes(s *subject) {
+	ctx := s.T.Context()
+	wantTotal := func(want int64) {
+		s.T.Helper()
+		total, err := s.Store.DeadLetterBytes(ctx)
+		s.check(err == nil && total == want, "the letters have %d bytes, want %d: %v", total, want, err)
+	}
+	const size = store.MaxPageBytes/2 + 1
+	large := strings.Repeat("x", size)
+	a, b := s.Acquire("a"), s.Acquire("b")
+	s.Write(a.Claim, Put(store.DeadLetters, 1, large), Put(store.DeadLetters, 2, large), Put(store.DeadLetters, 3, large), Put(store.ToBroker, 1, "alive"))
+	wantTotal(3 * size)
+	s.Write(b.Claim, Put(store.DeadLetters, 1, "overwritten"), Put(store.DeadLetters, 1, "b1"), Put(store.DeadLetters, 2, "b2"), Delete(store.DeadLetters, 9))
+	s.Write(b.Claim, Put(store.DeadLetters, 2, "b2")) // as when a commit is repeated
+	wantTotal(3*size + 4)
+
+	page, err := s.Store.DeadLetters(ctx, store.DeadLetterID{}, 100)
+	s.check(err == nil && len(page) == 2 && string(page[1].Value) == large, "a page of %d large letters: %v", len(page), err)
+	sizes, err := s.Store.DeadLetterSizes(ctx, store.DeadLetterID{Session: a.Session, Key: 2}, 100)
+	want := []store.DeadLetterSize{
+		{DeadLetterID: store.DeadLetterID{Session: a.Session, Key: 3}, Size: size, Head: []byte(large[:store.HeadBytes])},
+		{DeadLetterID: store.DeadLetterID{Session: b.Session, Key: 1}, Size: 2, Head: []byte("b1")},
+		{DeadLetterID: store.DeadLetterID{Session: b.Session, Key: 2}, Size: 2},
+	}
+	s.check(err == nil && reflect.DeepEqual(sizes, want), "got sizes %v, want %v: %v", sizes, want, err)
+
+	testbed.Must(s.T, s.Store.RemoveDeadLetters(ctx, []store.DeadLetterID{want[0].DeadLetterID, want[0].DeadLetterID}))
+	s.Commit(store.Write{Claim: b.Claim, Remove: true, Changes: []store.Change{Delete(store.DeadLetters, 1)}})
+	wantTotal(2*size + 2)
+	s.reopen()
+	wantTotal(2*size + 2)
 }
 
 func notes(s *subject) {
