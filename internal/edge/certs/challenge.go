@@ -12,14 +12,15 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-	"golang.org/x/net/netutil"
 
 	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/edge/httpcap"
 )
 
-// Limits of the server that answers http-01, which anyone can reach.
+// Limits of the server that answers http-01, which anyone can reach. Its descriptors come out of
+// the same reserve as the store's.
 const (
-	maxChallengeConns = 256
+	maxChallengeConns = 8
 	challengeTimeout  = 10 * time.Second
 )
 
@@ -58,7 +59,8 @@ func (a *acme) answerChallenges(settings *config.ACME) error {
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
 	a.challengeWeb.SetKeepAlivesEnabled(false)
-	a.working.Go(func() { _ = a.challengeWeb.Serve(netutil.LimitListener(socket, maxChallengeConns)) })
+	capped := httpcap.Wrap(socket, a.challengeWeb, maxChallengeConns)
+	a.working.Go(func() { _ = a.challengeWeb.Serve(capped) })
 	return nil
 }
 

@@ -14,6 +14,12 @@ import (
 
 var errBusy = errors.New("it waited in vain for its turn, as max_handshakes others were under way")
 
+// maxProtocols bounds the ALPN list of a hello that waits for its turn, since each entry of two bytes
+// takes about twenty in memory.
+const maxProtocols = 256
+
+var errManyProtocols = fmt.Errorf("the client offered more than %d ALPN protocols", maxProtocols)
+
 // handshakeKey finds the handshake in the context of a ClientHello.
 type handshakeKey struct{}
 
@@ -66,6 +72,9 @@ func configForClient(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	attempt, ok := hello.Context().Value(handshakeKey{}).(*tlsAttempt)
 	if !ok {
 		return nil, errors.New("handshake started outside a listener")
+	}
+	if len(hello.SupportedProtos) > maxProtocols {
+		return nil, errManyProtocols
 	}
 	attempt.hello = hello
 	select {

@@ -2,6 +2,7 @@
 package wsconn
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -31,13 +32,14 @@ type conn struct {
 	message io.Reader // the message being read
 
 	writeMu sync.Mutex
-	partial []byte // the start of a packet whose rest is not yet written
+	frames  *frameWriter
+	header  []byte // the start of a fixed header whose rest is not yet written
 }
 
-func newConn(transport net.Conn, ws *websocket.Conn, onText func()) *conn {
+func newConn(frames *frameWriter, ws *websocket.Conn, onText func()) *conn {
 	// Messages are streamed and never held whole; the packet size limit applies.
 	ws.SetReadLimit(-1)
-	return &conn{Conn: transport, ws: ws, onText: onText}
+	return &conn{Conn: frames.Conn, frames: frames, ws: ws, onText: onText}
 }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -85,36 +87,39 @@ func streamError(err error) error {
 func (c *conn) Write(p []byte) (int, error) {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
-	rest, resumed := p, len(c.partial) > 0
-	if resumed {
-		c.partial = append(c.partial, p...)
-		rest = c.partial
+	rest := p
+	if len(c.header) > 0 {
+		rest, c.header = append(c.header, p...), nil
 	}
-	for size := firstPacket(rest); size > 0; size = firstPacket(rest) {
-		if err := c.ws.Write(context.Background(), websocket.MessageBinary, rest[:size]); err != nil {
+	for len(rest) > 0 {
+		var err error
+		if c.frames.missing > 0 {
+			rest, err = c.frames.piece(rest)
+		} else {
+			rest, err = c.beginPacket(rest)
+		}
+		if err != nil {
 			return 0, err
 		}
-		rest, resumed = rest[size:], false
-	}
-	if !resumed {
-		c.partial = append([]byte(nil), rest...)
 	}
 	return len(p), nil
 }
 
-// firstPacket returns the size of the packet that b starts with, or 0 if it is
-// not all there. Bytes that have no framing count as one packet.
-func firstPacket(b []byte) int {
-	header, err := packet.ParseHeader(b)
-	switch {
+// beginPacket sends the packet that b starts with, or begins its frame if it is not all there.
+// Bytes that have no framing count as one packet.
+func (c *conn) beginPacket(b []byte) (rest []byte, err error) {
+	size := len(b)
+	switch header, err := packet.ParseHeader(b); {
 	case errors.Is(err, packet.ErrShort):
-		return 0
-	case err != nil:
-		return len(b)
-	case header.Total() > len(b):
-		return 0
+		c.header = bytes.Clone(b)
+		return nil, nil
+	case err == nil:
+		size = header.Total()
 	}
-	return header.Total()
+	if size > len(b) {
+		return b, c.frames.begin(size)
+	}
+	return b[size:], c.ws.Write(context.Background(), websocket.MessageBinary, b[:size])
 }
 
 // CloseWrite sends the closing frame and waits a few seconds at most for the

@@ -38,7 +38,8 @@ type Policy struct {
 // deadline, and closes transport on failure.
 func Accept(transport net.Conn, policy Policy) (net.Conn, error) {
 	limited := &io.LimitedReader{R: transport, N: maxRequest}
-	w := &response{transport: transport, reader: bufio.NewReaderSize(limited, 1024), header: http.Header{}}
+	frames := &frameWriter{Conn: transport}
+	w := &response{transport: frames, reader: bufio.NewReaderSize(limited, 1024), header: http.Header{}}
 	first, err := w.reader.Peek(1)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoRequest, err)
@@ -47,7 +48,7 @@ func Accept(transport net.Conn, policy Policy) (net.Conn, error) {
 	if first[0] < 'A' || first[0] > 'Z' {
 		return nil, errNotHTTP
 	}
-	req, err := http.ReadRequest(w.reader)
+	req, err := readRequest(w.reader)
 	if err != nil {
 		return nil, requestError(err, limited.N == 0)
 	}
@@ -61,7 +62,21 @@ func Accept(transport net.Conn, policy Policy) (net.Conn, error) {
 		_ = w.send()
 		return nil, err
 	}
-	return newConn(transport, ws, policy.OnText), nil
+	return newConn(frames, ws, policy.OnText), nil
+}
+
+// readRequest parses a request only when all of it is there. Parsed, a request of many short headers
+// takes many times its size, which a client that never finishes it would make us keep.
+func readRequest(from *bufio.Reader) (*http.Request, error) {
+	var head []byte
+	for !bytes.HasSuffix(head, []byte("\n\r\n")) && !bytes.HasSuffix(head, []byte("\n\n")) {
+		line, err := from.ReadSlice('\n')
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, err
+		}
+		head = append(head, line...)
+	}
+	return http.ReadRequest(bufio.NewReader(bytes.NewReader(head)))
 }
 
 // requestError does not quote the parser, which would quote the client's bytes,
@@ -125,7 +140,8 @@ func (r *response) send() error {
 // Dial asks for the upgrade on transport, on which TLS is already set up if
 // target wants it. The caller closes transport on failure.
 func Dial(ctx context.Context, transport net.Conn, target *url.URL) (net.Conn, error) {
-	reuse := func(context.Context, string, string) (net.Conn, error) { return transport, nil }
+	frames := &frameWriter{Conn: transport, masks: true}
+	reuse := func(context.Context, string, string) (net.Conn, error) { return frames, nil }
 	ws, _, err := websocket.Dial(ctx, target.String(), &websocket.DialOptions{
 		Subprotocols: subprotocols,
 		HTTPClient: &http.Client{
@@ -140,5 +156,5 @@ func Dial(ctx context.Context, transport net.Conn, target *url.URL) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return newConn(transport, ws, nil), nil
+	return newConn(frames, ws, nil), nil
 }
