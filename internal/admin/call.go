@@ -105,10 +105,6 @@ func (c *call) stream(contentType string) io.Writer {
 	return c
 }
 
-func (c *call) lines() *json.Encoder {
-	return json.NewEncoder(logging.Escaping(c.stream("application/x-ndjson")))
-}
-
 func (c *call) Write(data []byte) (int, error) {
 	c.streaming = true
 	if err := http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(workTimeout)); err != nil {

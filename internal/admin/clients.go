@@ -36,7 +36,11 @@ func (s *Server) listClients(c *call) (page api.Page[api.Client], err error) {
 		return page, err
 	}
 	matching := s.liveClients(func(l *gate.Live) bool { return w.match(l.Client.ID) })
-	live := pageOf(matching, w, func(l *gate.Live) string { return fmt.Sprintf("%016x", l.Serial) })
+	key := func(l *gate.Live) string { return fmt.Sprintf("%016x", l.Serial) }
+	live := pageOf(matching, w, key)
+	if n := fitting(live.Items, func(l *gate.Live) int { return len(l.Client.ID) + len(l.Client.Username) }); n < len(live.Items) {
+		live.Items, live.Next = live.Items[:n], cursor(key(&live.Items[n-1]))
+	}
 	return api.Page[api.Client]{Next: live.Next, Items: mapped(live.Items, func(l *gate.Live) api.Client {
 		return api.Client{Identity: identityOf(l.Client.ID, &l.Client), Serial: l.Serial, Remote: l.Remote, Path: l.Path.String(), Since: l.Since.UTC()}
 	})}, nil

@@ -13,8 +13,8 @@ import (
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
-// letterBatch is small because each row has a whole message.
-const letterBatch = 32
+// letterBatch is the most rows at a time. The store gives fewer if they are large.
+const letterBatch = 256
 
 // damagedLetter stands in for a row that cannot be read, so that it hides no other and can be deleted.
 var damagedLetter = &session.DeadLetter{Cause: "damaged", Message: new(queue.Message)}
@@ -65,12 +65,13 @@ func (s *Server) listLetters(c *call) (page api.Page[api.DeadLetter], err error)
 		return page, errBadCursor
 	}
 	page.Items = []api.DeadLetter{}
-	scanned := 0
+	scanned, text := 0, 0
 	err = s.walkLetters(c.ctx(), after, func(id store.DeadLetterID, letter *session.DeadLetter) bool {
 		if w.match(letter.ClientID) {
 			page.Items = append(page.Items, letterOf(id, letter))
+			text += len(letter.ClientID) + len(letter.Username) + len(letter.Message.Topic)
 		}
-		if scanned++; scanned == maxScan || len(page.Items) == w.limit {
+		if scanned++; scanned == maxScan || len(page.Items) == w.limit || text >= maxPageText {
 			page.Next = cursor(letterID(id))
 		}
 		return page.Next == ""
@@ -84,11 +85,11 @@ func (s *Server) exportLetters(c *call) error {
 		return err
 	}
 	c.audit("export_dead_letters", "", "The operator exported dead letters.")
-	out := c.lines()
+	out := c.export()
 	var writeErr error
 	err = s.walkLetters(c.ctx(), store.DeadLetterID{}, func(id store.DeadLetterID, letter *session.DeadLetter) bool {
 		if w.match(letter.ClientID) {
-			writeErr = out.Encode(api.ExportedLetter{DeadLetter: letterOf(id, letter), Content: contentOf(letter.Message)})
+			writeErr = writeLine(out, letterOf(id, letter), letter.Message)
 		}
 		return writeErr == nil
 	})

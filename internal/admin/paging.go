@@ -14,6 +14,8 @@ const (
 	defaultLimit = 100
 	// maxScan is how many stored rows one request looks at to fill a filtered page.
 	maxScan = 20_000
+	// maxPageText ends a page early, since a client may choose 64 KiB for each name and topic.
+	maxPageText = 1 << 20
 )
 
 // window is the part of a list that a request asks for.
@@ -68,6 +70,17 @@ func pageOf[T any](items []T, w window, key func(*T) string) api.Page[T] {
 		page.Items = append(page.Items, *k.item)
 	}
 	return page
+}
+
+// fitting returns how many items it takes to reach maxPageText, or else how many there are.
+func fitting[T any](items []T, text func(*T) int) int {
+	total := 0
+	for i := range items {
+		if total += text(&items[i]); total >= maxPageText {
+			return i + 1
+		}
+	}
+	return len(items)
 }
 
 // mapped converts a list, into one that JSON never spells as null.

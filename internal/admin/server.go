@@ -2,6 +2,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,9 +16,9 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/net/netutil"
 
 	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/edge/httpcap"
 	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/history"
@@ -25,7 +26,8 @@ import (
 )
 
 const (
-	maxConnections = 256
+	// DefaultConnections is the most connections, unless Node sets fewer.
+	DefaultConnections = 16
 	// maxRequestBytes bounds the header and the body, each. The longest client id fits, escaped.
 	maxRequestBytes = 256 << 10
 	headerTimeout   = 10 * time.Second
@@ -38,6 +40,9 @@ type Node struct {
 	metrics.Sources
 	Blocks *blocks.List
 	Reload func() (needRestart []string, err error)
+	// MaxConnections caps the connections, and is itself capped by DefaultConnections, which 0 stands
+	// for. The server takes two more descriptors than that.
+	MaxConnections int
 }
 
 // Server is the admin server. Its methods are safe for concurrent use.
@@ -71,10 +76,7 @@ func Open(cfg config.Admin, auditLog *audit.Log, logger zerolog.Logger) (*Server
 	if err != nil {
 		return nil, fmt.Errorf("[admin] listen: %w", err)
 	}
-	s.listener = netutil.LimitListener(listener, maxConnections)
-	if s.secrets.pair != nil {
-		s.listener = tls.NewListener(s.listener, s.secrets.tlsConfig())
-	}
+	s.listener = listener
 	s.url = LocalURL(cfg, listener.Addr().String())
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.http = &http.Server{
@@ -114,8 +116,12 @@ func (s *Server) Start(node Node) {
 	node.Sessions.ObserveCommits(s.events.Committed)
 	s.history.AddSample(s.sample())
 	s.http.Handler = s.guard(s.routes())
+	var capped net.Listener = httpcap.Wrap(s.listener, s.http, min(cmp.Or(node.MaxConnections, DefaultConnections), DefaultConnections))
+	if s.secrets.pair != nil {
+		capped = tls.NewListener(capped, s.secrets.tlsConfig())
+	}
 	s.workers.Go(func() {
-		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.http.Serve(capped); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error().Err(err).Msg("the admin server has stopped")
 		}
 	})

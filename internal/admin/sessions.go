@@ -69,21 +69,27 @@ func (c *call) upstreamFilter(param string) (func([]hold.View) []hold.View, erro
 	}, err
 }
 
+// sessionBatch is small because the store reads each session with all its subscriptions.
+const sessionBatch = 32
+
 // findSessions fills a page, as far as maxScan allows.
 func (s *Server) findSessions(ctx context.Context, w window, narrow func([]hold.View) []hold.View) (views []hold.View, next string, err error) {
-	after, batch := w.after, w.limit
-	for scanned := 0; scanned < maxScan && len(views) < w.limit; batch = api.MaxLimit {
+	after, text := w.after, 0
+	for scanned := 0; scanned < maxScan; scanned += sessionBatch {
 		var found []hold.View
-		if found, after, err = s.node.Sessions.Sessions(ctx, after, batch, w.match); err != nil {
+		if found, after, err = s.node.Sessions.Sessions(ctx, after, sessionBatch, w.match); err != nil {
 			return nil, "", err
 		}
-		views, scanned = append(views, narrow(found)...), scanned+batch
+		found = narrow(found)
+		for i, view := range found {
+			views, text = append(views, view), text+len(view.ClientID)+len(view.Owner.Username)
+			if full, more := len(views) == w.limit || text >= maxPageText, after != "" || i+1 < len(found); full && more {
+				return views, cursor(view.ClientID), nil
+			}
+		}
 		if after == "" {
 			break
 		}
-	}
-	if len(views) > w.limit {
-		views, after = views[:w.limit], views[w.limit-1].ClientID
 	}
 	return views, cursor(after), nil
 }
@@ -123,9 +129,10 @@ func envelopeOf(clientID string, m *queue.Message) api.Envelope {
 	}
 }
 
-func contentOf(m *queue.Message) api.Content {
-	// An empty payload is to be "", not null.
-	return api.Content{Payload: append([]byte{}, m.Payload...), Properties: m.Properties}
+// queued is an api.Message without its content.
+type queued struct {
+	Queue string `json:"queue"`
+	api.Envelope
 }
 
 func (s *Server) exportSession(c *call) error {
@@ -133,11 +140,11 @@ func (s *Server) exportSession(c *call) error {
 	if err != nil {
 		return err
 	}
-	clientID, out := detail.Exact(), c.lines()
+	clientID, out := detail.Exact(), c.export()
 	c.audit("export", clientID, "The operator exported the session's queues.")
 	export := func(name string, table store.Table) error {
 		return s.node.Sessions.Export(c.ctx(), clientID, table, func(m *queue.Message) error {
-			return out.Encode(api.Message{Queue: name, Envelope: envelopeOf(clientID, m), Content: contentOf(m)})
+			return writeLine(out, queued{name, envelopeOf(clientID, m)}, m)
 		})
 	}
 	if err := export("to_device", store.ToDevice); err != nil {
