@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/coder/websocket"
@@ -89,7 +90,7 @@ func (c *conn) Write(p []byte) (int, error) {
 	defer c.writeMu.Unlock()
 	rest := p
 	if len(c.header) > 0 {
-		rest, c.header = append(c.header, p...), nil
+		rest, c.header = slices.Concat(c.header, p), nil
 	}
 	for len(rest) > 0 {
 		var err error

@@ -51,7 +51,9 @@ func TestASmallBudgetMakesASmallStore(t *testing.T) {
 	for id := range store.SessionID(100) {
 		queues.Rows(id+1, store.ToDevice)
 	}
-	if kept := storetest.Heap() - before; kept > budget/2 {
+	// With cgo, the memory tables and the cache lie outside Go's heap.
+	metrics := s.db.Metrics()
+	if kept := max(storetest.Heap()-before, int64(metrics.MemTable.Size)+metrics.BlockCache.Size); kept > budget/2 {
 		t.Errorf("the store keeps %d MiB", kept>>20)
 	}
 }

@@ -3,8 +3,10 @@ package embedded
 import "cmp"
 
 const (
-	// DefaultOpenFiles and MinOpenFiles are values of Options.OpenFiles.
-	DefaultOpenFiles, MinOpenFiles = 256, otherFiles + 4
+	// DefaultOpenFiles is what Options.OpenFiles defaults to.
+	DefaultOpenFiles = 256
+	// MinOpenFiles leaves four descriptors for reading tables.
+	MinOpenFiles = otherFiles + 4
 	// otherFiles is the most descriptors that are not for reading tables. Nine are always open: the
 	// lock, the witness, the log, the manifest, and the folder five times over. The others come and go:
 	// a flush's table, a compaction's, the ballast, a new manifest, its marker, and the folder to sync
