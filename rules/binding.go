@@ -23,12 +23,16 @@ func (b *Binding) Connect() Decision {
 }
 
 // Publish decides whether the client may publish m, or leave it as its will.
-func (b *Binding) Publish(m Message) Decision {
+func (b *Binding) Publish(m Message) Decision { return b.PublishWithin(m, nil) }
+
+// PublishWithin is [Binding.Publish] with a limit on the work of payload tests.
+// If a is exceeded afterwards, the Decision means nothing.
+func (b *Binding) PublishWithin(m Message, a *Allowance) Decision {
 	if !b.policy.heedsMessages {
 		return Decision{Allowed: true, Rule: DefaultRule}
 	}
 	s := search{terms: b.terms}
-	s.run(&b.policy.publish, m.Topic, &b.values, m.meets)
+	s.run(&b.policy.publish, m.Topic, &b.values, func(r *rule) (string, bool) { return m.meets(r, a) })
 	d := b.decide(s.enforced, s.all)
 	b.limitTopic(&d, m.Topic)
 	b.consultACL(&d, m.Topic, aclWrite)
@@ -61,12 +65,16 @@ func (b *Binding) Subscribe(filter []byte, qos packet.QoS) Decision {
 // Rules on Subscribe count too. If the first of them to match the topic denies
 // it, that withholds the message unless a rule on Receive matches earlier. If
 // it allows the topic, that takes the place of the default.
-func (b *Binding) Receive(m Message) Decision {
+func (b *Binding) Receive(m Message) Decision { return b.ReceiveWithin(m, nil) }
+
+// ReceiveWithin is [Binding.Receive] with a limit on the work of payload tests.
+// If a is exceeded afterwards, the Decision means nothing.
+func (b *Binding) ReceiveWithin(m Message, a *Allowance) Decision {
 	if !b.policy.heedsMessages {
 		return Decision{Allowed: true, Rule: DefaultRule}
 	}
 	direct, subscribed := search{terms: b.terms}, search{terms: b.terms}
-	direct.run(&b.policy.receive, m.Topic, &b.values, m.meets)
+	direct.run(&b.policy.receive, m.Topic, &b.values, func(r *rule) (string, bool) { return m.meets(r, a) })
 	subscribed.run(&b.policy.subscribed, m.Topic, &b.values, m.couldFollow)
 	d := b.decide(onDelivery(direct.enforced, subscribed.enforced), onDelivery(direct.all, subscribed.all))
 	if d.Observed != "" && !b.policy.config.Observe {
@@ -95,7 +103,7 @@ func firstObserved(hits ...hit) string {
 }
 
 // meets holds m to a rule's conditions on messages.
-func (m *Message) meets(r *rule) (reason string, matches bool) {
+func (m *Message) meets(r *rule, a *Allowance) (reason string, matches bool) {
 	size := len(m.Payload)
 	switch {
 	case r.qos&only(m.QoS) == 0:
@@ -109,7 +117,7 @@ func (m *Message) meets(r *rule) (reason string, matches bool) {
 	case r.UnlessPayload == nil:
 		return "", true
 	}
-	if err := r.UnlessPayload(m.Payload); err != nil {
+	if err := r.testPayload(m.Payload, a); err != nil {
 		return err.Error(), true
 	}
 	return "", false

@@ -78,6 +78,7 @@ func (r *Rule) mistakes() findings {
 	f.add(r.MaxPayloadSize != nil && *r.MaxPayloadSize < r.MinPayloadSize, "its least payload size is above its greatest")
 	f.add(r.Topics != nil && r.Filters != nil, "it has both topics and filters; make it two rules")
 	f.add(r.Filters != nil && r.Action == Allow, "filters can only be denied; allow topics instead")
+	f.add(r.UnlessPayloadWithin != nil && r.UnlessPayload == nil, "UnlessPayloadWithin needs UnlessPayload")
 	f.add(r.UnlessPayload != nil && r.Action == Allow, "only a deny rule can demand a kind of payload")
 	for _, topic := range r.Topics {
 		err := checkPattern(topic)

@@ -17,7 +17,7 @@ type Policy struct {
 	subscribed index
 	exceptions map[checkFrom][]exception
 
-	judged Operation
+	judged, testsPayloads Operation
 	// heedsMessages is false if nothing can refuse, observe or even match a message.
 	heedsMessages bool
 	plain         *Binding // shared by all clients if nothing tells them apart
@@ -56,6 +56,9 @@ func New(c Config) (*Policy, error) {
 }
 
 func (p *Policy) file(r *rule) {
+	if r.UnlessPayload != nil {
+		p.testsPayloads |= r.On
+	}
 	if r.hasSettings() {
 		p.settings.add(r)
 	}

@@ -69,6 +69,10 @@ type Rule struct {
 	// UnlessPayload makes a Deny rule match only the payloads for which it
 	// returns an error. The error's text becomes the decision's Reason.
 	UnlessPayload func(payload []byte) error
+	// UnlessPayloadWithin is the same test for decisions that have an Allowance.
+	// It spends from that as it works, and stops once it is exceeded. Without
+	// it, UnlessPayload exceeds every Allowance.
+	UnlessPayloadWithin func(payload []byte, a *Allowance) error
 
 	// Hold and Limits apply to all of Clients, whatever the other conditions.
 	// Each of their fields comes from the first rule that sets it.

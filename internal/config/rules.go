@@ -67,7 +67,7 @@ var (
 	ruleOperations = map[string]rules.Operation{
 		"connect": rules.Connect, "publish": rules.Publish, "subscribe": rules.Subscribe, "receive": rules.Receive,
 	}
-	payloadForms = map[string]func([]byte) error{"utf8": payload.UTF8, "json": payload.JSON}
+	payloadForms = map[string]payload.Test{"utf8": payload.UTF8, "json": payload.JSON}
 )
 
 func (r *Rule) check(p problems) {
@@ -82,7 +82,7 @@ func (r *Rule) build(p problems, schemas map[Path]*payload.Schema) rules.Rule {
 	built := rules.Rule{
 		Name: r.Name, Action: ruleActions[r.Action], Observe: r.Mode == "observe", Clients: r.Group.build(),
 		Topics: r.Topics, Filters: r.Filters, QoS: r.QoS, Retain: r.Retain,
-		MinPayloadSize: r.MinPayloadSize.Int(), UnlessPayload: r.payloadTest(p, schemas),
+		MinPayloadSize: r.MinPayloadSize.Int(),
 		Hold: rules.Hold{
 			Mode: rules.HoldMode(r.Hold), MaxMessages: r.MaxMessages, MaxBytes: int64(r.MaxBytes),
 			MaxAge: r.MaxAge.Std(), Expiry: r.Expiry.Std(),
@@ -93,6 +93,9 @@ func (r *Rule) build(p problems, schemas map[Path]*payload.Schema) rules.Rule {
 			BytesPerSecond:    ruleLimit(r.BytesPerSecond),
 			MaxSubscriptions:  ruleLimit(r.MaxSubscriptions),
 		},
+	}
+	if test := r.payloadTest(p, schemas); test != nil {
+		built.UnlessPayload, built.UnlessPayloadWithin = test.Check, test
 	}
 	for _, operation := range r.On {
 		built.On |= ruleOperations[operation]
@@ -111,7 +114,7 @@ func ruleLimit[N ~int64](given *N) int64 {
 }
 
 // payloadTest compiles each schema file once, however many rules name it.
-func (r *Rule) payloadTest(p problems, schemas map[Path]*payload.Schema) func([]byte) error {
+func (r *Rule) payloadTest(p problems, schemas map[Path]*payload.Schema) payload.Test {
 	if r.UnlessSchema == "" {
 		return payloadForms[r.UnlessPayload]
 	}
@@ -123,5 +126,5 @@ func (r *Rule) payloadTest(p problems, schemas map[Path]*payload.Schema) func([]
 		}
 		schemas[r.UnlessSchema] = schema
 	}
-	return schemas[r.UnlessSchema].Check
+	return schemas[r.UnlessSchema].Test
 }

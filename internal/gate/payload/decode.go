@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// These bound the work that one payload can cause. The schema library compares
+// These bound what a payload is decoded into. The schema library compares
 // numbers exactly, so a short one such as 1e999999 would be a huge fraction.
 const (
 	maxSize         = 256 << 10
@@ -26,19 +26,23 @@ var (
 
 // decode reads JSON into the values that the schema library takes. It refuses a
 // repeated key, as the schema would see one value and a subscriber maybe the other.
-func decode(payload []byte) (any, error) {
-	if len(payload) > maxSize {
-		return nil, errTooLarge
-	}
-	if err := JSON(payload); err != nil {
+func decode(payload []byte, m *meter) (any, error) {
+	m.spend(decoderSteps + len(payload)/decodedBytesPerStep)
+	if err := JSON(payload, nil); err != nil {
 		return nil, err
 	}
-	d := json.NewDecoder(bytes.NewReader(payload))
+	d := decoder{json.NewDecoder(bytes.NewReader(payload)), m}
 	d.UseNumber()
 	return decodeValue(d, maxDepth)
 }
 
-func decodeValue(d *json.Decoder, depthLeft int) (any, error) {
+type decoder struct {
+	*json.Decoder
+	meter *meter
+}
+
+func decodeValue(d decoder, depthLeft int) (any, error) {
+	d.meter.spend(tokenSteps)
 	token, err := d.Token()
 	if err != nil {
 		return nil, errNotJSON
@@ -58,7 +62,7 @@ func decodeValue(d *json.Decoder, depthLeft int) (any, error) {
 	return token, nil
 }
 
-func decodeArray(d *json.Decoder, depthLeft int) ([]any, error) {
+func decodeArray(d decoder, depthLeft int) ([]any, error) {
 	array := []any{}
 	for d.More() {
 		item, err := decodeValue(d, depthLeft)
@@ -70,9 +74,10 @@ func decodeArray(d *json.Decoder, depthLeft int) ([]any, error) {
 	return array, skipCloser(d)
 }
 
-func decodeObject(d *json.Decoder, depthLeft int) (map[string]any, error) {
+func decodeObject(d decoder, depthLeft int) (map[string]any, error) {
 	object := map[string]any{}
 	for d.More() {
+		d.meter.spend(tokenSteps)
 		token, _ := d.Token() // a failure yields no string
 		key, ok := token.(string)
 		if !ok {
@@ -90,7 +95,7 @@ func decodeObject(d *json.Decoder, depthLeft int) (map[string]any, error) {
 	return object, skipCloser(d)
 }
 
-func skipCloser(d *json.Decoder) error {
+func skipCloser(d decoder) error {
 	if _, err := d.Token(); err != nil {
 		return errNotJSON
 	}

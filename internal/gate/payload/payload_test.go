@@ -16,14 +16,14 @@ func TestForms(t *testing.T) {
 	for text, want := range map[string][2]bool{
 		`{"a": "é"}`: {true, true}, "12": {true, true}, "": {true, false}, "{} {}": {true, false}, "\"\xff\"": {false, false},
 	} {
-		if got := [2]bool{payload.UTF8([]byte(text)) == nil, payload.JSON([]byte(text)) == nil}; got != want {
+		if got := [2]bool{payload.UTF8([]byte(text), nil) == nil, payload.JSON([]byte(text), nil) == nil}; got != want {
 			t.Errorf("%q: UTF-8 and JSON are %v", text, got)
 		}
 	}
 }
 
 // load compiles schema.json, beside a file that it may refer to.
-func load(t *testing.T, schema string) (*payload.Schema, error) {
+func load(t testing.TB, schema string) (*payload.Schema, error) {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "my schemas #1")
 	if err := os.Mkdir(dir, 0o700); err != nil {
@@ -60,7 +60,7 @@ func TestSchema(t *testing.T) {
 		`{"watts": 1} secret`:             "not JSON",
 		strings.Repeat(" ", 1<<20) + "{}": "too large",
 	} {
-		if got := fmt.Sprint(schema.Check([]byte(text))); !strings.Contains(got, want) || strings.Contains(got, "secret") {
+		if got := fmt.Sprint(schema.Test([]byte(text), nil)); !strings.Contains(got, want) || strings.Contains(got, "secret") {
 			t.Errorf("%.40q: got %q, want %q", text, got, want)
 		}
 	}

@@ -3,17 +3,21 @@ package payload
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/mqttwall/mqttwall/rules"
 )
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
-type Schema struct{ schema *jsonschema.Schema }
+type Schema struct {
+	// entry holds each member of an object to the operator's schema; see run.
+	entry *jsonschema.Schema
+}
 
 // LoadSchema reads a schema file, and the local files that it refers to.
 func LoadSchema(path string) (*Schema, error) {
@@ -23,14 +27,22 @@ func LoadSchema(path string) (*Schema, error) {
 	}
 	// As a URL, so that a # or % in a folder's name stays part of it.
 	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(localFiles{})
-	compiler.AssertFormat()
-	schema, err := compiler.Compile(location.String())
+	// With a vocabulary of ours, the library would hold the file to only part of its metaschema.
+	var entry *jsonschema.Schema
+	if _, err = newCompiler().Compile(location.String()); err == nil {
+		entry, err = compileMetered(newCompiler(), location.String())
+	}
 	if err != nil {
 		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
 	}
-	return &Schema{schema}, nil
+	return &Schema{entry}, nil
+}
+
+func newCompiler() *jsonschema.Compiler {
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(localFiles{})
+	compiler.AssertFormat()
+	return compiler
 }
 
 type localFiles struct{}
@@ -50,31 +62,16 @@ func (localFiles) Load(location string) (any, error) {
 	return jsonschema.UnmarshalJSON(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
 }
 
-var errNoFit = errors.New("the payload does not fit the schema")
-
-// Check accepts JSON that fits the schema.
-func (s *Schema) Check(payload []byte) error {
-	value, err := decode(payload)
+// Test is the Test for JSON that fits the schema.
+func (s *Schema) Test(payload []byte, a *rules.Allowance) (err error) {
+	if len(payload) > maxSize {
+		return errTooLarge
+	}
+	m := newMeter(len(payload), a)
+	defer m.catch(&err)
+	value, err := decode(payload, m)
 	if err != nil {
 		return err
 	}
-	err = s.schema.Validate(value)
-	if err == nil {
-		return nil
-	}
-	fault, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return errNoFit
-	}
-	return fmt.Errorf("%w at #%s", errNoFit, keywordOf(fault))
-}
-
-// keywordOf locates a fault in the schema. The library's own message, and the
-// location in the instance, would quote the payload.
-func keywordOf(fault *jsonschema.ValidationError) string {
-	for len(fault.Causes) > 0 {
-		fault = fault.Causes[0]
-	}
-	_, location, _ := strings.Cut(fault.SchemaURL, "#")
-	return strings.Join(append([]string{location}, fault.ErrorKind.KeywordPath()...), "/")
+	return validate(s.entry, value, m)
 }
