@@ -137,6 +137,10 @@ var (
 		name: "property.unknown", actions: closeBoth, code: packet.MalformedPacket,
 		summary: "A property identifier is not defined.",
 	})
+	propertySize = define(Check{
+		name: "property.size", actions: closeClient, code: packet.PacketTooLarge,
+		summary: "A property list is over 256 KiB, so that checking it would keep other clients waiting.",
+	})
 	propertyMisplaced = define(Check{
 		name: "property.misplaced", actions: closeBoth, code: packet.MalformedPacket,
 		summary: "A property does not belong in this packet.",

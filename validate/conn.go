@@ -65,6 +65,7 @@ type side struct {
 	aliases *aliases
 
 	maxPacket    uint32 // 0: no limit
+	textEnd      uint32 // of an incomplete PUBLISH: its payload is UTF-8 up to this offset
 	receiveMax   uint16 // 0: no limit
 	aliasMax     uint16
 	previous     [5]byte // the last frame's header

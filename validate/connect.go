@@ -73,7 +73,7 @@ func (s *step) checkConnect() {
 	if w := p.Will; w != nil {
 		s.checkProperties(w.Properties, willProperties)
 		s.checkTopic(w.Topic, s.at(w.Topic), "will topic").cite("4.7.1-1", "4.7.0-1")
-		s.checkPayloadFormat(w.Properties, w.Payload)
+		s.checkPayloadFormat(w.Properties, w.Payload, 0)
 	}
 	if p.HasUsername {
 		s.checkName(p.Username, s.at(p.Username), "user name")

@@ -39,10 +39,10 @@ func (e *excerpt) hide(field []byte) {
 }
 
 // hideIn hides the secrets of a property list. A list that does not parse may
-// have swallowed any of what follows it, so nothing of it is shown.
+// have swallowed any of what follows it, so nothing of it is shown, nor of a huge one.
 func (e *excerpt) hideIn(list packet.Properties) {
 	walked := 0
-	for prop := range list.All() {
+	for prop := range list[:min(len(list), maxPropertyBytes)].All() {
 		walked += len(prop.Raw)
 		if prop.ID == packet.AuthenticationData {
 			e.hide(prop.Bytes)

@@ -1,10 +1,6 @@
 package validate
 
-import (
-	"unicode/utf8"
-
-	"github.com/mqttwall/mqttwall/validate/packet"
-)
+import "github.com/mqttwall/mqttwall/validate/packet"
 
 func (s *step) checkPublish() {
 	f, p := s.f, &s.f.Publish
@@ -20,7 +16,7 @@ func (s *step) checkPublish() {
 		s.checkAlias()
 	}
 	if found.has(packet.PayloadFormatIndicator) {
-		s.checkPayloadFormat(p.Properties, p.Payload)
+		s.checkPayloadFormat(p.Properties, p.Payload, s.knownText(p.Payload))
 	}
 	if p.QoS > 2 {
 		f.Readable = false // whether it has an identifier is anyone's guess
@@ -89,12 +85,6 @@ func (s *step) checkID(id packet.ID, offset int) bool {
 func (s *step) flagInUse(id packet.ID, offset int) {
 	s.flag(idInUse, offset, "Packet identifier %d is still in use.", id).
 		citeIf(s.f.From == FromBroker, "2.3.1-4", "2.2.1-4")
-}
-
-func (s *step) checkPayloadFormat(props packet.Properties, payload []byte) {
-	if format, _ := props.Uint(packet.PayloadFormatIndicator); format == 1 && !utf8.Valid(payload) {
-		s.flag(payloadFormat, s.at(payload), "")
-	}
 }
 
 func (s *side) recordPublish(f *Frame) {

@@ -14,6 +14,7 @@ type step struct {
 	own   *side  // the sender's
 	frame []byte // as it arrived
 
+	textEnd uint32 // the sender's, as the last call left it
 	worst   Action
 	patches []patch
 }
@@ -32,6 +33,7 @@ func (c *Conn) Next(from Direction, data []byte, f *Frame) Verdict {
 	if len(data) == 0 {
 		return NeedMore
 	}
+	s.textEnd, s.own.textEnd = s.own.textEnd, 0
 	if s.checkFirstByte(); s.worst == ActionClose {
 		return s.closeEarly(data, 1)
 	}
@@ -47,6 +49,7 @@ func (c *Conn) Next(from Direction, data []byte, f *Frame) Verdict {
 	}
 	if err != nil || len(data) < header.Total() {
 		f.Violations = f.Violations[:0]
+		s.own.textEnd = s.readTextAhead(data)
 		return NeedMore
 	}
 	s.frame = data[:header.Total()]
@@ -99,6 +102,12 @@ func (s *step) checkBody(parseErr error) bool {
 	f.Readable = true
 	if !mayCarry(f.From, f.Header.Type, s.c.version) {
 		return true // already reported, and its fields mean nothing here
+	}
+	if list := f.properties(); len(list) > maxPropertyBytes && f.From == FromClient {
+		s.flag(propertySize, s.at(list), "The property list has %d bytes; the limit is %d.", len(list), maxPropertyBytes)
+		if s.worst == ActionClose {
+			return true
+		}
 	}
 	switch f.Header.Type {
 	case packet.PUBLISH:

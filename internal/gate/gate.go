@@ -5,6 +5,7 @@ package gate
 import (
 	"fmt"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/gate/work"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/trace"
 	"github.com/mqttwall/mqttwall/rules"
@@ -29,6 +31,7 @@ type Gate struct {
 	settings  atomic.Pointer[settings]
 	changing  sync.Mutex // one change of the settings at a time
 	addresses *guard.Addresses
+	work      *work.Pool
 	serial    atomic.Uint64
 	registry  registry
 	traffic   [trafficShards]trafficShard
@@ -54,7 +57,7 @@ type settings struct {
 
 // New returns a Gate.
 func New(s Settings, auditLog *audit.Log, log zerolog.Logger) *Gate {
-	g := &Gate{Bans: guard.NewBans(), audit: auditLog, log: log, addresses: guard.NewAddresses()}
+	g := &Gate{Bans: guard.NewBans(), audit: auditLog, log: log, addresses: guard.NewAddresses(), work: work.NewPool(runtime.GOMAXPROCS(0))}
 	g.registry.init()
 	g.settings.Store(new(settings))
 	g.Configure(s)

@@ -63,7 +63,7 @@ func WillOf(w *packet.Will) rules.Message {
 
 // MayConnect judges the identified client and its will, and audits a refusal. A will that only the
 // ACL file denies is taken out of connect, as mosquitto admits such a client and never publishes
-// its will.
+// its will. MayConnect may wait for a payload test, so it must not be called on a socket loop.
 func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 	if _, blocked := p.gate.Blocks.Match(p.client); blocked {
 		p.Deny(packet.CONNECT, guard.BlockRule, ActionDeny, blockReason)
@@ -72,7 +72,8 @@ func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 	d := p.Binding().Connect()
 	p.recordDecision(&d, validate.FromClient, packet.CONNECT, nil, ActionDeny)
 	if d.Allowed && connect.Will != nil {
-		d = p.binding.Publish(WillOf(connect.Will))
+		p.awaitWill(WillOf(connect.Will))
+		d = p.decide(leaving, WillOf(connect.Will))
 		action := ActionDeny
 		if d.Rule == rules.ACLRule {
 			action = ActionDrop
@@ -94,7 +95,7 @@ func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 
 // MayPublish judges a client's message, and audits a refusal.
 func (p *Peer) MayPublish(m rules.Message) Outcome {
-	d := p.Binding().Publish(m)
+	d := p.decide(publishing, m)
 	if d.Allowed && d.Observed == "" {
 		return Allow
 	}
@@ -114,7 +115,7 @@ func (p *Peer) MayPublish(m rules.Message) Outcome {
 // MayLeave judges a will again when it falls due, since the rules or the blocks may have changed
 // after the CONNECT, and audits a refusal.
 func (p *Peer) MayLeave(will rules.Message) bool {
-	d := p.Binding().Publish(will)
+	d := p.decide(leaving, will)
 	d.Observed = "" // recorded at the CONNECT
 	if _, blocked := p.gate.Blocks.Match(p.Client()); blocked {
 		d = rules.Decision{Rule: guard.BlockRule, Reason: blockReason}
@@ -142,7 +143,7 @@ func (p *Peer) JudgeFilter(s packet.Subscription, within func(limit int64) bool)
 
 // MayReceive judges a delivery, and audits a refusal.
 func (p *Peer) MayReceive(m rules.Message) bool {
-	d := p.Binding().Receive(m)
+	d := p.decide(receiving, m)
 	if !d.Allowed || d.Observed != "" {
 		p.recordDecision(&d, validate.FromBroker, packet.PUBLISH, m.Topic, ActionDrop)
 	}

@@ -23,6 +23,7 @@ type Peer struct {
 	binding    *rules.Binding
 	limits     rules.Limits
 	throttle   guard.Throttle
+	prepared   *prepared
 	serial     uint64
 	link       bool
 	inDelivery bool // the frame being judged is a PUBLISH from the broker
@@ -83,6 +84,7 @@ func (p *Peer) refresh() {
 func (p *Peer) bind(current *settings) {
 	p.settings, p.binding = current, current.Policy.For(p.client)
 	p.limits = p.binding.Limits()
+	p.prepared.forgetDecided()
 	p.watched = current.recorder != nil && current.recorder.Watches(p.client)
 	p.Protocol.Configure(&current.Validation, (*exceptions)(p))
 }

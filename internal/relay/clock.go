@@ -11,7 +11,7 @@ import (
 
 // Deadline returns when Tick is next needed, or zero. Tick may be called earlier.
 func (r *Relay) Deadline() (first wire.Instant) {
-	for _, at := range [...]wire.Instant{r.answerLimit(), r.slowUntil, r.silenceLimit(), r.pingDue()} {
+	for _, at := range [...]wire.Instant{r.answerLimit(), r.slowUntil, r.silenceLimit(), r.pingDue(), r.request.nextBatchDue()} {
 		if at != 0 && (first == 0 || at < first) {
 			first = at
 		}
@@ -54,14 +54,18 @@ func (r *Relay) Tick(now wire.Instant, unread [2]bool, out *Output) {
 		if passed(r.slowUntil) {
 			r.slowUntil = 0
 		}
+		if passed(r.request.nextBatchDue()) {
+			out.limits = r.upstream.Limits()
+			r.continueRequest(nil, nil, out)
+		}
 	}
 	r.finishStep(out)
 }
 
-// SetBrokerUnread says whether the broker is left unread until a backlog has drained. Its answer
+// SetBrokerUnread says whether the broker is left unread for a backlog or a payload test. Its answer
 // to a request may be among what waits, so the time for that starts anew afterwards.
 func (r *Relay) SetBrokerUnread(unread bool, now wire.Instant) {
-	if r.brokerUnread && !unread && r.request != nil {
+	if r.brokerUnread && !unread && r.request != nil && r.request.inFlight > 0 {
 		r.answerDue = now.Add(requestTimeout)
 	}
 	r.brokerUnread = unread

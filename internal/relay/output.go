@@ -9,7 +9,8 @@ import (
 // Output is the result of one step, and the room that the step works in. It belongs to no
 // connection: Reset it and use it for any.
 type Output struct {
-	// Ended means that both connections are to be closed, once the bytes are sent.
+	// Ended means that both connections are to be closed, once the bytes are sent. While the
+	// will is being judged, that of the broker stays open.
 	Ended bool
 
 	boxes  [2]outbox // by receiver

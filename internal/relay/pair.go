@@ -52,7 +52,7 @@ type Pair struct {
 // Start takes over both connections, registers the Peer, and returns at once.
 func (p *Pair) Start(driver *wire.Driver, sockets Sockets, o Opening) {
 	p.closed, p.turn, p.open = sockets.Closed, sockets.Turn, 2
-	p.alarm.Ring = p.ring
+	p.alarm.Ring, o.wake = p.ring, p.woken
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.conns[client] = driver.Attach(sockets.Client, sockets.Pending, p)
 		p.conns[broker] = driver.AttachBeside(p.conns[client], sockets.Broker, sockets.Answer, p)
@@ -75,7 +75,8 @@ func (p *Pair) Pending() bool {
 func (p *Pair) step(cause validate.Direction, run func(now wire.Instant, out *Output)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.relay.ended {
+	if p.relay.ended && !p.relay.willDue {
+		p.conns[broker].Close() // in case judging the will has panicked
 		return
 	}
 	out, _ := outputs.Get().(*Output)
@@ -94,15 +95,23 @@ func (p *Pair) step(cause validate.Direction, run func(now wire.Instant, out *Ou
 	outputs.Put(out)
 	if p.relay.ended {
 		p.alarm.Clear()
-		p.conns[broker].Close()
-		p.conns[client].Close()
+		p.setReading(broker, false)
+		p.closeSockets()
 		return
 	}
 	p.relay.SetCongested(p.waits[client] != [2]bool{}, now)
-	p.relay.SetBrokerUnread(p.waits[broker] != [2]bool{}, now)
+	readsBroker := p.waits[broker] == [2]bool{} && p.relay.ReadsBroker()
+	p.relay.SetBrokerUnread(!readsBroker, now)
 	p.setReading(client, p.relay.ReadsClient())
-	p.setReading(broker, p.waits[broker] == [2]bool{})
+	p.setReading(broker, readsBroker)
 	p.alarm.Set(p.relay.Deadline())
+}
+
+func (p *Pair) closeSockets() {
+	if !p.relay.willDue {
+		p.conns[broker].Close()
+	}
+	p.conns[client].Close()
 }
 
 func (p *Pair) setReading(side validate.Direction, on bool) {
@@ -158,8 +167,7 @@ func (p *Pair) countClosed(c *wire.Conn) {
 	if p.sideOf(c) == broker {
 		p.turn.Leave()
 	}
-	p.conns[broker].Close()
-	p.conns[client].Close()
+	p.closeSockets()
 	p.open--
 	last := p.open == 0
 	p.mu.Unlock()
@@ -172,6 +180,11 @@ func (p *Pair) windowHasRoom() {
 	p.step(client, func(wire.Instant, *Output) { p.relay.window.waits = false })
 }
 
+func (p *Pair) woken() {
+	defer p.contain()
+	p.step(client, func(_ wire.Instant, out *Output) { p.relay.Woken(out) })
+}
+
 func (p *Pair) ring() {
 	defer p.contain()
 	p.step(client, func(now wire.Instant, out *Output) {
@@ -180,7 +193,7 @@ func (p *Pair) ring() {
 	})
 }
 
-// contain does for the alarm's goroutine what the driver does for its own.
+// contain does for the goroutines of the alarm and of payload tests what the driver does for its own.
 func (p *Pair) contain() {
 	if cause := wire.Recovered(recover()); cause != nil {
 		p.kick(packet.UnspecifiedError, cause.Error())

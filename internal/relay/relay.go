@@ -38,6 +38,8 @@ type Opening struct {
 	Deadline wire.Instant
 	// Sent says that the broker has the CONNECT already.
 	Sent bool
+
+	wake func() // has Woken called; without it, payloads are tested in the step
 }
 
 // Relay is the state of one relayed connection. It is not locked.
@@ -46,6 +48,8 @@ type Relay struct {
 	upstream Upstream
 	maxSize  int            // the client's Maximum Packet Size, or 0
 	will     *rules.Message // nil once the broker has none to publish
+
+	wake func()
 
 	acks          [2]ackQueue // by who sent the messages
 	request       *request    // the client is not read until it is answered
@@ -64,12 +68,14 @@ type Relay struct {
 	early        bool // a frame waits for the CONNACK
 	congested    bool
 	brokerUnread bool
+	testing      [2]bool // by side: its next frame waits for a payload test
 	ended        bool
+	willDue      bool // it has ended, but the broker's side stays open until the will is judged
 }
 
 // Open begins with the CONNECT.
 func (r *Relay) Open(o Opening, now wire.Instant, out *Output) {
-	*r = Relay{peer: o.Peer, upstream: o.Upstream, toldBroker: now, answerDue: o.Deadline, maxSize: protocol.MaxPacketSize(o.Connect)}
+	*r = Relay{peer: o.Peer, upstream: o.Upstream, wake: o.wake, toldBroker: now, answerDue: o.Deadline, maxSize: protocol.MaxPacketSize(o.Connect)}
 	r.silence.Heard(now)
 	_, r.enhancedAuth = o.Connect.Properties.Bytes(packet.AuthenticationMethod)
 	if o.Connect.Will != nil {
@@ -94,7 +100,7 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 	}
 	for consumed < len(data) && !r.ended {
 		rest := data[consumed:]
-		if from == client && (r.mustWait(packet.Type(rest[0]>>4)) || r.window.mustWait(rest[0])) {
+		if from == client && r.mustWait(packet.Type(rest[0]>>4)) || r.waitsForTest(from, rest) || from == client && r.window.mustWait(rest[0]) {
 			break
 		}
 		if r.peer.Next(from, rest, &out.frame) == validate.NeedMore {
@@ -122,7 +128,30 @@ func (r *Relay) finishStep(out *Output) {
 // ReadsClient reports whether the client's bytes are wanted. When that turns true, those left
 // unconsumed must be offered again. While it is false, the client's keep-alive is suspended.
 func (r *Relay) ReadsClient() bool {
-	return !r.early && !r.congested && r.request == nil && r.slowUntil == 0 && !r.window.waits
+	return !r.early && !r.congested && r.request == nil && r.slowUntil == 0 && !r.window.waits && !r.testing[client]
+}
+
+// ReadsBroker is ReadsClient for the broker's bytes.
+func (r *Relay) ReadsBroker() bool { return !r.testing[broker] && !r.ended }
+
+// waitsForTest reports whether the first frame of input needs a payload test that is not done yet.
+func (r *Relay) waitsForTest(from validate.Direction, input []byte) bool {
+	// A DISCONNECT with a reason may leave the will in force.
+	if from == client && r.will != nil && packet.Type(input[0]>>4) == packet.DISCONNECT && len(input) > 1 && input[1] > 0 {
+		r.testing[from] = !r.peer.ReadyToLeave(*r.will, r.wake)
+	} else {
+		r.testing[from] = !r.peer.ReadyForFrame(from, input, r.wake)
+	}
+	return r.testing[from]
+}
+
+// Woken says that a payload test has got further. Both sides are offered again, and one whose test
+// is still under way waits on.
+func (r *Relay) Woken(out *Output) {
+	r.testing = [2]bool{}
+	if r.willDue {
+		r.settleWill(out)
+	}
 }
 
 // SetCongested says whether what the client has caused to be written is piling up.
@@ -183,6 +212,9 @@ func (r *Relay) withinRate(f *validate.Frame, out *Output) bool {
 // Close ends the relay, and tells the client the 5.0 reason in whatever way its version allows.
 func (r *Relay) Close(reason packet.Code, by gate.Party, why string, out *Output) {
 	if !r.ended {
+		if reason == packet.ServerShuttingDown {
+			r.wake = nil // the broker's side is about to be closed, with the will judged or not
+		}
 		out.to(client).add(protocol.IfFits(r.peer.Protocol.AppendClose(nil, reason), r.maxSize))
 		r.end(by, why, out)
 	}
@@ -201,12 +233,20 @@ func (r *Relay) Lost(side validate.Direction, by gate.Party, why string, out *Ou
 
 // end sends the broker no DISCONNECT, so that the will fires, unless a reload or a block has denied it.
 func (r *Relay) end(by gate.Party, why string, out *Output) {
-	if by != gate.ByBroker && r.peer.Protocol.Connected() && r.willDenied() {
-		r.send(broker, new(packet.Disconnect), out)
+	r.peer.StopWaiting()
+	if by != gate.ByBroker && r.peer.Protocol.Connected() && r.will != nil {
+		r.settleWill(out)
 	}
 	r.ended, out.Ended = true, true
 	r.window.leave()
 	r.peer.Ended(by, why)
+}
+
+func (r *Relay) settleWill(out *Output) {
+	r.willDue = false // also if the test panics
+	if r.willDue = !r.peer.ReadyToLeave(*r.will, r.wake); !r.willDue && r.willDenied() {
+		r.send(broker, new(packet.Disconnect), out)
+	}
 }
 
 func (r *Relay) willDenied() bool { return r.will != nil && !r.peer.MayLeave(*r.will) }

@@ -107,6 +107,7 @@ type scene struct {
 	log     bytes.Buffer
 	line    string
 	endSeen bool
+	wake    func()
 }
 
 func newScene(t testing.TB, chunk int) *scene {
@@ -240,11 +241,11 @@ func (s *scene) opening(frame []byte) Opening {
 	if verdict := peer.Next(client, frame, &f); verdict != validate.Forward {
 		s.failf("the verdict is %v", verdict)
 	}
-	return Opening{Peer: peer, Upstream: s, Frame: f.Bytes, Connect: &connect, Deadline: s.now.Add(30 * time.Second)}
+	return Opening{Peer: peer, Upstream: s, Frame: f.Bytes, Connect: &connect, Deadline: s.now.Add(30 * time.Second), wake: s.wake}
 }
 
 func (s *scene) offer(from validate.Direction) {
-	if from == broker || s.relay.ReadsClient() {
+	if from == broker && s.relay.ReadsBroker() || from == client && s.relay.ReadsClient() {
 		s.step(func() { s.unread[from] = s.unread[from][s.relay.Receive(from, s.unread[from], s.now, &s.out):] })
 	}
 }

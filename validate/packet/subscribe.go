@@ -1,5 +1,7 @@
 package packet
 
+import "slices"
+
 const (
 	optionNoLocal           = 0x04
 	optionRetainAsPublished = 0x08
@@ -28,6 +30,7 @@ func (p *Subscribe) Parse(frame []byte, v Version) error {
 	r.open(frame, SUBSCRIBE, SUBSCRIBE)
 	*p = Subscribe{ID: r.id()}
 	p.Properties = r.properties(v)
+	p.Subscriptions = slices.Grow(p.Subscriptions, r.countFilters(1))
 	for r.more() {
 		s := Subscription{Filter: r.prefixed("topic filter")}
 		options := r.byte("subscription options")
@@ -43,6 +46,19 @@ func (p *Subscribe) Parse(frame []byte, v Version) error {
 		p.Subscriptions = append(p.Subscriptions, s)
 	}
 	return r.close()
+}
+
+// countFilters counts the whole filters that are left, each with extra bytes behind it. To grow
+// a list of many thousands step by step would take longer than all the rest of their parsing.
+func (r *reader) countFilters(extra int) (n int) {
+	for rest := r.buf[r.pos:]; r.err == nil && len(rest) >= 2; n++ {
+		size := 2 + int(rest[0])<<8 + int(rest[1]) + extra
+		if size > len(rest) {
+			break
+		}
+		rest = rest[size:]
+	}
+	return n
 }
 
 // Append appends the packet, leaving out what v does not have.

@@ -1,5 +1,7 @@
 package packet
 
+import "slices"
+
 // Unsubscribe is an UNSUBSCRIBE packet.
 type Unsubscribe struct {
 	ID         ID
@@ -13,6 +15,7 @@ func (p *Unsubscribe) Parse(frame []byte, v Version) error {
 	r.open(frame, UNSUBSCRIBE, UNSUBSCRIBE)
 	*p = Unsubscribe{ID: r.id()}
 	p.Properties = r.properties(v)
+	p.Filters = slices.Grow(p.Filters, r.countFilters(0))
 	for r.more() {
 		if filter := r.prefixed("topic filter"); r.err == nil {
 			p.Filters = append(p.Filters, filter)

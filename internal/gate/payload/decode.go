@@ -27,7 +27,6 @@ var (
 // decode reads JSON into the values that the schema library takes. It refuses a
 // repeated key, as the schema would see one value and a subscriber maybe the other.
 func decode(payload []byte, m *meter) (any, error) {
-	m.spend(decoderSteps + len(payload)/decodedBytesPerStep)
 	if err := JSON(payload, nil); err != nil {
 		return nil, err
 	}

@@ -67,6 +67,9 @@ func (s *Schema) Test(payload []byte, a *rules.Allowance) (err error) {
 	if len(payload) > maxSize {
 		return errTooLarge
 	}
+	if !a.Spend(int64(decoderSteps + len(payload)/decodedBytesPerStep)) {
+		return errStopped
+	}
 	m := newMeter(len(payload), a)
 	defer m.catch(&err)
 	value, err := decode(payload, m)

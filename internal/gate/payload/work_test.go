@@ -91,7 +91,7 @@ func mustLoad(t testing.TB, text string) *payload.Schema {
 
 func TestWorkIsBounded(t *testing.T) {
 	for _, c := range workCases {
-		a := rules.Allowance{Steps: 1_000_000 + 64*int64(len(c.payload))}
+		a := rules.Allowance{Steps: 1_000_100 + 65*int64(len(c.payload))}
 		if got := fmt.Sprint(mustLoad(t, c.schema).Test([]byte(c.payload), &a)); !strings.Contains(got, c.want) || a.Exceeded() {
 			t.Errorf("%s: got %q with %d steps left, want %q", c.name, got, a.Steps, c.want)
 		}

@@ -1,0 +1,198 @@
+package gate
+
+import (
+	"hash/maphash"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/gate/work"
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// A payload test may take a second, which a socket loop does not have. So whoever serves a
+// connection asks a Ready method first. True means that the May method, called next, has nothing
+// slow to do. False means that wake will be called, on another goroutine and with no lock held;
+// then ask again. Asking audits nothing, counts nothing, keeps none of the caller's bytes, and may
+// be repeated. A nil wake says that the caller cannot wait, and is always answered with true.
+
+// ReadyForFrame is ReadyToPublish or ReadyToReceive for the first frame of data, before Next. It is
+// true for anything but a whole PUBLISH, and on a link.
+func (p *Peer) ReadyForFrame(from validate.Direction, data []byte, wake func()) bool {
+	if len(data) == 0 || packet.Type(data[0]>>4) != packet.PUBLISH || p.link {
+		return true
+	}
+	q := publishing
+	if from == validate.FromBroker {
+		q = receiving
+	}
+	if !p.testsPayloads(q) {
+		return true
+	}
+	publish, whole := p.Protocol.PeekPublish(from, data)
+	return !whole || p.ready(q, rules.Message{Topic: publish.Topic, QoS: publish.QoS, Retain: publish.Retain, Payload: publish.Payload}, wake)
+}
+
+// ReadyToPublish prepares MayPublish.
+func (p *Peer) ReadyToPublish(m rules.Message, wake func()) bool { return p.ready(publishing, m, wake) }
+
+// ReadyToReceive prepares MayReceive.
+func (p *Peer) ReadyToReceive(m rules.Message, wake func()) bool { return p.ready(receiving, m, wake) }
+
+// ReadyToLeave prepares MayLeave. The Peer that passed MayConnect is ready until the next reload.
+func (p *Peer) ReadyToLeave(will rules.Message, wake func()) bool {
+	return p.ready(leaving, will, wake)
+}
+
+// StopWaiting drops the tests that still wait for their turn. Call it when the connection ends.
+// One that is running may yet call its wake.
+func (p *Peer) StopWaiting() {
+	if p.prepared != nil {
+		for q := range p.prepared.answers {
+			if a := &p.prepared.answers[q]; a.job != nil {
+				a.forget()
+			}
+		}
+	}
+}
+
+// question is what the rules are asked about a message. A Peer prepares one of each at a time.
+type question uint8
+
+const (
+	publishing question = iota
+	receiving
+	leaving
+	questions
+)
+
+func (q question) of(b *rules.Binding) work.Decide {
+	if q == receiving {
+		return b.ReceiveWithin
+	}
+	return b.PublishWithin
+}
+
+// prepared exists only for a Peer under a policy with payload tests.
+type prepared struct {
+	answers  [questions]answer
+	lastTook time.Duration
+	trial    rules.Allowance // here, so that it is not allocated for each message
+}
+
+// answer is a decision that has been made ahead, or is being made.
+type answer struct {
+	subject  subject
+	job      *work.Job // nil once decision is set
+	decision rules.Decision
+}
+
+// subject tells whether an answer is to this message under these rules, without keeping the message.
+type subject struct {
+	binding        *rules.Binding
+	topic, payload uint64 // keyed hashes
+	size           int
+	qos            packet.QoS
+	retain         bool
+}
+
+var subjectSeed = maphash.MakeSeed()
+
+func subjectOf(b *rules.Binding, m rules.Message) subject {
+	return subject{b, maphash.Bytes(subjectSeed, m.Topic), maphash.Bytes(subjectSeed, m.Payload), len(m.Payload), m.QoS, m.Retain}
+}
+
+func (a *answer) forget() {
+	if a.job != nil {
+		a.job.Cancel()
+	}
+	*a = answer{}
+}
+
+// forgetDecided frees the old rules after a reload. A Job goes on, since its wake is awaited.
+func (p *prepared) forgetDecided() {
+	for q := 0; p != nil && q < len(p.answers); q++ {
+		if p.answers[q].job == nil {
+			p.answers[q] = answer{}
+		}
+	}
+}
+
+// trivialSteps are no more work than to parse the frame, and so may be done twice.
+const trivialSteps = 12
+
+func (p *Peer) testsPayloads(q question) bool {
+	p.refresh()
+	if q == receiving {
+		return p.settings.Policy.TestsPayloads(rules.Receive)
+	}
+	return p.settings.Policy.TestsPayloads(rules.Publish)
+}
+
+func (p *Peer) ready(q question, m rules.Message, wake func()) bool {
+	if wake == nil || !p.testsPayloads(q) || p.isTrivial(q, m) {
+		return true
+	}
+	a := &p.prepared.answers[q]
+	if a.job != nil && a.job.State() == work.Busy {
+		return false
+	}
+	asked := subjectOf(p.binding, m)
+	switch {
+	case a.subject != asked:
+	case a.job == nil:
+		return true
+	case a.job.State() == work.Done:
+		job := a.job
+		a.forget()
+		a.decision, p.prepared.lastTook = job.Result()
+		a.subject = asked
+		return true
+	case a.job.Supply(m):
+		return false
+	}
+	a.forget()
+	decide := q.of(p.binding)
+	d, decided := p.gate.work.Try(decide, m)
+	if a.subject, a.decision = asked, d; decided {
+		p.prepared.lastTook /= 2
+	} else {
+		a.job = p.gate.work.Start(decide, m, p.prepared.lastTook, wake)
+	}
+	return decided
+}
+
+func (p *Peer) isTrivial(q question, m rules.Message) bool {
+	if p.prepared == nil {
+		p.prepared = new(prepared)
+	}
+	p.prepared.trial.Steps = trivialSteps
+	p.ask(q, m, &p.prepared.trial)
+	return !p.prepared.trial.Exceeded()
+}
+
+func (p *Peer) ask(q question, m rules.Message, a *rules.Allowance) rules.Decision {
+	if q == receiving {
+		return p.binding.ReceiveWithin(m, a)
+	}
+	return p.binding.PublishWithin(m, a)
+}
+
+// decide takes the answer that was prepared, or else asks the rules, however long that takes.
+func (p *Peer) decide(q question, m rules.Message) rules.Decision {
+	p.refresh()
+	if p.prepared != nil {
+		if a := &p.prepared.answers[q]; a.job == nil && a.subject.size == len(m.Payload) && a.subject == subjectOf(p.binding, m) {
+			return a.decision
+		}
+	}
+	return p.ask(q, m, nil)
+}
+
+// awaitWill has the will of a CONNECT take its turn like any other message. It blocks.
+func (p *Peer) awaitWill(will rules.Message) {
+	woken := make(chan struct{}, 2) // a Job wakes twice at most
+	for !p.ReadyToLeave(will, func() { woken <- struct{}{} }) {
+		<-woken
+	}
+}
