@@ -27,7 +27,10 @@ func (s *step) checkSubscribe() {
 		if shared && s.c.noShared {
 			s.flag(limitShared, offset, "")
 		}
-		if i := bytes.IndexAny(sub.Filter, wildcards); i >= 0 && s.c.noWildcards {
+		if !s.c.noWildcards {
+			continue
+		}
+		if i := bytes.IndexAny(sub.Filter, wildcards); i >= 0 {
 			s.flag(limitWildcard, offset+i, "")
 		}
 	}

@@ -19,6 +19,7 @@ const (
 	// size and by its connection's last one. After maxPatience it is passed by none that came later.
 	patience    = 500
 	timePerByte = time.Microsecond
+	timePerStep = 100 * time.Nanosecond
 	maxPatience = 30 * time.Second
 )
 
@@ -113,10 +114,21 @@ func (j *Job) Result() (d rules.Decision, took time.Duration) {
 func (j *Job) run(ctx context.Context) (done bool) {
 	m, supplied := j.awaitMessage(ctx)
 	quick := rules.Allowance{Steps: quickSteps}
-	if !supplied || !j.takeTurn(ctx, &j.pool.quick, m, &quick) {
+	if !supplied {
 		return false
 	}
-	return !quick.Exceeded() || j.takeTurn(ctx, &j.pool.slow, m, nil)
+	j.pool.jobs.Add(1)
+	taken := j.takeTurn(ctx, &j.pool.quick, m, &quick)
+	j.pool.jobs.Add(-1)
+	if !taken {
+		return false
+	}
+	if quick.Exceeded() {
+		return j.takeTurn(ctx, &j.pool.slow, m, nil)
+	}
+	// On a busy machine the clock would blame a cheap Job for the time that it was set aside.
+	j.took = time.Duration(quickSteps-quick.Steps) * timePerStep
+	return true
 }
 
 func (j *Job) awaitMessage(ctx context.Context) (m rules.Message, supplied bool) {

@@ -21,9 +21,11 @@ const (
 	quickSteps  = 20_000 // about 2 ms
 
 	// Work on the loops must be followed by a third of its time without any. It may run up maxOwed
-	// of that, which takes 3 ms.
-	restShare = 3
+	// of that, which takes 3 ms. While a crowd of Jobs shows that a loop has many busy connections
+	// to go round, it must be followed by three times its time.
+	restRatio = 3
 	maxOwed   = time.Millisecond
+	crowd     = 8
 )
 
 // A Job works on a copy of its message, and first takes room for that. Each size has a room of its
@@ -41,6 +43,7 @@ type Pool struct {
 	quick, slow lane
 	rooms       [len(roomSizes)]*semaphore.Weighted
 	loops       int
+	jobs        atomic.Int32 // in the quick lane or waiting for it
 	rested      atomic.Int64 // the wire.Instant at which the loops owe no rest
 }
 
@@ -64,9 +67,13 @@ func (p *Pool) Try(decide Decide, m rules.Message) (d rules.Decision, decided bo
 	a := rules.Allowance{Steps: inlineSteps}
 	d = decide(m, &a)
 	took := int64(wire.Now()-start) / int64(p.loops)
+	rest := took / restRatio
+	if p.jobs.Load() >= crowd {
+		rest = took * restRatio
+	}
 	for {
 		old := p.rested.Load()
-		if p.rested.CompareAndSwap(old, max(old, int64(start))+took+took/restShare) {
+		if p.rested.CompareAndSwap(old, max(old, int64(start))+took+rest) {
 			return d, !a.Exceeded()
 		}
 	}
