@@ -240,7 +240,7 @@ func TestTranscripts(t *testing.T) {
 }
 
 func TestEveryCheckHasACase(t *testing.T) {
-	found := append(overflowAliases(t).found, overflowProperties()...)
+	found := slices.Concat(overflowAliases(t).found, overflowProperties())
 	for _, tr := range transcripts(t) {
 		found = append(found, newPlayer(t, tr.lines...).found...)
 	}

@@ -156,6 +156,7 @@ func (p *Peer) recordDecision(d *rules.Decision, from validate.Direction, t pack
 		return
 	}
 	r := audit.Record{Event: audit.Denied, From: from.String(), Packet: t.String(), Topic: string(topic), Detail: d.Reason}
+	p.addExtraWork(recordWork)
 	wouldBe := refusal
 	if !d.Allowed {
 		r.Rule, r.Action, wouldBe = d.Rule, refusal, actionAllow

@@ -25,6 +25,7 @@ type Peer struct {
 	throttle   guard.Throttle
 	prepared   *prepared
 	serial     uint64
+	extraWork  int32
 	link       bool
 	inDelivery bool // the frame being judged is a PUBLISH from the broker
 	watched    bool // by the settings' recorder
@@ -126,6 +127,9 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 		return validate.NeedMore
 	}
 	p.count(from, f.Header.Type, f.Size)
+	if extra := len(f.Topic) - f.Size; extra > 0 {
+		p.addExtraWork(extra)
+	}
 	if p.watched {
 		p.trace(trace.Event{Kind: trace.Received, From: from, Header: f.Header, Topic: f.Topic})
 	}
@@ -169,6 +173,7 @@ func (p *Peer) Raise(check *validate.Check, from validate.Direction, detail stri
 }
 
 func (p *Peer) recordViolation(v *validate.Violation) {
+	p.addExtraWork(recordWork)
 	r := audit.Record{
 		Event: audit.Violation, Check: v.Check.Name(), Spec: v.Spec, Action: v.Action.String(),
 		From: v.From.String(), Offset: v.Offset, Evidence: v.Evidence, Detail: v.Detail,

@@ -16,9 +16,15 @@ import (
 // then ask again. Asking audits nothing, counts nothing, keeps none of the caller's bytes, and may
 // be repeated. A nil wake says that the caller cannot wait, and is always answered with true.
 
-// ReadyForFrame is ReadyToPublish or ReadyToReceive for the first frame of data, before Next. It is
-// true for anything but a whole PUBLISH, and on a link.
+// ReadyForFrame is ReadyToPublish or ReadyToReceive for the first frame of data, before Next. It
+// tests nothing but a whole PUBLISH, and nothing on a link. It also has any connection give way to
+// the others when its frames have caused far more work than their size.
 func (p *Peer) ReadyForFrame(from validate.Direction, data []byte, wake func()) bool {
+	if p.extraWork >= maxExtraWork && wake != nil {
+		p.extraWork = 0
+		go wake()
+		return false
+	}
 	if len(data) == 0 || packet.Type(data[0]>>4) != packet.PUBLISH || p.link {
 		return true
 	}
@@ -31,6 +37,18 @@ func (p *Peer) ReadyForFrame(from validate.Direction, data []byte, wake func()) 
 	}
 	publish, whole := p.Protocol.PeekPublish(from, data)
 	return !whole || p.ready(q, rules.Message{Topic: publish.Topic, QoS: publish.QoS, Retain: publish.Retain, Payload: publish.Payload}, wake)
+}
+
+// The size of a read bounds the work on it, but for two things: a frame of 8 bytes can stand for a
+// topic of 64 KiB by its alias, and one of 5 bytes can earn an audit record. Such extra work is
+// counted in bytes of a topic, and maxExtraWork takes about a millisecond.
+const (
+	maxExtraWork = 256 << 10
+	recordWork   = 1 << 10
+)
+
+func (p *Peer) addExtraWork(n int) {
+	p.extraWork = int32(min(int(p.extraWork)+n, maxExtraWork))
 }
 
 // ReadyToPublish prepares MayPublish.

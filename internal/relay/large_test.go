@@ -74,6 +74,24 @@ func TestAMessageThatNoPayloadRuleMatchesAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestSmallFramesThatCauseMuchWorkGiveWay(t *testing.T) {
+	for frame, want := range map[string]int{"30 ['' [23 0001]]": 5, "30 ['no/a' []]": 256} {
+		s, await := testingScene(t)
+		s.play("config DENY\nopen 5\nc= 30 ['" + slowText + "' [23 0001]]")
+		one := encode(t, frame)
+		s.unread[client] = bytes.Repeat(one, 1000)
+		if s.offer(client); len(s.unread[client]) != (1000-want)*len(one) {
+			t.Fatalf("%s: one step left %d frames of 1000", frame, len(s.unread[client])/len(one))
+		}
+		for !s.relay.ReadsClient() {
+			await()
+		}
+		if handled := len(s.records) + len(s.sent[broker])/len(one); handled != 1000 {
+			t.Errorf("%s: %d frames of 1000 were handled", frame, handled)
+		}
+	}
+}
+
 func TestALongListOfFiltersIsJudgedInBatches(t *testing.T) {
 	s := newScene(t, 1<<20)
 	s.play("config DENY\nopen 4")

@@ -134,7 +134,7 @@ func (r *Relay) ReadsClient() bool {
 // ReadsBroker is ReadsClient for the broker's bytes.
 func (r *Relay) ReadsBroker() bool { return !r.testing[broker] && !r.ended }
 
-// waitsForTest reports whether the first frame of input needs a payload test that is not done yet.
+// waitsForTest reports whether the first frame of input has to wait until the gate wakes the relay.
 func (r *Relay) waitsForTest(from validate.Direction, input []byte) bool {
 	// A DISCONNECT with a reason may leave the will in force.
 	if from == client && r.will != nil && packet.Type(input[0]>>4) == packet.DISCONNECT && len(input) > 1 && input[1] > 0 {

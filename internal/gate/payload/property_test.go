@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,7 +38,7 @@ var (
 func drawSchema(t *rapid.T, depth int) string {
 	keywords := leafKeywords
 	if depth > 0 {
-		keywords = append(branchKeywords[:len(branchKeywords):len(branchKeywords)], leafKeywords...)
+		keywords = slices.Concat(branchKeywords, leafKeywords)
 	}
 	name := func(keyword string) string { return strings.Split(keyword, ":")[0] }
 	return fill(t, "{"+strings.Join(rapid.SliceOfNDistinct(rapid.SampledFrom(keywords), 1, 3, name).Draw(t, "keywords"), ",")+"}", depth)

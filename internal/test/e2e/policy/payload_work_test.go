@@ -105,6 +105,15 @@ func TestABystanderOvertakesCostlyPayloads(t *testing.T) {
 	}
 }
 
+func TestAClientMayHangUpWhileItsPayloadIsTested(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, schemaRules(t, "publish"), packet.V5, false)
+	watcher, device := s.watch(), s.connect("device")
+	device.Publish("numbers", 0, numbers(100<<10, 1), "[2]")
+	device.Raw.Close()
+	watcher.Receive(numbers(100<<10, 1), "[2]")
+}
+
 func TestAWillThatAReloadPutsUnderASchemaIsWithheld(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "", packet.V5, false)
@@ -136,6 +145,7 @@ func BenchmarkBystander(b *testing.B) {
 		{"1 array", "numbers", 1, func(i int) string { return numbers(254<<10, i) }},
 		{"100 arrays", "numbers", 100, func(i int) string { return numbers(254<<10, i) }},
 		{"100 small arrays", "numbers", 100, func(i int) string { return numbers(100, i) }},
+		{"100 small arrays under no rule", "free", 100, func(i int) string { return numbers(100, i) }},
 	} {
 		b.Run(load.name, func(b *testing.B) {
 			broker := testbed.StartMosquitto(b, testbed.MosquittoOptions{Config: "set_tcp_nodelay true"})
