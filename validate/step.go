@@ -103,7 +103,8 @@ func (s *step) checkBody(parseErr error) bool {
 	if !mayCarry(f.From, f.Header.Type, s.c.version) {
 		return true // already reported, and its fields mean nothing here
 	}
-	if list := f.properties(); len(list) > maxPropertyBytes && f.From == FromClient {
+	if len(s.frame) > maxPropertyBytes && f.From == FromClient && len(f.properties()) > maxPropertyBytes {
+		list := f.properties()
 		s.flag(propertySize, s.at(list), "The property list has %d bytes; the limit is %d.", len(list), maxPropertyBytes)
 		if s.worst == ActionClose {
 			return true

@@ -72,8 +72,9 @@ func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 	d := p.Binding().Connect()
 	p.recordDecision(&d, validate.FromClient, packet.CONNECT, nil, ActionDeny)
 	if d.Allowed && connect.Will != nil {
-		p.awaitWill(WillOf(connect.Will))
-		d = p.decide(leaving, WillOf(connect.Will))
+		will := WillOf(connect.Will)
+		p.awaitWill(will)
+		p.decide(leaving, &will, &d)
 		action := ActionDeny
 		if d.Rule == rules.ACLRule {
 			action = ActionDrop
@@ -95,7 +96,8 @@ func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 
 // MayPublish judges a client's message, and audits a refusal.
 func (p *Peer) MayPublish(m rules.Message) Outcome {
-	d := p.decide(publishing, m)
+	var d rules.Decision
+	p.decide(publishing, &m, &d)
 	if d.Allowed && d.Observed == "" {
 		return Allow
 	}
@@ -115,7 +117,8 @@ func (p *Peer) MayPublish(m rules.Message) Outcome {
 // MayLeave judges a will again when it falls due, since the rules or the blocks may have changed
 // after the CONNECT, and audits a refusal.
 func (p *Peer) MayLeave(will rules.Message) bool {
-	d := p.decide(leaving, will)
+	var d rules.Decision
+	p.decide(leaving, &will, &d)
 	d.Observed = "" // recorded at the CONNECT
 	if _, blocked := p.gate.Blocks.Match(p.Client()); blocked {
 		d = rules.Decision{Rule: guard.BlockRule, Reason: blockReason}
@@ -143,7 +146,8 @@ func (p *Peer) JudgeFilter(s packet.Subscription, within func(limit int64) bool)
 
 // MayReceive judges a delivery, and audits a refusal.
 func (p *Peer) MayReceive(m rules.Message) bool {
-	d := p.decide(receiving, m)
+	var d rules.Decision
+	p.decide(receiving, &m, &d)
 	if !d.Allowed || d.Observed != "" {
 		p.recordDecision(&d, validate.FromBroker, packet.PUBLISH, m.Topic, ActionDrop)
 	}

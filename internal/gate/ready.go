@@ -185,26 +185,30 @@ func (p *Peer) isTrivial(q question, m rules.Message) bool {
 		p.prepared = new(prepared)
 	}
 	p.prepared.trial.Steps = trivialSteps
-	p.ask(q, m, &p.prepared.trial)
+	if q == receiving {
+		p.binding.ReceiveWithin(m, &p.prepared.trial)
+	} else {
+		p.binding.PublishWithin(m, &p.prepared.trial)
+	}
 	return !p.prepared.trial.Exceeded()
 }
 
-func (p *Peer) ask(q question, m rules.Message, a *rules.Allowance) rules.Decision {
-	if q == receiving {
-		return p.binding.ReceiveWithin(m, a)
+// decide takes the answer that was prepared, or else asks the rules, however long that takes. It
+// passes pointers, since every relayed message comes through here.
+func (p *Peer) decide(q question, m *rules.Message, d *rules.Decision) {
+	p.refresh()
+	switch {
+	case p.prepared != nil && p.prepared.answers[q].isFor(p.binding, m):
+		*d = p.prepared.answers[q].decision
+	case q == receiving:
+		*d = p.binding.ReceiveWithin(*m, nil)
+	default:
+		*d = p.binding.PublishWithin(*m, nil)
 	}
-	return p.binding.PublishWithin(m, a)
 }
 
-// decide takes the answer that was prepared, or else asks the rules, however long that takes.
-func (p *Peer) decide(q question, m rules.Message) rules.Decision {
-	p.refresh()
-	if p.prepared != nil {
-		if a := &p.prepared.answers[q]; a.job == nil && a.subject.size == len(m.Payload) && a.subject == subjectOf(p.binding, m) {
-			return a.decision
-		}
-	}
-	return p.ask(q, m, nil)
+func (a *answer) isFor(b *rules.Binding, m *rules.Message) bool {
+	return a.job == nil && a.subject.size == len(m.Payload) && a.subject == subjectOf(b, *m)
 }
 
 // awaitWill has the will of a CONNECT take its turn like any other message. It blocks.
