@@ -38,9 +38,10 @@ func (s *Server) startAdmin(ctx context.Context) {
 	if s.admin.server == nil {
 		return
 	}
-	s.admin.server.Start(admin.Node{Blocks: s.admin.blocks, Reload: s.ReloadFile, Sources: metrics.Sources{
+	s.admin.server.Start(admin.Node{Blocks: s.admin.blocks, Reload: s.ReloadFile, MaxConnections: adminConnections(), Sources: metrics.Sources{
 		Config: s.config.Load, Ready: s.Ready, Certificates: s.listeners.Certificates,
 		Gate: s.gate, Audit: s.audit, Store: s.held.store, Sessions: s.held.sessions, Router: s.router,
+		Budgets: s.budgetUse, MemoryWaiting: s.budgets.memory.Traffic.Waiting,
 	}})
 }
 

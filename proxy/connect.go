@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -69,6 +70,7 @@ func (s *Server) serve(c *listen.Conn) {
 		n.refuse(refusal)
 		return
 	}
+	n.Place.LoggedIn()
 	// A reload or a revocation since authorise could not yet find this connection.
 	if live, admitted := s.gate.RejudgeOne(n.peer); admitted {
 		s.expelIfRevoked(&live)
@@ -81,10 +83,18 @@ func (s *Server) serve(c *listen.Conn) {
 // read reports whether a CONNECT has come and passed the validator. If not, it has ended the connection.
 func (n *newcomer) read(ctx context.Context) bool {
 	var f validate.Frame
+	var noMemory error
 	data, err := wire.ReadUntil(ctx, n.Conn.Conn, func(data []byte) bool {
 		n.route(data)
-		return n.peer.Next(validate.FromClient, data, &f) != validate.NeedMore
+		if n.peer.Next(validate.FromClient, data, &f) != validate.NeedMore {
+			return true
+		}
+		header, _ := packet.ParseHeader(data) // the validator has passed what there is of it
+		noMemory = n.Place.Received(ctx, len(data), header.Total())
+		return noMemory != nil
 	})
+	n.Place.Heard()
+	err = cmp.Or(err, noMemory)
 	switch {
 	case f.Verdict == validate.Close:
 		n.peer.Ended(gate.ByWall, gate.WhyClosed(&f))

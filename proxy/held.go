@@ -5,6 +5,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/hold"
+	"github.com/mqttwall/mqttwall/internal/hold/letters"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/store/open"
 	"github.com/mqttwall/mqttwall/rules"
@@ -14,11 +15,12 @@ import (
 type held struct {
 	store    *open.Opened
 	sessions *hold.Manager
+	letters  *letters.Keeper
 }
 
 // openStore comes before the listeners, which keep their certificates in it.
 func (s *Server) openStore(cfg *config.Config) (err error) {
-	if s.held.store, err = open.Store(context.Background(), cfg, s.log); err != nil {
+	if s.held.store, err = open.StoreWithin(context.Background(), cfg, s.log, s.budgets.ofStore()); err != nil {
 		return err
 	}
 	s.onClose(func() {
@@ -31,10 +33,14 @@ func (s *Server) openStore(cfg *config.Config) (err error) {
 
 // startHeld restores the stored sessions, whose links then connect.
 func (s *Server) startHeld(cfg *config.Config) (err error) {
+	s.held.letters = letters.Start(int64(cfg.Sessions.MaxDeadLetterBytes), letters.Options{
+		Store: s.held.store, Locks: s.held.store.Locks, Audit: s.audit, Logger: s.log,
+	})
+	s.onClose(s.held.letters.Stop)
 	s.held.sessions, err = hold.Start(context.Background(), holdSettings(cfg), hold.Options{
 		Store: s.held.store, Sealer: s.held.store.Key, Distrusted: s.distrusts,
 		Gate: s.gate, Driver: s.driver, Router: s.router, Audit: s.audit, Logger: s.log,
-		LastFrames: &s.lastFrames, FileBudget: fileBudget(),
+		LastFrames: &s.lastFrames, Memory: &s.budgets.memory, Connections: &s.budgets.connections, Letters: s.held.letters,
 	})
 	return err
 }
@@ -53,7 +59,7 @@ func holdSettings(cfg *config.Config) hold.Settings {
 	return hold.Settings{
 		Mode: rules.HoldMode(c.Hold), Rules: cfg.Policy.Compiled(),
 		ReplayWait: c.ReplayWait.Std(), MaxTotalBytes: int64(c.MaxTotalBytes), DiskReserve: int64(c.DiskReserve),
-		ReconnectsPerSecond: c.ReconnectsPerSecond, ConnectTimeout: cfg.Limits.ConnectTimeout.Std(),
+		MaxPerIdentity: c.MaxPerIdentity, ReconnectsPerSecond: c.ReconnectsPerSecond, ConnectTimeout: cfg.Limits.ConnectTimeout.Std(),
 		Session: session.Settings{
 			AfterOutage:      afterOutage[c.AfterOutage],
 			ReconnectGrace:   c.ReconnectGrace.Std(),

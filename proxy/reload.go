@@ -26,8 +26,9 @@ func (s *Server) Reload(cfg *Config) (needRestart []string, err error) {
 	s.config.Store(next)
 	s.router.Update(next.Routing())
 	s.gate.Configure(next.GateSettings())
-	s.slots.setLimit(next.Limits.MaxConnections)
-	s.driver.SetWriteLimit(next.Limits.WriteTimeout.Std())
+	s.configureBudgets(next)
+	s.configureDriver(next)
+	s.held.letters.SetLimit(int64(next.Sessions.MaxDeadLetterBytes))
 	s.held.sessions.Reload(holdSettings(next))
 
 	s.noteReload(true)

@@ -20,6 +20,7 @@ func (s *Server) Run(ctx context.Context) error {
 	if err := s.start(ctx); err != nil {
 		return err
 	}
+	s.guideCollector(ctx)
 	<-ctx.Done()
 	s.stopAdmin()
 	s.stop(context.WithoutCancel(ctx))

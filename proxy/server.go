@@ -33,6 +33,9 @@ type Options struct {
 	Log io.Writer
 	// Audit takes the audit log unless the config names a file. The default is standard output.
 	Audit io.Writer
+	// OwnsProcess lets the server set Go's soft memory limit, which holds for the whole program,
+	// from its memory budget.
+	OwnsProcess bool
 }
 
 // Address is where a listener is bound.
@@ -47,18 +50,19 @@ func (a Address) String() string { return a.Scheme + "://" + a.AddrPort.String()
 
 // Server is one proxy. Its methods are safe for concurrent use.
 type Server struct {
-	config     atomic.Pointer[config.Config]
-	log        zerolog.Logger
-	audit      *audit.Log
-	gate       *gate.Gate
-	driver     *wire.Driver
-	router     *upstream.Router
-	listeners  *listen.Set
-	slots      slots
-	arrivals   arrivals
-	lastFrames lastframes.Registry
-	held       held
-	admin      operations
+	config      atomic.Pointer[config.Config]
+	log         zerolog.Logger
+	audit       *audit.Log
+	gate        *gate.Gate
+	driver      *wire.Driver
+	router      *upstream.Router
+	listeners   *listen.Set
+	budgets     budgets
+	arrivals    arrivals
+	lastFrames  lastframes.Registry
+	held        held
+	admin       operations
+	ownsProcess bool
 
 	// undo takes New back, last step first.
 	undo []func()
@@ -76,7 +80,7 @@ const (
 
 // New opens the logs and the store, and binds the listeners. Run must follow, and closes them.
 func New(cfg *Config, o Options) (*Server, error) {
-	s := &Server{}
+	s := &Server{ownsProcess: o.OwnsProcess}
 	s.config.Store(cfg.settings)
 	if err := s.open(cfg.settings, o); err != nil {
 		s.close()
@@ -90,24 +94,26 @@ func (s *Server) open(cfg *config.Config, o Options) (err error) {
 		return err
 	}
 	s.gate = gate.New(cfg.GateSettings(), s.audit, s.log)
-	s.slots.setLimit(cfg.Limits.MaxConnections)
+	s.budgets.connections.Memory = &s.budgets.memory.Logins
+	s.configureBudgets(cfg)
 	s.arrivals.init()
 
 	if err := s.openStore(cfg); err != nil {
 		return err
 	}
-	s.driver, err = wire.NewDriver(wire.Options{WriteLimit: cfg.Limits.WriteTimeout.Std(), OnPanic: s.logPanic})
+	s.driver, err = wire.NewDriver(wire.Options{Memory: &s.budgets.memory.Traffic, OnPanic: s.logPanic})
 	if err != nil {
 		return err
 	}
+	s.configureDriver(cfg)
 	s.onClose(func() { s.driver.Stop(context.Background()) })
 
 	s.router = upstream.NewRouter(cfg.Routing(), upstream.Hooks{WrapTCP: wire.Wrap, HealthChanged: s.logHealth})
 	s.onClose(s.router.Close)
 
 	s.listeners, err = listen.Open(cfg, listen.Options{
-		Handle: s.serve, Acquire: s.acquireSlot, Admit: s.gate.AdmitAddress,
-		WrapTCP: wire.Wrap, Revoked: s.revoke, Audit: s.audit.Write, Log: s.log, CertStorage: s.held.store.Certificates,
+		Handle: s.serve, Connections: &s.budgets.connections, Admit: s.gate.AdmitAddress,
+		Revoked: s.revoke, Audit: s.audit.Write, Log: s.log, CertStorage: s.held.store.Certificates,
 	})
 	if err != nil {
 		return err
@@ -117,6 +123,11 @@ func (s *Server) open(cfg *config.Config, o Options) (err error) {
 		return err
 	}
 	return s.startHeld(cfg)
+}
+
+func (s *Server) configureDriver(cfg *config.Config) {
+	s.driver.SetWriteLimit(cfg.Limits.WriteTimeout.Std())
+	s.driver.SetFrameLimits(cfg.Limits.MaxPacketSize.Int(), cfg.Limits.FrameTimeout.Std())
 }
 
 func (s *Server) openLogs(cfg *config.Config, o Options) (err error) {

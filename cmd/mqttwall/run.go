@@ -42,7 +42,7 @@ func (c *runCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server, err := proxy.New(cfg, proxy.Options{})
+	server, err := proxy.New(cfg, proxy.Options{OwnsProcess: true})
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ type Limits struct {
 	// to be accepted. 0 takes as many as the limit on open files has room for.
 	MaxConnections int `toml:"max_connections" default:"0"`
 	// MaxPendingLogins is the most connections at once that have not logged in. When there are that
-	// many, the one that has been silent longest makes way for the next.
+	// many, one that has sent no CONNECT within five seconds makes way for the next.
 	MaxPendingLogins int `toml:"max_pending_logins" default:"4096" min:"1"`
 	// MemoryBudget is how much memory the node uses at most, apart from a fixed cost for each
 	// connection and session. 0 takes 512 MiB, or four fifths of the container's limit if that is less.
@@ -27,4 +27,11 @@ type Limits struct {
 	WriteTimeout Duration `toml:"write_timeout" default:"30s" min:"1ms"`
 	// StopTimeout is how long a stop waits for connections to close in good order.
 	StopTimeout Duration `toml:"stop_timeout" default:"5s" min:"1ms"`
+}
+
+func (l *Limits) check(p problems) {
+	const leastMemory = 64 << 20
+	if l.MemoryBudget != 0 && l.MemoryBudget < leastMemory {
+		p.Errorf("memory_budget", "must be 0 or at least 64MiB, as the program and its store need most of that")
+	}
 }

@@ -83,7 +83,7 @@ func WhyLost(side validate.Direction, cause error) (Party, string) {
 		return by, "the " + side.String() + " closed the connection"
 	case errors.Is(cause, wire.ErrWriteBlocked):
 		return ByWall, "the " + side.String() + " stopped reading"
-	case panicked, errors.Is(cause, wire.ErrStopped):
+	case panicked, errors.Is(cause, wire.ErrStopped), errors.Is(cause, wire.ErrFrameStalled), errors.Is(cause, wire.ErrOverBudget):
 		return ByWall, cause.Error()
 	default:
 		return by, "the connection to the " + side.String() + " failed: " + cause.Error()

@@ -33,7 +33,7 @@ func (a *actor) carryOut(ready outbox.Ready) {
 		case outbox.Refusal:
 			a.refuse(action)
 		case outbox.Load:
-			go a.host.loader.load(a, action.Rows)
+			a.startLoad(action.Rows)
 		}
 	}
 	a.host.resent.Add(uint64(ready.Resent))

@@ -25,13 +25,16 @@ type actor struct {
 
 	mu         sync.Mutex
 	group      *group
-	reserved   *reservation // until Start
+	reserved   *reservation      // until Start
+	identity   *session.Identity // under which it is counted, if it is
+	account    account
 	publisher  flow.Publisher
 	machine    *session.Machine
 	endpoints  []*endpoint
 	admission  *admission
 	cancelDial context.CancelFunc // nil unless a dial is under way
 	alarm      wire.Alarm
+	tested     func() // resumeAfterTest, made once
 	// deadline is the machine's, and commitBegan that of the commit under way.
 	deadline, commitBegan wire.Instant
 	linkState             link.State
@@ -47,6 +50,7 @@ type actor struct {
 	wasShed            bool // and its link has not been back since
 	orphan             bool // it was reported as having no upstream
 	reconnectScheduled bool
+	linkCounted        bool // as that of an absent device
 }
 
 // do runs event under the lock, and then all that follows from it. It reports
@@ -61,6 +65,7 @@ func (a *actor) do(event func(now time.Time)) (ran bool) {
 	// Times are stored, so they must follow the wall clock when that is set after the start.
 	now := time.Now()
 	a.excuseStall(now)
+	a.machine.SetFrugal(a.host.Memory.Traffic.Tight())
 	event(now)
 	a.settle(now)
 	return true
@@ -103,6 +108,9 @@ func (a *actor) settle(now time.Time) {
 	if a.over {
 		return
 	}
+	a.account.update(a.host.Memory, a.machine)
+	a.countBytes(a.machine.QueuedBytes())
+	a.countLink()
 	work := a.machine.Work()
 	if !a.committing && (work != outbox.NoWork || len(a.waiters) > 0) {
 		if !a.queued {
@@ -154,14 +162,14 @@ func (a *actor) takeReady() (p pending, ok bool) {
 		p = pending{actor: a, ready: a.machine.Ready(), waiters: a.waiters}
 		a.queued, a.committing, a.waiters = false, true, nil
 		a.commitBegan = wire.Now()
-		a.recountBytes()
+		a.account.committing = bounded(p.ready.Stores() + p.ready.Sends())
 	})
 	return p, ok
 }
 
 func (a *actor) committed(p pending, fenced bool) {
 	a.do(func(now time.Time) {
-		if a.committing = false; a.commitBegan.Overslept(wire.Now()) {
+		if a.committing, a.account.committing = false, 0; a.commitBegan.Overslept(wire.Now()) {
 			a.excuseAll(now) // they have been waiting for what leaves only now
 		}
 		if fenced {

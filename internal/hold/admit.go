@@ -92,7 +92,7 @@ func (ad Admitter) Admit(ctx context.Context, c *Client) (held bool, refusal *ga
 }
 
 func (ad Admitter) arrivalOf(c *Client) session.Arrival {
-	a := session.Arrival{Connect: c.Connect, Client: c.Peer.Client(), Origin: c.Origin, Judge: judge{c.Peer}}
+	a := session.Arrival{Connect: c.Connect, Client: c.Peer.Client(), Origin: c.Origin}
 	mode := ad.host.policy.modeFor(a.Client)
 	// Before 5.0 an id that the client never learns could not be resumed.
 	unresumable := a.Client.ID == "" && a.Connect.Version != packet.V5 && a.Persistent()
@@ -218,20 +218,27 @@ func (ad Admitter) refusalForStore(c *Client, err error) *gate.Refusal {
 	return refusal
 }
 
-// reserve returns nil if the client's upstream has all the links it may.
+// reserve returns nil if the client's upstream has all the links it may, or its identity all the sessions.
 func (ad Admitter) reserve(peer *gate.Peer) *reservation {
-	if g := ad.host.groups.of(peer.Client().Upstream); g.reserve() {
-		return &reservation{group: g}
+	h := ad.host
+	r := &reservation{group: h.groups.of(peer.Client().Upstream), identity: session.IdentityOf(peer.Client())}
+	record := audit.Record{Event: audit.Session}
+	switch {
+	case !r.group.reserve():
+		record.Rule, record.Detail = "session.max_links", "The upstream has all the links it may, so this client is relayed and not held."
+	case !h.identities.reserve(r.identity, h.policy.settings.Load().MaxPerIdentity):
+		r.group.count(-1)
+		record.Rule, record.Detail = "budget.identity", "This user name and certificate have max_per_identity sessions, so this client is relayed and not held."
+	default:
+		return r
 	}
-	peer.Record(audit.Record{
-		Event: audit.Session, Rule: "session.max_links",
-		Detail: "The upstream has all the links it may, so this client is relayed and not held.",
-	})
+	peer.Record(record)
 	return nil
 }
 
 func (r *reservation) freeIfUnused() {
 	if r != nil && !r.used {
 		r.group.count(-1)
+		r.group.host.identities.free(&r.identity)
 	}
 }

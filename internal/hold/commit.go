@@ -16,8 +16,12 @@ import (
 const (
 	// lazyDelay is how long changes that nobody waits for wait for company.
 	lazyDelay = 10 * time.Millisecond
-	// A commit takes no further session once it has maxCommitBytes.
-	maxCommitBytes = 16 << 20
+	// Once a commit has maxCommitBytes, it takes only shares of up to smallShare. So small traffic
+	// waits for one short commit, and not for all that other sessions have piled up.
+	maxCommitBytes = 2 << 20
+	smallShare     = 4 << 10
+	// It takes none at all once the small ones alone make maxSmallCommitBytes.
+	maxSmallCommitBytes = 16 << 20
 )
 
 // committer is the one group commit. While it waits for the disk, the sessions
@@ -40,13 +44,6 @@ type pending struct {
 	actor   *actor
 	ready   outbox.Ready
 	waiters []chan<- struct{}
-}
-
-func (p *pending) size() (bytes int) {
-	for _, change := range p.ready.Changes {
-		bytes += len(change.Value)
-	}
-	return bytes
 }
 
 func (c *committer) init(h *host) {
@@ -94,19 +91,22 @@ func (c *committer) collect() []pending {
 	c.lazy.Stop()
 	c.mu.Unlock()
 
-	batch, size := make([]pending, 0, len(dirty)), 0
-	for i, a := range dirty {
-		if size >= maxCommitBytes {
-			c.mu.Lock()
-			c.dirty = append(dirty[i:len(dirty):len(dirty)], c.dirty...)
-			c.mu.Unlock()
-			c.hurry()
-			break
-		}
-		if p, ok := a.takeReady(); ok {
+	batch := make([]pending, 0, min(len(dirty), 1024))
+	later, size, small := dirty[:0], 0, 0
+	for _, a := range dirty {
+		if small >= maxSmallCommitBytes || size >= maxCommitBytes && a.account.uncommitted.Load() > smallShare {
+			later = append(later, a)
+		} else if p, ok := a.takeReady(); ok {
 			batch = append(batch, p)
-			size += p.size()
+			share := p.ready.Stores()
+			size, small = size+share, small+min(share, smallShare)
 		}
+	}
+	if len(later) > 0 {
+		c.mu.Lock()
+		c.dirty = append(later, c.dirty...)
+		c.mu.Unlock()
+		c.hurry()
 	}
 	return batch
 }
@@ -145,7 +145,7 @@ func (c *committer) commit(batch []pending) {
 func (c *committer) write(batch []pending) ([]store.SessionID, error) {
 	writes, size := make([]store.Write, len(batch)), 0
 	for i, p := range batch {
-		size += p.size()
+		size += p.ready.Stores()
 		writes[i] = store.Write{Claim: p.actor.claim.Claim, Changes: p.ready.Changes, Remove: p.ready.Remove}
 	}
 	ctx, cancel := c.host.node.Lease.StoreContext(size)
@@ -155,7 +155,21 @@ func (c *committer) write(batch []pending) ([]store.SessionID, error) {
 	if observe := c.observe.Load(); observe != nil && err == nil {
 		(*observe)(time.Since(start))
 	}
+	if err == nil {
+		c.host.Letters.Added(deadLetterBytes(writes))
+	}
 	return fenced, err
+}
+
+func deadLetterBytes(writes []store.Write) (bytes int64) {
+	for _, write := range writes {
+		for _, change := range write.Changes {
+			if change.Table == store.DeadLetters {
+				bytes += int64(len(change.Value))
+			}
+		}
+	}
+	return bytes
 }
 
 // commitApart finds the shares of a batch that do not fit, and commits the others.

@@ -46,6 +46,7 @@ func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Ar
 	tooSlow := func() decision {
 		return decision{outcomeRefused, c.refusal(packet.ServerUnavailable, notice.Timeout)}
 	}
+	arrival.Judge = judge{c.Peer, a.tested}
 	a.awaitLastFrames(ctx)
 	select {
 	case a.turn <- struct{}{}:

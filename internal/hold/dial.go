@@ -29,6 +29,8 @@ type login struct {
 	dial     *outbox.Dial
 	// term must still last when the CONNECT is sent, or that would evict another node's link.
 	term *cluster.Term
+	// unattended says that it is for an absent device, and so has no file yet. hasFile says that it has got one.
+	unattended, hasFile, outOfFiles bool
 
 	answer protocol.Answer
 	// These are set if the broker has sent a CONNACK, accepting or not.
@@ -58,10 +60,15 @@ func (l *login) run(ctx context.Context) {
 			return
 		}
 	}
+	if l.unattended {
+		l.hasFile = h.files.take(ctx, l.dial.ForClient)
+		l.outOfFiles = !l.hasFile
+	}
 	switch attempt := func() protocol.Answer { l.attempt(ctx, up, g); return l.answer }; {
+	case l.outOfFiles:
 	case l.dial.ForClient:
 		g.room.connect(ctx, attempt)
-	case l.dial.Screening || !l.dial.Extra || !g.room.tight() && h.files.spare() > 0:
+	case l.dial.Screening || !l.dial.Extra || !g.room.tight():
 		attempt()
 	}
 	if l.conn == nil || !l.dial.Screening {
@@ -154,10 +161,11 @@ func (a *actor) dial(action outbox.Dial) {
 	a.cancelDial = cancel
 	e := &endpoint{a: a, id: action.Conn, from: validate.FromBroker, mentioned: !action.Connect.CleanStart}
 	turn := h.LastFrames.Join(action.Client.Upstream, &action.Connect, e.pending)
+	unattended := a.admission == nil && !a.machine.Summary().Away.IsZero()
 	go func() {
 		defer cancel()
 		turn.Wait(ctx)
-		l := &login{host: h, clientID: a.claim.ClientID, dial: &action, term: a.claim.Term}
+		l := &login{host: h, clientID: a.claim.ClientID, dial: &action, term: a.claim.Term, unattended: unattended}
 		l.run(ctx)
 		if l.answer == protocol.Accepted {
 			turn.Accepted()
@@ -167,6 +175,9 @@ func (a *actor) dial(action outbox.Dial) {
 			a.cancelDial = nil
 			attached = a.loggedIn(now, l, e, turn.Leave)
 		})
+		if l.hasFile {
+			h.Connections.CountLinks(-1) // the actor counts it now, or it is closed
+		}
 		if !attached {
 			l.dismiss(nil)
 			turn.Leave()
@@ -184,7 +195,11 @@ func (a *actor) loggedIn(now time.Time, l *login, e *endpoint, onClose func()) b
 		return false
 	}
 	if l.conn == nil {
-		a.machine.DialFailed(now, l.answer)
+		if a.machine.DialFailed(now, l.answer); l.outOfFiles && a.machine.Shed() {
+			a.wasShed = true
+			a.group.room.keepShed(a)
+			a.auditOutOfFiles()
+		}
 		return false
 	}
 	if a.wasShed && !l.dial.Screening && l.answer == protocol.Accepted {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/flow"
 	"github.com/mqttwall/mqttwall/internal/gate"
@@ -19,6 +20,8 @@ const (
 	congestedBacklog = 256 << 10
 	// A peer that piles up maxAnswerBacklog beyond the largest message asks without reading.
 	maxAnswerBacklog = 16 << 20
+	// After maxTurn with one connection's frames, the socket loop serves the others first.
+	maxTurn = 2 * time.Millisecond
 )
 
 var frames = sync.Pool{New: func() any { return new(validate.Frame) }}
@@ -46,15 +49,19 @@ type endpoint struct {
 	brokerLimit int // 0 unless it is below the limit for all packets
 	skipping    int // bytes left of an oversized PUBLISH
 
-	paused    bool
-	slowUntil wire.Instant
-	closed    bool
-	mentioned bool // its end is worth a line in the log
+	paused     bool
+	awaitsTest bool // of its next frame's payload
+	slowUntil  wire.Instant
+	closed     bool
+	mentioned  bool // its end is worth a line in the log
 }
 
 // attach gives e its socket, which is read once the machine wants that.
 func (a *actor) attach(e *endpoint, conn net.Conn, pending []byte) {
 	e.conn, e.paused = a.host.Driver.Attach(conn, pending, e), true
+	if e.from == validate.FromBroker {
+		e.conn.SetClass(budget.Link)
+	}
 	a.endpoints = append(a.endpoints, e)
 }
 
@@ -79,15 +86,17 @@ func (e *endpoint) Received(_ *wire.Conn, data []byte) (consumed int) {
 	ran := e.a.do(func(now time.Time) {
 		f := frames.Get().(*validate.Frame)
 		defer frames.Put(f)
-		for consumed < len(data) && e.mayRead() {
+		turnOver := false
+		for taken := 1; consumed < len(data) && e.mayRead() && !turnOver; taken++ {
 			n, progress := e.step(now, data[consumed:], f)
 			if !progress {
 				e.a.machine.Heard(e.id, now) // part of a frame has come
 				return
 			}
 			consumed += n
+			turnOver = consumed < len(data) && (taken%4 == 0 || n > budget.Small) && time.Since(now) > maxTurn
 		}
-		if !e.mayRead() {
+		if turnOver || !e.mayRead() {
 			e.paused = true
 			e.conn.Pause()
 		}
@@ -108,6 +117,10 @@ func (e *endpoint) step(now time.Time, data []byte, f *validate.Frame) (consumed
 	if header, ok := e.oversized(data); ok {
 		return 0, e.skip(now, header, data)
 	}
+	if !e.peer.ReadyForFrame(e.from, data, e.a.tested) {
+		e.awaitsTest = true
+		return 0, true
+	}
 	if e.peer.Next(e.from, data, f) == validate.NeedMore {
 		return 0, false
 	}
@@ -120,7 +133,7 @@ func (e *endpoint) limitTo(brokerLimit int) {
 }
 
 func (e *endpoint) mayRead() bool {
-	return !e.closed && e.slowUntil == 0 && e.a.machine.Wants(e.id)
+	return !e.closed && !e.awaitsTest && e.slowUntil == 0 && e.a.machine.Wants(e.id)
 }
 
 func (e *endpoint) resumeIfWanted(now wire.Instant) {
@@ -151,6 +164,7 @@ func (e *endpoint) take(now time.Time, f *validate.Frame) {
 		machine.Abort(now, e.id, packet.MalformedPacket, why)
 	case e.from == validate.FromBroker && f.Header.Type == packet.PINGRESP && e.answersProbe():
 	case e.from == validate.FromBroker || e.withinRate(now, f):
+		e.a.makeRoomKnown(f)
 		machine.Receive(now, e.id, f)
 		if e.slowUntil != 0 {
 			machine.Heard(e.id, e.slowUntil.Time())
@@ -179,13 +193,16 @@ func (e *endpoint) Drained(*wire.Conn) {
 	e.a.do(func(time.Time) { e.a.machine.Congested(e.id, false) })
 }
 
+// Starved implements wire.Handler.
+func (e *endpoint) Starved(*wire.Conn) { e.a.inspect(func() { e.peer.Starved(e.from) }) }
+
 // Closed implements wire.Handler.
 func (e *endpoint) Closed(_ *wire.Conn, cause error) {
 	e.a.do(func(now time.Time) {
 		if e.closed {
 			return
 		}
-		by, why := gate.WhyLost(e.from, cause)
+		by, why := e.peer.Lost(e.from, cause)
 		e.close(by, why)
 		if by == gate.ByWall {
 			e.a.machine.Abort(now, e.id, packet.UnspecifiedError, why)
@@ -233,7 +250,7 @@ func (e *endpoint) send(action outbox.Send) {
 	switch {
 	case backlog > maxAnswerBacklog+2*e.a.host.policy.maxPacketSize():
 		e.cut("it does not read what it asks for")
-	case backlog >= congestedBacklog:
+	case e.conn.Congested(backlog, congestedBacklog):
 		e.a.machine.Congested(e.id, true)
 	}
 }
@@ -241,6 +258,7 @@ func (e *endpoint) send(action outbox.Send) {
 // close closes the socket; the machine knows, or is told by the caller.
 func (e *endpoint) close(by gate.Party, why string) {
 	e.closed = true
+	e.peer.StopWaiting()
 	if e.subscriber != nil {
 		e.subscriber.Leave()
 		e.subscriber = nil

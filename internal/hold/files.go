@@ -1,34 +1,59 @@
 package hold
 
-import "math"
+import (
+	"context"
+	"slices"
+
+	"github.com/mqttwall/mqttwall/internal/budget"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/validate"
+)
 
 // files keeps the links of absent devices from using up the process's open files.
 type files struct{ host *host }
 
-// spare returns how many more connections the node may open; below zero if it has too many.
-func (f files) spare() int {
-	h := f.host
-	if h.FileBudget == 0 {
-		return math.MaxInt32
-	}
-	used := h.Gate.Registered()
-	for _, g := range h.groups.all() {
-		used += int(g.room.open.Load())
-	}
-	return h.FileBudget - used
+// ample is the spare files less a tenth of all, so that links are not shed and restored in turn.
+func (f files) ample() int {
+	return f.host.Connections.SpareLinks() - f.host.Connections.Use().MaxFiles/10
 }
 
-// ample is spare less a tenth of the budget, so that links are not shed and restored in turn.
-func (f files) ample() int { return f.spare() - f.host.FileBudget/10 }
+// makeUp sheds up to n links, if clients that have logged in need their files.
+func (f files) makeUp(n int) {
+	for ; n > 0 && f.host.Connections.SpareLinks() < 0 && f.shedOne(f.host.life); n-- {
+	}
+}
 
-// makeUp sheds links for a client that has logged in, if its connections have taken the node over its budget.
-func (f files) makeUp() {
-	const perClient = 2 // its own connection, and one to the broker
-	over := min(-f.spare(), perClient)
+func (f files) shedOne(ctx context.Context) bool {
 	for _, g := range f.host.groups.all() {
-		for over > 0 && g.room.shedOne(f.host.life) != nil {
-			over--
-			g.room.noteFull(int(g.room.open.Load()))
+		if a := g.room.shedOne(ctx); a != nil {
+			a.inspect(a.auditOutOfFiles)
+			return true
 		}
 	}
+	return false
+}
+
+// take finds a file for the link of an absent device. One that has messages for the broker may take
+// that of one that has none.
+func (f files) take(ctx context.Context, hasMessages bool) bool {
+	return f.host.Connections.TakeLink() || hasMessages && f.shedOne(ctx) && f.host.Connections.TakeLink()
+}
+
+func (a *actor) auditOutOfFiles() {
+	owner, _ := a.machine.Owner()
+	a.host.Gate.NewLink(owner).Record(audit.Record{
+		Event: audit.Session, Rule: budget.FilesRule,
+		Detail: "The node has no open file to spare for the link of this absent device. Raise the process's limit on open files.",
+	})
+}
+
+// countLink counts the link while there is no device, whose place includes a file for it.
+func (a *actor) countLink() {
+	alone := len(a.endpoints) > 0 && !slices.ContainsFunc(a.endpoints, func(e *endpoint) bool { return e.from == validate.FromClient })
+	if alone && !a.linkCounted {
+		a.host.Connections.CountLinks(+1)
+	} else if !alone && a.linkCounted {
+		a.host.Connections.CountLinks(-1)
+	}
+	a.linkCounted = alone
 }

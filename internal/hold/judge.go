@@ -1,6 +1,8 @@
 package hold
 
 import (
+	"time"
+
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/rules"
@@ -8,7 +10,11 @@ import (
 )
 
 // judge gives a session the policy that the relay applies too.
-type judge struct{ peer *gate.Peer }
+type judge struct {
+	peer *gate.Peer
+	// tested is called when a payload test that had to leave the socket loop is done.
+	tested func()
+}
 
 func (j judge) Publish(m rules.Message) session.Ruling {
 	switch j.peer.MayPublish(m) {
@@ -24,8 +30,18 @@ func (j judge) Subscribe(sub packet.Subscription, others int) packet.Code {
 	return j.peer.JudgeFilter(sub, func(limit int64) bool { return limit <= 0 || int64(others) < limit })
 }
 
+func (j judge) ReadyToReceive(m rules.Message) bool { return j.peer.ReadyToReceive(m, j.tested) }
+
 func (j judge) Receive(m rules.Message) bool {
 	return j.peer.MayReceive(m)
+}
+
+func (a *actor) resumeAfterTest() {
+	a.do(func(time.Time) {
+		for _, e := range a.endpoints {
+			e.awaitsTest = false
+		}
+	})
 }
 
 // MayPublish implements session.Host.

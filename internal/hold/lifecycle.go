@@ -5,15 +5,17 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
-// reservation is a place under max_links, taken for a session that is about to be made.
+// reservation is a place under max_links and max_per_identity, taken for a session that is about to be made.
 type reservation struct {
-	group *group
-	used  bool
+	group    *group
+	identity session.Identity
+	used     bool
 }
 
 // builder makes actors. reserved is nil unless a client has asked for a new session.
@@ -25,7 +27,7 @@ func (h *host) builder(reserved *reservation) cluster.Builder[*actor] {
 		}
 		a := &actor{host: h, claim: claim, machine: machine, reserved: reserved, turn: make(chan struct{}, 1)}
 		a.alarm.Ring = func() { a.do(func(time.Time) { a.alarm.Clear() }) }
-		a.publisher.Wake = a.windowHasRoom
+		a.publisher.Wake, a.tested = a.windowHasRoom, a.resumeAfterTest
 		return a, nil
 	}
 }
@@ -40,7 +42,8 @@ func (a *actor) Start(register func() bool) {
 		return
 	}
 	if a.reserved != nil {
-		a.group, a.reserved.used, a.reserved = a.reserved.group, true, nil
+		a.group, a.identity = a.reserved.group, &a.reserved.identity
+		a.reserved.used, a.reserved = true, nil
 	} else {
 		a.group = a.host.groups.of(a.machine.Upstream().Name)
 		a.group.count(+1)
@@ -51,7 +54,7 @@ func (a *actor) Start(register func() bool) {
 	a.machine.SetStoreFull(a.host.space.full.Load())
 	a.reconfigure()
 	a.machine.Restart(time.Now())
-	a.recountBytes()
+	a.countBytes(a.machine.QueuedBytes())
 	a.reportLink()
 }
 
@@ -91,6 +94,8 @@ func (a *actor) finish(why string) bool {
 	a.over = true
 	a.alarm.Clear()
 	a.countBytes(0)
+	a.account.update(a.host.Memory, nil)
+	a.host.identities.free(a.identity)
 	a.leaveGroup()
 	if a.cancelDial != nil {
 		a.cancelDial()
@@ -98,6 +103,7 @@ func (a *actor) finish(why string) bool {
 	for len(a.endpoints) > 0 {
 		a.endpoints[0].abandon(why)
 	}
+	a.countLink()
 	if a.admission != nil {
 		a.decide(decision{outcome: outcomeRetry})
 	}
@@ -106,9 +112,11 @@ func (a *actor) finish(why string) bool {
 
 // reconfigure follows a reload.
 func (a *actor) reconfigure() {
-	if _, exists := a.machine.Owner(); !exists {
+	owner, exists := a.machine.Owner()
+	if !exists {
 		return
 	}
+	a.countFor(session.IdentityOf(owner))
 	settings := a.host.policy.configure(a.machine, a)
 	a.followUpstream(&settings)
 	a.recheckOwner()

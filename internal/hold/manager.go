@@ -17,9 +17,11 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
+	"github.com/mqttwall/mqttwall/internal/hold/letters"
 	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
@@ -39,8 +41,10 @@ type Options struct {
 	Logger zerolog.Logger
 	// LastFrames is shared with the relayed clients.
 	LastFrames *lastframes.Registry
-	// FileBudget is how many connections, to clients and to brokers, the node may have open; 0 means any number.
-	FileBudget int
+	// Memory and Connections are the node's budgets.
+	Memory      *budget.Memory
+	Connections *budget.Connections
+	Letters     *letters.Keeper
 	// Distrusted, if set, reports whether the owner of a stored session has been
 	// blocked or revoked while no node ran it.
 	Distrusted func(rules.Client) bool
@@ -55,6 +59,7 @@ type host struct {
 	policy     policy
 	groups     groups
 	files      files
+	identities identities
 	reconnects reconnects
 	committer  committer
 	loader     loader
@@ -85,7 +90,7 @@ type Manager struct {
 
 	host       *host
 	end        context.CancelFunc
-	committing sync.WaitGroup
+	background sync.WaitGroup
 }
 
 // Start restores the stored sessions that no other node runs, and starts their links.
@@ -96,6 +101,7 @@ func Start(ctx context.Context, settings Settings, opts Options) (*Manager, erro
 	h.policy.router = opts.Router
 	h.policy.update(settings)
 	h.groups = groups{host: h, byName: map[string]*group{}}
+	h.identities.sessions = map[session.Identity]int{}
 	h.files, h.loader, h.space = files{h}, newLoader(h), space{host: h}
 
 	var err error
@@ -108,7 +114,8 @@ func Start(ctx context.Context, settings Settings, opts Options) (*Manager, erro
 	}
 	h.space.measure(false)
 	h.committer.init(h)
-	m.committing.Go(h.committer.run)
+	m.background.Go(h.committer.run)
+	m.background.Go(h.keepBudgets)
 	if err := h.node.Start(ctx); err != nil {
 		m.leave()
 		return nil, err
@@ -133,7 +140,7 @@ func (m *Manager) Stop(ctx context.Context) {
 
 func (m *Manager) leave() {
 	m.end()
-	m.committing.Wait()
+	m.background.Wait()
 	m.host.loader.close()
 	m.host.node.Leave()
 }
@@ -150,6 +157,9 @@ func (m *Manager) Err() error {
 	}
 	return nil
 }
+
+// MostSessions returns how many sessions the identity has that has most on this node.
+func (m *Manager) MostSessions() int { return m.host.identities.most() }
 
 // Resent returns how many packets have been sent again since the start.
 func (m *Manager) Resent() uint64 { return m.host.resent.Load() }

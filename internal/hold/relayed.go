@@ -27,4 +27,7 @@ func (b Broker) Occupy() (free func()) { return b.group.room.occupy() }
 
 // Admitted follows each client's login, held or relayed. It may close the links of absent devices
 // to keep the node within its open files.
-func (ad Admitter) Admitted() { ad.host.files.makeUp() }
+func (ad Admitter) Admitted() {
+	const perClient = 2 // its own connection, and one to the broker
+	ad.host.files.makeUp(perClient)
+}

@@ -41,7 +41,7 @@ type room struct {
 	// idle are the connected links whose devices are away, and since when.
 	idle map[*actor]time.Time
 	shed []*actor
-	// capacity is how many connections were open when the broker was last full, at fullAt.
+	// capacity is how many connections were open when the broker was last full, at fullAt; 0 if it never was.
 	capacity    int
 	fullAt      time.Time
 	calm        time.Duration
@@ -199,10 +199,13 @@ func (r *room) restoreSome() {
 	spareFiles := h.files.ample()
 	r.mu.Lock()
 	margin := max(1, r.capacity/10)
-	if time.Since(r.calmSince) >= r.calm {
+	if r.capacity > 0 && time.Since(r.calmSince) >= r.calm {
 		r.capacity, r.calmSince = max(r.capacity, int(r.open.Load()))+2*margin, time.Now().Add(-restoreEvery)
 	}
-	n := max(0, min(r.capacity-margin-int(r.open.Load()), len(r.shed), spareFiles))
+	n := max(0, min(len(r.shed), spareFiles))
+	if r.capacity > 0 {
+		n = max(0, min(n, r.capacity-margin-int(r.open.Load())))
+	}
 	if time.Since(r.fullAt) < tightFor {
 		n = 0
 	}

@@ -22,6 +22,8 @@ type Settings struct {
 	ReplayWait time.Duration
 	// ReconnectsPerSecond paces the disconnecting of devices after an outage.
 	ReconnectsPerSecond int
+	// MaxPerIdentity limits the sessions of one owner, unless it is 0.
+	MaxPerIdentity int
 	// ConnectTimeout is how long a client waits for its CONNACK at most.
 	ConnectTimeout time.Duration
 	// The store is full once all queues hold MaxTotalBytes, unless that is 0, or only DiskReserve is free.

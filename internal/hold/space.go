@@ -10,6 +10,8 @@ import (
 type space struct {
 	host *host
 	full atomic.Bool
+	// reached says that a session has found the limit, and full is about to follow.
+	reached atomic.Bool
 	// queuedBytes is counted here, as a store gives its room back late.
 	queuedBytes atomic.Int64
 }
@@ -23,7 +25,11 @@ func (s *space) measure(commitRefused bool) {
 		limit, reserve = limit-limit/16, reserve+reserve/16
 	}
 	free := s.host.Store.Space().Free
-	s.setFull(limit > 0 && s.queuedBytes.Load() >= limit || free >= 0 && free <= reserve || commitRefused)
+	reached := s.reached.Load()
+	s.setFull(reached || limit > 0 && s.queuedBytes.Load() >= limit || free >= 0 && free <= reserve || commitRefused)
+	if reached {
+		s.reached.Store(false)
+	}
 }
 
 func (s *space) setFull(full bool) {
@@ -44,11 +50,25 @@ func (s *space) setFull(full bool) {
 
 // countBytes makes n the session's share of the node's queued bytes.
 func (a *actor) countBytes(n int64) {
-	a.host.space.queuedBytes.Add(n - a.queuedBytes)
-	a.queuedBytes = n
+	if n != a.queuedBytes {
+		a.host.space.queuedBytes.Add(n - a.queuedBytes)
+		a.queuedBytes = n
+	}
 }
 
-func (a *actor) recountBytes() {
-	sum := a.machine.Summary()
-	a.countBytes(sum.ToDevice.Bytes + sum.ToBroker.Bytes)
+// checkRoom comes before each message, as thousands of sessions may take one between two commits.
+func (a *actor) checkRoom(size int) {
+	s, limit := &a.host.space, a.host.policy.settings.Load().MaxTotalBytes
+	if limit == 0 {
+		return
+	}
+	a.countBytes(a.machine.QueuedBytes())
+	// Room for a larger message than that could be lacking when the store no longer counts as full.
+	if s.queuedBytes.Load()+min(int64(size), limit/32) > limit && !s.full.Load() {
+		s.reached.Store(true)
+		a.host.committer.hurry()
+	}
+	if s.reached.Load() || s.full.Load() {
+		a.machine.SetStoreFull(true)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/validate"
 )
 
 // recheck is how soon a connection that had something unread is judged again.
@@ -21,7 +22,8 @@ func (a *actor) excuseStall(now time.Time) {
 		return
 	}
 	for _, e := range a.endpoints {
-		if !e.paused && e.conn.Unread() {
+		// A device's keep-alive is suspended while its session does not want it read.
+		if e.awaitsTest || (!e.paused || e.from == validate.FromBroker) && e.conn.Unread() {
 			a.machine.Heard(e.id, now.Add(recheck))
 		}
 	}

@@ -45,6 +45,7 @@ func (h hog) Received(_ *wire.Conn, data []byte) int {
 	return len(data)
 }
 func (hog) Drained(*wire.Conn)       {}
+func (hog) Starved(*wire.Conn)       {}
 func (hog) Closed(*wire.Conn, error) {}
 
 func socketPair(t *testing.T) (near, far net.Conn) {

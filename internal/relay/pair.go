@@ -4,6 +4,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/flow"
 	"github.com/mqttwall/mqttwall/internal/gate"
@@ -56,6 +57,7 @@ func (p *Pair) Start(driver *wire.Driver, sockets Sockets, o Opening) {
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.conns[client] = driver.Attach(sockets.Client, sockets.Pending, p)
 		p.conns[broker] = driver.AttachBeside(p.conns[client], sockets.Broker, sockets.Answer, p)
+		p.conns[broker].SetClass(budget.ToClient)
 		o.Peer.Register(gate.Relayed, p.kick)
 		p.relay.Open(o, now, out)
 		p.relay.window = windowShare{window: sockets.Window, wake: p.windowHasRoom}
@@ -87,7 +89,7 @@ func (p *Pair) step(cause validate.Direction, run func(now wire.Instant, out *Ou
 		p.turn.Accepted()
 	}
 	for _, side := range [...]validate.Direction{broker, client} {
-		if b := out.Bytes(side); len(b) > 0 && p.conns[side].Write(b) > maxBacklog {
+		if b := out.Bytes(side); len(b) > 0 && p.conns[side].Congested(p.conns[side].Write(b), maxBacklog) {
 			p.waits[cause][side] = true
 		}
 	}
@@ -151,12 +153,17 @@ func (p *Pair) Drained(c *wire.Conn) {
 	p.step(side, func(wire.Instant, *Output) { p.waits[client][side], p.waits[broker][side] = false, false })
 }
 
+// Starved is part of wire.Handler.
+func (p *Pair) Starved(c *wire.Conn) {
+	p.step(client, func(wire.Instant, *Output) { p.relay.peer.Starved(p.sideOf(c)) })
+}
+
 // Closed is part of wire.Handler.
 func (p *Pair) Closed(c *wire.Conn, cause error) {
 	defer p.countClosed(c)
 	p.step(client, func(_ wire.Instant, out *Output) {
 		side := p.sideOf(c)
-		by, why := gate.WhyLost(side, cause)
+		by, why := p.relay.peer.Lost(side, cause)
 		p.relay.Lost(side, by, why, out)
 	})
 }

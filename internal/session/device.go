@@ -9,6 +9,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/session/subscription"
+	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -157,7 +158,9 @@ func (d *device) sender() queue.Sender {
 }
 
 // Ready implements queue.Receiver.
-func (d *device) Ready(packet.QoS) bool { return true }
+func (d *device) Ready(m *queue.Message, qos packet.QoS) bool {
+	return d.judge.ReadyToReceive(rules.Message{Topic: m.Topic, QoS: qos, Retain: m.Retain, Payload: m.Payload})
+}
 
 // Accepts implements queue.Receiver.
 func (d *device) Accepts(_ *queue.Message, p packet.Publish) bool {
@@ -174,7 +177,7 @@ func (d *device) PacketID(*queue.InFlight, packet.QoS) packet.ID { return d.sess
 // bypass deals with a QoS 0 message without storing it, and reports whether that was possible.
 func (d *device) bypass(p *packet.Publish) bool {
 	sender := d.sender()
-	if !sender.MakeWay() {
+	if !sender.MakeWay() || !d.judge.ReadyToReceive(judged(p)) {
 		return false
 	}
 	if d.Accepts(nil, *p) {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
-	"github.com/mqttwall/mqttwall/internal/session/subscription"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -115,8 +114,8 @@ func (d *device) dropParked() {
 // window of messages, a run of requests, or a commit's worth of changes.
 func (d *device) mayRead() bool {
 	s := d.session
-	return len(d.parked) <= d.parkingWindow() && d.parkedBytes < maxParkedBytes &&
-		len(s.requests.Waiting()) < subscription.MaxRequests && !s.out.Full()
+	return len(d.parked) <= d.parkingWindow() && d.parkedBytes < s.out.Allowance(maxParkedBytes) &&
+		!s.requests.Full() && !s.out.Full()
 }
 
 func (d *device) parkingWindow() int {

@@ -23,6 +23,8 @@ type Judge interface {
 	// Subscribe returns the failure code for a filter that is refused. others is
 	// how many other filters the session has.
 	Subscribe(sub packet.Subscription, others int) packet.Code
+	// ReadyToReceive reports whether Receive can answer at once. If not, the driver calls Advance when it can.
+	ReadyToReceive(m rules.Message) bool
 	Receive(m rules.Message) bool
 }
 

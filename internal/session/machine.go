@@ -59,8 +59,32 @@ func (m *Machine) Wants(conn outbox.ConnID) bool {
 	if d := m.deviceOn(conn); d != nil {
 		return d.mayRead()
 	}
-	return m.linkOn(conn) != nil && !m.out.Full()
+	return m.linkOn(conn) != nil && !m.out.Full() && !m.toDevice.Flooded(m.settings.MaxInflight)
 }
+
+// Memory returns about how many bytes of messages and of changes the machine has in memory.
+func (m *Machine) Memory() int {
+	bytes := m.out.Size() + m.toDevice.Memory() + m.toBroker.Memory()
+	if d := m.device; d != nil {
+		bytes += d.parkedBytes + d.Unflushed()
+	}
+	if c := m.own.Conn(); c != nil {
+		bytes += c.Unflushed()
+	}
+	return bytes
+}
+
+// Uncommitted returns about how many bytes the next Ready would store.
+func (m *Machine) Uncommitted() int { return m.out.Size() }
+
+// QueuedBytes returns the size of the messages in both queues.
+func (m *Machine) QueuedBytes() int64 { return m.toDevice.Bytes() + m.toBroker.Bytes() }
+
+// FilterMemory returns about how many bytes the subscriptions take, with those that are asked for.
+func (m *Machine) FilterMemory() int { return m.requests.Memory() }
+
+// SetFilterRoom says how far FilterMemory may rise through the SUBSCRIBE that comes next. 0 sets no limit.
+func (m *Machine) SetFilterRoom(bytes int) { m.requests.SetRoom(bytes) }
 
 // Receive takes a readable frame that has passed the validator. It may change f, and keeps none of it.
 func (m *Machine) Receive(now time.Time, conn outbox.ConnID, f *validate.Frame) {

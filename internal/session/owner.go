@@ -2,6 +2,7 @@ package session
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mqttwall/mqttwall/rules"
 )
@@ -10,6 +11,18 @@ import (
 // a certificate, one for the same holder.
 func sameOwner(owner, c rules.Client) bool {
 	return owner.Username == c.Username && (owner.Cert == nil || c.Cert != nil && sameHolder(owner.Cert, c.Cert))
+}
+
+// Identity is what the sessions of one owner have in common.
+type Identity struct{ username, holder string }
+
+// IdentityOf returns that of a client.
+func IdentityOf(c rules.Client) Identity {
+	id := Identity{username: c.Username}
+	if holder := holderOf(c.Cert); holder != nil {
+		id.holder = holder.Subject + strings.Join(holder.SANs, ",")
+	}
+	return id
 }
 
 // Owner returns the client as it last connected, and whether there is a session.

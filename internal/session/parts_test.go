@@ -61,6 +61,8 @@ func (j judge) Subscribe(sub packet.Subscription, _ int) packet.Code {
 	return packet.Success
 }
 
+func (judge) ReadyToReceive(rules.Message) bool { return true }
+
 func (judge) Receive(m rules.Message) bool { return !bytes.HasSuffix(m.Topic, []byte("denied")) }
 
 // host has a window with room for so many more messages, and denies a topic that names another user.

@@ -60,6 +60,10 @@ func (s *Session) configure(settings Settings) {
 // SetStoreFull says whether the store has room for new messages.
 func (s *Session) SetStoreFull(full bool) { s.storeFull = full }
 
+// SetFrugal says whether the node is short of memory. The session then keeps little in it, apart
+// from single messages that are under way.
+func (s *Session) SetFrugal(frugal bool) { s.out.Frugal = frugal }
+
 // Advance does all that is due at now, and sends what can be sent.
 func (s *Session) Advance(now time.Time) {
 	s.clock.Set(now)
@@ -107,6 +111,9 @@ func (s *Session) sendMessages() {
 	}
 	if s.toDevice.Trim(); s.toDevice.TakeDropped() {
 		s.link.ForgetDelivered()
+	}
+	if d == nil || d.sender().Blocked() {
+		s.toDevice.Economise()
 	}
 	s.link.Publish()
 	if d == nil {

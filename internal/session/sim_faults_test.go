@@ -18,6 +18,12 @@ var hazards = []func(*world){
 	func(w *world) { w.setFull(!w.full) },
 	func(w *world) { w.host.room = pick(w, 0, 1, 5, math.MaxInt); w.advance() },
 	(*world).moveLink,
+	func(w *world) {
+		if w.machine != nil {
+			w.machine.SetFrugal(!w.oneIn(4))
+			w.advance()
+		}
+	},
 	func(w *world) { w.connectDevice(true) }, // over a connection that may still be up
 	func(w *world) { w.device.version = w.someVersion() },
 	func(w *world) {

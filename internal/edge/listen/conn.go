@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/rules"
 )
@@ -25,7 +26,9 @@ type Conn struct {
 	// CertName is the part of Cert that the listener takes as the client's name.
 	// It is empty if Cert lacks that part.
 	CertName string
-	// Free gives back what Options.Acquire and Options.Admit gave. Call it
+	// Place is to be told how the login goes.
+	Place *budget.Place
+	// Free gives back the Place, and what Options.Admit gave. Call it
 	// when the connection has ended; further calls do nothing.
 	Free func()
 

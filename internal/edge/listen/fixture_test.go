@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/listen"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
@@ -52,6 +54,9 @@ func startIn(t *testing.T, dir, toml string, opts listen.Options) *edge {
 	t.Helper()
 	e := &edge{t: t, dir: dir}
 	opts.Log, opts.Audit = zerolog.New(e), e.audit
+	if opts.Connections == nil {
+		opts.Connections = places(0)
+	}
 	if opts.Handle == nil {
 		opts.Handle = e.echo
 	}
@@ -66,6 +71,13 @@ func startIn(t *testing.T, dir, toml string, opts listen.Options) *edge {
 	})
 	e.Start(testca.Context(t))
 	return e
+}
+
+// places has room for n connections, or for any number with 0.
+func places(n int) *budget.Connections {
+	c := new(budget.Connections)
+	c.Configure(budget.ConnectionLimits{OpenFiles: math.MaxInt32, MaxClients: n, MaxPending: math.MaxInt32})
+	return c
 }
 
 // parse adds an upstream, which nothing here dials.
@@ -218,15 +230,4 @@ func asking(cfg *tls.Config, name, verified string) *tls.Config {
 		}
 	})
 }
-
-// slots is a server's cap on connections.
-type slots chan struct{}
-
-func (s slots) acquire(ctx context.Context) (free func(), ok bool) {
-	select {
-	case s <- struct{}{}:
-		return func() { <-s }, true
-	case <-ctx.Done():
-		return nil, false
-	}
 }

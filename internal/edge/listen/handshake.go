@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
@@ -27,6 +28,7 @@ type handshake struct {
 	*settings
 	opts  *Options
 	raw   net.Conn
+	place *budget.Place
 	undo  []func()
 	conn  Conn
 	check string // the audit log's name for the step under way
@@ -42,7 +44,7 @@ func (h *handshake) run(ctx context.Context, done func()) {
 			h.abandon()
 		}
 	}()
-	h.conn = Conn{Conn: h.raw, Listener: h.Name, Remote: addrPort(h.raw.RemoteAddr()), Local: addrPort(h.raw.LocalAddr())}
+	h.conn = Conn{Conn: h.raw, Place: h.place, Listener: h.Name, Remote: addrPort(h.raw.RemoteAddr()), Local: addrPort(h.raw.LocalAddr())}
 	if err := h.complete(ctx); err != nil {
 		if ctx.Err() == nil && !errors.Is(err, errUnremarkable) {
 			h.report(err)

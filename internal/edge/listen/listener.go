@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
 
 // Waits after a failed accept, which mostly means that file descriptors ran out.
@@ -93,21 +95,33 @@ func (s *Set) accept(ctx context.Context, l *listener) {
 	}
 }
 
-// begin takes the slot only now that there is a connection, so that an idle
+// begin takes the place only now that there is a connection, so that an idle
 // listener does not sit on the last one while another has clients waiting.
 func (s *Set) begin(ctx context.Context, l *listener, raw net.Conn) {
-	h := &handshake{opts: &s.opts, raw: raw}
-	if s.opts.Acquire != nil {
-		free, ok := s.opts.Acquire(ctx)
-		if !ok {
-			_ = raw.Close()
-			return
-		}
-		h.undo = append(h.undo, free)
+	evict := func() {
+		s.opts.Audit(audit.Record{
+			Event: audit.Denied, Rule: budget.LoginsRule, Action: "close", From: audit.FromClient,
+			Listener: l.settings.Load().Name, Remote: addrPort(raw.RemoteAddr()),
+			Detail: "The connection had sent no CONNECT, and another needed its place.",
+		})
+		_ = raw.Close()
 	}
+	h := &handshake{opts: &s.opts, raw: raw, place: s.opts.Connections.Acquire(ctx, evict, s.warnOf)}
+	if h.place == nil {
+		_ = raw.Close()
+		return
+	}
+	h.undo = append(h.undo, h.place.Free)
 	h.settings = l.settings.Load()
 	s.running.Add(1)
 	go h.run(ctx, s.running.Done)
+}
+
+// warnOf logs a shortage once a minute at most.
+func (s *Set) warnOf(shortage budget.Shortage) {
+	if last, now := s.warnedAt.Load(), time.Now().Unix(); now-last > 60 && s.warnedAt.CompareAndSwap(last, now) {
+		s.opts.Log.Warn().Msg(string(shortage) + "; new connections wait")
+	}
 }
 
 func addrPort(addr net.Addr) netip.AddrPort {

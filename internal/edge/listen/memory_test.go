@@ -1,13 +1,11 @@
 package listen_test
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/mqttwall/mqttwall/internal/edge/listen"
@@ -58,11 +56,8 @@ func TestWhatAnUnfinishedHandshakeKeeps(t *testing.T) {
 		{"TLS certificate", tlsListener + tlsTable(ca), unfinished(certificate, 256<<10), true, 672},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			var admitted atomic.Int32
-			e := startIn(t, t.TempDir(), c.config, listen.Options{Acquire: func(context.Context) (func(), bool) {
-				admitted.Add(1)
-				return func() { admitted.Add(-1) }, true
-			}})
+			admitted := places(0)
+			e := startIn(t, t.TempDir(), c.config, listen.Options{Connections: admitted})
 			before := storetest.Heap()
 			for range clients {
 				conn := dial(t, e.addr())
@@ -76,7 +71,7 @@ func TestWhatAnUnfinishedHandshakeKeeps(t *testing.T) {
 			testbed.Eventually(t, "the server to have read it all", func() bool {
 				last := each
 				each = (storetest.Heap() - before) / clients
-				return admitted.Load() == clients && each >= int64(len(c.sent)) && each == last
+				return admitted.Use().Pending == clients && each >= int64(len(c.sent)) && each == last
 			})
 			if t.Logf("%d KiB", each>>10); each>>10 > c.kiB {
 				t.Errorf("a connection keeps %d KiB, want %d at most", each>>10, c.kiB)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -16,25 +15,23 @@ import (
 	"github.com/caddyserver/certmagic"
 	"github.com/rs/zerolog"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/rules"
 )
 
-// Options connect a Set to the server. Handle and Audit are required.
+// Options connect a Set to the server. Handle, Connections and Audit are required.
 type Options struct {
 	// Handle runs in the connection's own goroutine, and must close the connection.
 	Handle func(*Conn)
-	// Acquire takes a slot for a connection, before anything is read from it.
-	// While it waits, its listener accepts no other. If it says no, the
-	// connection is closed.
-	Acquire func(ctx context.Context) (free func(), ok bool)
+	// Connections gives each connection its place, before anything is read from it. While one waits
+	// for that, its listener accepts no other.
+	Connections *budget.Connections
 	// Admit judges the client's true address before any handshake. If it says
 	// no, the connection is closed; auditing that is up to Admit.
 	Admit func(listener string, remote netip.AddrPort) (free func(), ok bool)
-	// WrapTCP replaces the socket below the TLS of an mqtts connection.
-	WrapTCP func(*net.TCPConn) net.Conn
 	// Revoked is called when IsRevoked may have new answers: after a revocation
 	// list has changed, and from within Reload.
 	Revoked func()
@@ -47,6 +44,9 @@ type Options struct {
 
 // Set is all the listeners of a server. It is safe for concurrent use.
 type Set struct {
+	// warnedAt is when a shortage of places was last logged, in Unix seconds.
+	warnedAt atomic.Int64
+
 	opts      Options
 	certs     *certs.Manager
 	listeners atomic.Pointer[[]*listener]

@@ -76,10 +76,10 @@ func TestBothFamiliesOnOnePort(t *testing.T) {
 
 func TestSlotsAreSharedByListenersAndAlwaysGivenBack(t *testing.T) {
 	t.Parallel()
-	ca, free := testca.New(t, "root"), make(slots, 1)
+	ca, free := testca.New(t, "root"), places(1)
 	var admitted atomic.Int32
 	e := startIn(t, t.TempDir(), tlsListener+tlsTable(ca)+plainListener, listen.Options{
-		Acquire: free.acquire,
+		Connections: free,
 		Admit: func(string, netip.AddrPort) (func(), bool) {
 			admitted.Add(1)
 			return func() { admitted.Add(-1) }, true
@@ -98,13 +98,12 @@ func TestSlotsAreSharedByListenersAndAlwaysGivenBack(t *testing.T) {
 	testbed.Must(t, expectPing(second))
 	e.conns()[0].Free() // a second time
 	testbed.Must(t, second.Close())
-	testbed.Eventually(t, "all to be given back", func() bool { return len(free) == 0 && admitted.Load() == 0 })
+	testbed.Eventually(t, "all to be given back", func() bool { return free.Use().Files == 0 && admitted.Load() == 0 })
 }
 
 func TestPanicEndsOneConnection(t *testing.T) {
 	t.Parallel()
-	free := make(slots, 1)
-	e := startIn(t, t.TempDir(), plainListener, listen.Options{Acquire: free.acquire, Handle: func(*listen.Conn) { panic("a bug") }})
+	e := startIn(t, t.TempDir(), plainListener, listen.Options{Connections: places(1), Handle: func(*listen.Conn) { panic("a bug") }})
 	for range 2 {
 		if err := ping(dial(t, e.addr())); err == nil || os.IsTimeout(err) {
 			t.Fatalf("got %v; want the connection closed", err)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 )
 
 var errBusy = errors.New("it waited in vain for its turn, as max_handshakes others were under way")
@@ -35,10 +36,13 @@ func (h *handshake) secure(ctx context.Context) error {
 		return nil
 	}
 	h.check = "handshake.tls"
-	if h.opts.WrapTCP != nil && !h.URL.WebSocket() {
-		if tcp, ok := h.raw.(*net.TCPConn); ok {
-			h.conn.Conn = h.opts.WrapTCP(tcp)
-		}
+	if tcp, ok := h.raw.(*net.TCPConn); ok {
+		h.conn.Conn = wire.Wrap(tcp)
+		received := 0
+		defer wire.Meter(h.conn.Conn, func(n int) error {
+			received += n
+			return h.place.Received(ctx, received, 0)
+		})()
 	}
 	attempt := &tlsAttempt{settings: h.settings}
 	defer attempt.endTurn()

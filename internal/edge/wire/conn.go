@@ -30,6 +30,7 @@ type Conn struct {
 	handler   Handler
 	transport transport
 	unread    []byte // belongs to deliver; nil while idle
+	accounted bool   // likewise: the account has some of unread
 
 	undelivered atomic.Bool // bytes have been read that no Received has returned from
 	toldClosed  atomic.Bool
@@ -39,16 +40,18 @@ type Conn struct {
 	cause    error // for Closed
 	watchdog *time.Timer
 	deadline Instant // of the watchdog; zero when it is off
+	account  account
 
-	paused    bool
-	offerDue  bool // unread is to be offered without waiting for more
-	blocked   bool // Write has reported a backlog
-	drainDue  bool
-	broken    bool // writing has failed; what the peer sent before is still read
-	scheduled bool
-	closing   bool
-	aborted   bool
-	done      bool
+	paused     bool
+	offerDue   bool // unread is to be offered without waiting for more
+	blocked    bool // Write has reported a backlog
+	drainDue   bool
+	starvedDue bool
+	broken     bool // writing has failed; what the peer sent before is still read
+	scheduled  bool
+	closing    bool
+	aborted    bool
+	done       bool
 }
 
 // Write sends b, and copies what cannot be sent at once. It returns how many bytes now wait; if
@@ -146,9 +149,14 @@ func (c *Conn) schedule() {
 	}
 }
 
-// wrote is the transport's word that part of the backlog went out.
-func (c *Conn) wrote() {
-	switch empty := c.transport.backlog() == 0; {
+// wrote is the transport's word that n bytes of the backlog went out.
+func (c *Conn) wrote(n int) {
+	c.account.sent += uint32(n) //nolint:gosec // it may wrap around
+	empty := c.transport.backlog() == 0
+	if empty {
+		c.backlogGone()
+	}
+	switch {
 	case c.done:
 	case empty && c.closing:
 		c.allow(c.driver.linger)
@@ -165,7 +173,7 @@ func (c *Conn) wrote() {
 // writeFailed is the transport's word that it has given up its backlog. Reading goes on, because a
 // peer that sent its last packets and hung up must still be heard.
 func (c *Conn) writeFailed() {
-	if c.broken || c.done {
+	if c.backlogGone(); c.broken || c.done {
 		return
 	}
 	c.broken = true

@@ -16,6 +16,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/mqttwall/mqttwall/internal/budget"
+	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
 // Handler is told what happens on a Conn. Its methods are never called concurrently for one Conn.
@@ -27,6 +30,8 @@ type Handler interface {
 	Received(c *Conn, data []byte) (consumed int)
 	// Drained says that a backlog which Write reported is gone.
 	Drained(c *Conn)
+	// Starved says that a large frame has waited a second or two for memory, and waits on.
+	Starved(c *Conn)
 	// Closed is the last call. The cause is nil after Close, and io.EOF if the peer closed first.
 	Closed(c *Conn, cause error)
 }
@@ -49,6 +54,10 @@ func (e *PanicError) Error() string { return "internal error: " + e.Value }
 type Options struct {
 	// WriteLimit is how long a backlog may stay without progress. The default is 30 seconds.
 	WriteLimit time.Duration
+	// Memory is charged for unfinished frames and for backlogs. The default has no limit.
+	Memory *budget.Pool
+	// Round is how often the connections that hold memory are looked at. The default is a second.
+	Round time.Duration
 	// Linger is how long a closed Conn waits for the peer to close too. The default is 5 seconds.
 	Linger time.Duration
 	// Portable serves every connection by goroutines, also where a poller exists.
@@ -59,11 +68,15 @@ type Options struct {
 
 // Driver serves connections until Stop.
 type Driver struct {
-	writeLimit atomic.Int64
-	linger     time.Duration
-	onPanic    func(*PanicError)
-	poller     *poller // nil if there is none
-	pulse      pulse
+	writeLimit, frameLimit, maxFrame atomic.Int64
+
+	memory        *budget.Pool
+	withUnread    atomic.Int64 // counts the conns that keep unconsumed bytes
+	dismissWarden chan struct{}
+	linger        time.Duration
+	onPanic       func(*PanicError)
+	poller        *poller // nil if there is none
+	pulse         pulse
 
 	mu      sync.Mutex
 	conns   map[*Conn]struct{}
@@ -74,19 +87,42 @@ type Driver struct {
 // NewDriver starts a Driver.
 func NewDriver(o Options) (*Driver, error) {
 	d := &Driver{linger: cmp.Or(o.Linger, 5*time.Second), onPanic: o.OnPanic, conns: map[*Conn]struct{}{}}
+	d.memory, d.dismissWarden = cmp.Or(o.Memory, new(budget.Pool)), make(chan struct{})
 	d.SetWriteLimit(o.WriteLimit)
+	d.SetFrameLimits(packet.MaxLength, time.Minute)
 	if !o.Portable {
 		var err error
 		if d.poller, err = newPoller(); err != nil {
 			return nil, fmt.Errorf("start the socket poller: %w", err)
 		}
 	}
+	go (&warden{driver: d, every: cmp.Or(o.Round, time.Second)}).run(d.dismissWarden)
 	return d, nil
 }
 
 // SetWriteLimit changes Options.WriteLimit, also for live connections.
 func (d *Driver) SetWriteLimit(limit time.Duration) {
 	d.writeLimit.Store(int64(cmp.Or(limit, 30*time.Second)))
+}
+
+// SetFrameLimits says how large a frame the Handlers will wait for, and for how long a client may
+// send nothing in the middle of one.
+func (d *Driver) SetFrameLimits(size int, silence time.Duration) {
+	d.maxFrame.Store(int64(size))
+	d.frameLimit.Store(int64(silence))
+}
+
+// Open counts the connections.
+func (d *Driver) Open() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.conns)
+}
+
+func (d *Driver) all() []*Conn {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.AppendSeq(make([]*Conn, 0, len(d.conns)), maps.Keys(d.conns))
 }
 
 // Attach takes nc over; the caller must not use it again. The Conn starts paused, and pending,
@@ -143,9 +179,9 @@ func (d *Driver) Stop(ctx context.Context) {
 	d.mu.Lock()
 	again := d.stopped
 	d.stopped = true
-	conns := slices.Collect(maps.Keys(d.conns))
 	d.mu.Unlock()
 
+	conns := d.all()
 	for _, c := range conns {
 		c.closeFor(ErrStopped)
 	}
@@ -157,6 +193,7 @@ func (d *Driver) Stop(ctx context.Context) {
 	defer cancel()
 	d.open.Wait()
 	if !again {
+		close(d.dismissWarden)
 		d.poller.stop()
 	}
 }

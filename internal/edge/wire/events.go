@@ -15,6 +15,7 @@ func (c *Conn) deliver(fresh []byte, err error) {
 		c.transport.setReading(false)
 		c.schedule()
 	}
+	c.account.received += uint32(len(fresh)) //nolint:gosec // it may wrap around
 	closing, paused := c.closing, c.paused
 	c.mu.Unlock()
 
@@ -22,13 +23,15 @@ func (c *Conn) deliver(fresh []byte, err error) {
 	case closing || len(fresh) == 0:
 	case paused:
 		c.undelivered.Store(true)
-		c.unread = append(c.unread, fresh...)
+		c.keep(fresh)
+		c.accountUnread(false)
 	case len(c.unread) > 0:
-		c.unread = append(c.unread, fresh...)
+		c.keep(fresh)
 		c.offerUnread()
 	default:
 		if rest := fresh[c.offer(fresh):]; len(rest) > 0 {
-			c.unread = append(c.unread, rest...)
+			c.keep(rest)
+			c.accountUnread(false)
 		}
 	}
 }
@@ -40,6 +43,7 @@ func (c *Conn) offerUnread() {
 	if c.unread = c.unread[consumed:]; consumed >= len(c.unread) {
 		c.unread = append([]byte(nil), c.unread...)
 	}
+	c.accountUnread(consumed > 0)
 }
 
 func (c *Conn) offer(data []byte) (consumed int) {
@@ -56,10 +60,16 @@ func (c *Conn) offer(data []byte) (consumed int) {
 // service does what Conn's methods have left to be done outside their callers' locks.
 func (c *Conn) service() {
 	c.mu.Lock()
-	drained := c.drainDue && !c.closing
-	c.scheduled, c.drainDue = false, false
+	drained, starved, closing := c.drainDue && !c.closing, c.starvedDue && !c.closing, c.closing
+	c.scheduled, c.drainDue, c.starvedDue = false, false, false
 	c.mu.Unlock()
 
+	if closing {
+		c.accountUnread(true)
+	}
+	if starved {
+		c.tellStarved()
+	}
 	if drained {
 		c.tellDrained()
 	}
@@ -70,7 +80,7 @@ func (c *Conn) service() {
 		c.readOn()
 	}
 	if c.settle() {
-		c.unread = nil
+		c.accountUnread(true)
 		c.tellClosed()
 	}
 }
@@ -87,7 +97,11 @@ func (c *Conn) takeOffer() bool {
 func (c *Conn) readOn() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.paused && !c.offerDue && !c.closing {
+	c.readIfWanted()
+}
+
+func (c *Conn) readIfWanted() {
+	if !c.paused && !c.offerDue && !c.closing && !c.account.waits {
 		c.transport.setReading(c.readErr == nil)
 	}
 }
@@ -110,12 +124,18 @@ func (c *Conn) settle() bool {
 	c.done = true
 	c.stopWatchdog()
 	c.transport.close()
+	c.backlogGone()
 	return true
 }
 
 func (c *Conn) tellDrained() {
 	defer c.contain()
 	c.handler.Drained(c)
+}
+
+func (c *Conn) tellStarved() {
+	defer c.contain()
+	c.handler.Starved(c)
 }
 
 func (c *Conn) tellClosed() {

@@ -134,11 +134,12 @@ func (r rig) expect(far net.Conn, want string) {
 type spy struct {
 	received func(*Conn, []byte) int
 	drained  chan struct{}
+	starved  chan struct{}
 	closed   chan error
 }
 
 func newSpy(received func(*Conn, []byte) int) *spy {
-	return &spy{received, make(chan struct{}, 1), make(chan error, 1)}
+	return &spy{received, make(chan struct{}, 1), make(chan struct{}, 1), make(chan error, 1)}
 }
 
 func (s *spy) Received(c *Conn, data []byte) int { return s.received(c, data) }
@@ -146,6 +147,13 @@ func (s *spy) Received(c *Conn, data []byte) int { return s.received(c, data) }
 func (s *spy) Drained(*Conn) {
 	select {
 	case s.drained <- struct{}{}:
+	default:
+	}
+}
+
+func (s *spy) Starved(*Conn) {
+	select {
+	case s.starved <- struct{}{}:
 	default:
 	}
 }

@@ -38,7 +38,8 @@ func (s *secure) open(dst, ciphertext []byte) (plain, reply []byte, err error) {
 
 // seal appends the records for plain to dst, so that they all go out in one write.
 func (s *secure) seal(dst, plain []byte) ([]byte, error) {
-	s.shim.out = dst
+	const overhead = 32 // of a record, at most; the first ones are as short as a kilobyte
+	s.shim.out = slices.Grow(dst, len(plain)+(len(plain)/maxRecord+overhead)*overhead)
 	_, err := s.tls.Write(plain)
 	return s.collect(), err
 }

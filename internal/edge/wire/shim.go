@@ -16,6 +16,15 @@ type shim struct {
 	intake   *intake // only below a stream
 	detached bool
 	in, out  []byte
+	meter    func(n int) error
+}
+
+// Meter has each read of wrapped, which is from Wrap, reported to meter until stop is called. An
+// error from meter is the read's.
+func Meter(wrapped net.Conn, meter func(n int) error) (stop func()) {
+	s, _ := wrapped.(*shim)
+	s.meter = meter
+	return func() { s.meter = nil }
 }
 
 func (s *shim) Read(p []byte) (int, error) {
@@ -23,7 +32,11 @@ func (s *shim) Read(p []byte) (int, error) {
 		s.intake.await()
 	}
 	if !s.detached {
-		return s.Conn.Read(p)
+		n, err := s.Conn.Read(p)
+		if s.meter != nil && err == nil {
+			err = s.meter(n)
+		}
+		return n, err
 	}
 	if len(s.in) == 0 {
 		return 0, errNoInput

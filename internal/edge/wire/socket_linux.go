@@ -143,7 +143,7 @@ func (s *socket) send(b []byte) {
 		}
 		b = b[n:]
 	}
-	s.queued = append(s.queued, b...)
+	s.queued = s.conn.queue(s.queued, b)
 	s.watch()
 }
 
@@ -172,7 +172,7 @@ func (s *socket) flush() {
 		s.watch()
 		s.shutIfDue()
 	}
-	s.conn.wrote()
+	s.conn.wrote(n)
 }
 
 func (s *socket) closeWrite() {
@@ -214,7 +214,7 @@ func (s *socket) exchange(events uint32) ([]byte, error) {
 		return nil, nil
 	}
 	s.inHand.Store(true)
-	n, errno := transfer(unix.SYS_RECVFROM, s.fd, s.loop.raw, 0)
+	n, errno := transfer(unix.SYS_RECVFROM, s.fd, s.loop.raw[:s.conn.readLimit()], 0)
 	switch {
 	case errno == unix.EAGAIN:
 		return nil, nil

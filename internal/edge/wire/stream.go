@@ -65,7 +65,7 @@ func (s *stream) schedule() {
 }
 
 func (s *stream) write(b []byte) {
-	s.queued = append(s.queued, b...)
+	s.queued = s.conn.queue(s.queued, b)
 	s.unsent += len(b)
 	s.startWriter()
 }
@@ -93,9 +93,9 @@ func (s *stream) startWriter() {
 
 func (s *stream) readLoop() {
 	buf := make([]byte, minStreamRead)
-	for s.awaitReading() {
+	for limit := s.awaitReading(); limit > 0; limit = s.awaitReading() {
 		s.inRead.Store(true)
-		n, err := s.nc.Read(buf)
+		n, err := s.nc.Read(buf[:min(len(buf), limit)])
 		s.inRead.Store(false)
 		s.turn.Lock()
 		s.conn.deliver(buf[:n], err)
@@ -111,13 +111,17 @@ func (s *stream) readLoop() {
 	}
 }
 
-func (s *stream) awaitReading() bool {
+// awaitReading returns how much may be read, or 0 at the end.
+func (s *stream) awaitReading() (limit int) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	for !s.reading && !s.conn.done {
 		s.wake.Wait()
 	}
-	return !s.conn.done
+	if s.conn.done {
+		return 0
+	}
+	return s.conn.readLimit()
 }
 
 func (s *stream) writeLoop() {
@@ -157,7 +161,7 @@ func (s *stream) noteWrite(n int, err error) {
 		return
 	}
 	s.unsent -= n
-	s.conn.wrote()
+	s.conn.wrote(n)
 }
 
 // shut half-closes where the connection can. Errors are left to the reader, which meets them too.

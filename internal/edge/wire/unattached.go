@@ -51,6 +51,7 @@ type dismissed func()
 
 func (dismissed) Received(*Conn, []byte) int { return 0 }
 func (dismissed) Drained(*Conn)              {}
+func (dismissed) Starved(*Conn)              {}
 
 func (onClose dismissed) Closed(*Conn, error) {
 	if onClose != nil {

@@ -190,7 +190,7 @@ func (l *Own) Bypass(p *packet.Publish) bool {
 	}
 	sender := l.conn.sender()
 	defer l.conn.afterSending()
-	if !sender.MakeWay() || sender.Overtakes(p.Topic, 0, p.Retain) || !l.conn.Takes(p) || !l.conn.Ready(0) {
+	if !sender.MakeWay() || sender.Overtakes(p.Topic, 0, p.Retain) || !l.conn.Takes(p) || !l.conn.Ready(nil, 0) {
 		return false
 	}
 	if l.conn.maySendQoS0(p.Topic) {

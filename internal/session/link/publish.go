@@ -30,7 +30,7 @@ func (c *connection) sender() queue.Sender {
 }
 
 // Ready implements queue.Receiver.
-func (c *connection) Ready(qos packet.QoS) bool {
+func (c *connection) Ready(_ *queue.Message, qos packet.QoS) bool {
 	window := c.link.settings.Window
 	return !c.recent.onTrial && (qos == 0 || window == nil || window.Take(c.replaying))
 }

@@ -43,6 +43,7 @@ var (
 	NoUpstream     = &Cause{Denied, "session.no_upstream", "the session's upstream is not in the config; put it back, or move or purge the session"}
 	NoRoom         = &Cause{Denied, "session.store_full", "the store is too full for a new session"}
 	TooManyFilters = &Cause{Denied, "session.subscriptions", "the session has all the subscriptions it may, or the filter is too long for the broker"}
+	FilterBudget   = &Cause{Denied, "budget.filters", "the node has no memory left for sessions with many subscriptions; see memory_budget"}
 	SubscribeWait  = &Cause{Denied, "session.subscribe_wait", "the broker did not answer a SUBSCRIBE in time"}
 	CannotVerify   = &Cause{Denied, "session.unverified", "the broker cannot be asked about the credentials"}
 	LoginRefused   = &Cause{Denied, "session.login", "the broker refused the credentials"}

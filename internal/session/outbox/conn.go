@@ -89,6 +89,9 @@ func (c *Conn) SendPingresp() { c.frames = packet.AppendPingresp(c.frames) }
 // HasFrames reports whether Flush has anything to do.
 func (c *Conn) HasFrames() bool { return len(c.frames) > 0 }
 
+// Unflushed returns the size of the frames so far.
+func (c *Conn) Unflushed() int { return len(c.frames) }
+
 // Flush turns the frames so far into one Send.
 func (c *Conn) Flush(o *Outbox) {
 	if c.HasFrames() {

@@ -6,15 +6,32 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// maxUncommitted is how many bytes a machine takes in before it waits for the store.
-const maxUncommitted = 1 << 20
+const (
+	// maxUncommitted is how many bytes a machine takes in before it waits for the store.
+	maxUncommitted = 1 << 20
+	// frugalBytes takes the place of each limit on a machine's memory while the node is short of it.
+	frugalBytes = 8 << 10
+)
 
 // Outbox collects the next Ready. The zero value is ready to use.
 type Outbox struct {
 	ready    Ready
 	size     int // of all that was stored or charged
 	lastConn ConnID
+	// Frugal says that the node is short of memory.
+	Frugal bool
 }
+
+// Allowance returns how many bytes may be kept in memory where the limit is usual otherwise.
+func (o *Outbox) Allowance(usual int) int {
+	if o.Frugal {
+		return frugalBytes
+	}
+	return usual
+}
+
+// Size returns the bytes that wait for the next Ready.
+func (o *Outbox) Size() int { return o.size }
 
 // Put stores a row. A nil value deletes it.
 func (o *Outbox) Put(table store.Table, key uint64, value []byte) {
@@ -39,7 +56,7 @@ func (o *Outbox) CountResent() { o.ready.Resent++ }
 func (o *Outbox) Charge(bytes int) { o.size += bytes }
 
 // Full reports whether no more frames may be taken in until the next Ready.
-func (o *Outbox) Full() bool { return o.size >= maxUncommitted }
+func (o *Outbox) Full() bool { return o.size >= o.Allowance(maxUncommitted) }
 
 // NextConn returns an id for a new connection.
 func (o *Outbox) NextConn() ConnID {

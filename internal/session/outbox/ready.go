@@ -22,6 +22,24 @@ type Ready struct {
 	Resent int
 }
 
+// Stores returns the bytes of the changes.
+func (r *Ready) Stores() (bytes int) {
+	for _, change := range r.Changes {
+		bytes += len(change.Value)
+	}
+	return bytes
+}
+
+// Sends returns the bytes of the frames.
+func (r *Ready) Sends() (bytes int) {
+	for _, action := range r.Actions {
+		if send, ok := action.(Send); ok {
+			bytes += len(send.Frames)
+		}
+	}
+	return bytes
+}
+
 // Work is what the next Ready holds.
 type Work uint8
 

@@ -38,6 +38,8 @@ type InFlight struct {
 	qos   packet.QoS
 	stage stage
 	size  int
+	// stored is when the message was, in Unix milliseconds; 0 until it has been in memory.
+	stored int64
 
 	message  *Message  // nil while it is on disk only
 	sentAt   time.Time // zero until it is sent on the present connection
@@ -64,7 +66,8 @@ func (q *Queue) InFlight() []*InFlight { return q.inFlight }
 func (q *Queue) startFirst() *InFlight {
 	m := q.ahead.pop()
 	q.states = nil
-	f := &InFlight{seq: q.head, qos: m.QoS, size: len(m.row), message: m, fresh: true}
+	f := &InFlight{seq: q.head, qos: m.QoS, size: len(m.row), fresh: true}
+	q.setMessage(f, m)
 	q.head++
 	if next := q.ahead.first(); next != nil {
 		q.headStored = max(q.headStored, next.stored)
@@ -74,6 +77,17 @@ func (q *Queue) startFirst() *InFlight {
 	q.progressed = true
 	return f
 }
+
+// setMessage keeps a message in flight in memory, or with nil lets it leave.
+func (q *Queue) setMessage(f *InFlight, m *Message) {
+	q.inFlightMemory += m.memory() - f.message.memory()
+	if f.message = m; m != nil {
+		f.stored = m.stored
+	}
+}
+
+// needsMessage reports whether f is to be sent, and must be read for that.
+func (f *InFlight) needsMessage() bool { return f.message == nil && !f.Sent() }
 
 // markSent records the id and the QoS that a message goes out with.
 func (q *Queue) markSent(f *InFlight, id packet.ID, qos packet.QoS) {
@@ -113,6 +127,7 @@ func (q *Queue) Finish(f *InFlight) {
 		q.inFlight = slices.Delete(q.inFlight, i, i+1)
 	}
 	q.inFlightBytes -= f.size
+	q.inFlightMemory -= f.message.memory()
 	q.bytes -= int64(f.size)
 	if q.Len() == 0 {
 		q.bytes = 0 // the size of an unreadable message was never taken off
@@ -171,8 +186,9 @@ func (q *Queue) SendAgain() {
 // Disconnected forgets what was sent on a connection, and lets the messages leave memory.
 func (q *Queue) Disconnected() {
 	for _, f := range q.inFlight {
-		f.message, f.sentAt = nil, time.Time{}
+		q.setMessage(f, nil)
+		f.sentAt = time.Time{}
 	}
 	q.catchingUp = len(q.inFlight) > 0
-	q.ahead.messages, q.ahead.bytes = nil, 0
+	q.ahead.forget()
 }

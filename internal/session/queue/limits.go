@@ -35,12 +35,17 @@ func (q *Queue) overfull() bool {
 		(q.Len() > q.limits.MaxMessages || q.bytes > q.limits.MaxBytes && q.Waiting() > 1)
 }
 
+// Flooded reports whether Trim is a whole window behind, so that no more may be pushed for now.
+func (q *Queue) Flooded(window int) bool {
+	return q.overfull() && (q.Len() >= q.limits.MaxMessages+window || q.bytes >= q.limits.MaxBytes+maxWindowBytes)
+}
+
 // Trim holds the queue to its limits. A message in flight is never dropped.
 func (q *Queue) Trim() {
 	for q.overfull() || q.clock.Due(q.headExpiry()) {
 		switch {
 		case q.ahead.first() == nil:
-			q.fetch(false, trimAheadMessages)
+			q.fetchToTrim()
 			return
 		case q.dropExpired():
 		case q.overfull():
@@ -49,6 +54,18 @@ func (q *Queue) Trim() {
 			q.headStored = q.ahead.first().stored
 		}
 	}
+}
+
+// fetchToTrim reads more each time for as long as several messages at once are to be dropped.
+func (q *Queue) fetchToTrim() {
+	a := &q.ahead
+	if a.load != nil {
+		return
+	}
+	if a.toTrim = min(2*a.toTrim, readAheadMessages); a.toTrim == 0 || q.Len() == q.limits.MaxMessages+1 {
+		a.toTrim = trimAheadMessages
+	}
+	q.fetch(false, a.toTrim)
 }
 
 // TrimDeadline returns when Trim has to be called next.

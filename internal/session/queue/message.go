@@ -65,6 +65,15 @@ func DecodeMessage(value []byte) (*Message, error) {
 	return m, nil
 }
 
+// memory is about what the message takes there. m may be nil.
+func (m *Message) memory() int {
+	if m == nil {
+		return 0
+	}
+	const overhead = 128
+	return len(m.row) + overhead
+}
+
 // Row returns the stored form.
 func (m *Message) Row() []byte { return m.row }
 

@@ -34,10 +34,11 @@ type Queue struct {
 	lastID  packet.ID
 	freeIDs int // how many ids behind lastID are known to be free
 
-	inFlightBytes int
-	catchingUp    bool // some messages in flight have yet to be sent on the present connection
-	ahead         readAhead
-	states        map[string]state // by topic; see PushState
+	// inFlightMemory leaves out the messages that are on disk only.
+	inFlightBytes, inFlightMemory int
+	catchingUp                    bool // some messages in flight have yet to be sent on the present connection
+	ahead                         readAhead
+	states                        map[string]state // by topic; see PushState
 }
 
 // New returns an empty queue, whose first packet id follows lastID.
@@ -50,6 +51,12 @@ func (q *Queue) Waiting() int { return int(q.tail - q.head) }
 
 // Len counts the messages, those in flight included.
 func (q *Queue) Len() int { return q.Waiting() + len(q.inFlight) }
+
+// Bytes returns the size of all messages.
+func (q *Queue) Bytes() int64 { return q.bytes }
+
+// Memory returns about how many bytes of messages are in memory.
+func (q *Queue) Memory() int { return q.inFlightMemory + q.ahead.bytes }
 
 // FirstKey returns the key of the first row.
 func (q *Queue) FirstKey() uint64 {
@@ -68,7 +75,7 @@ func (q *Queue) Push(m *Message, soon bool) {
 	if q.Waiting() == 0 {
 		q.headStored = m.stored
 	}
-	if soon && len(q.ahead.messages) == q.Waiting() && q.ahead.hasRoom() {
+	if soon && len(q.ahead.messages) == q.Waiting() && q.ahead.hasRoom(q.readAheadBytes()) {
 		q.ahead.add(m)
 	}
 	q.out.Put(q.table, q.tail, m.row)
@@ -118,8 +125,8 @@ type Backlog struct {
 func (q *Queue) Backlog() Backlog {
 	b := Backlog{Messages: q.Len(), InFlight: len(q.inFlight), Bytes: q.bytes}
 	switch {
-	case len(q.inFlight) > 0 && q.inFlight[0].message != nil && q.inFlight[0].message != unreadable:
-		b.Oldest = q.inFlight[0].message.Stored()
+	case len(q.inFlight) > 0 && q.inFlight[0].stored != 0:
+		b.Oldest = time.UnixMilli(q.inFlight[0].stored)
 	case b.Messages > 0:
 		b.Oldest = time.UnixMilli(q.headStored)
 	}

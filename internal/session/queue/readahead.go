@@ -10,8 +10,8 @@ import (
 const (
 	// One read of the store brings at most this much.
 	readAheadMessages = 1024
-	readAheadBytes    = 256 << 10
-	// A queue that is read only to be trimmed takes less.
+	maxReadAheadBytes = 256 << 10
+	// A queue that is read only to be trimmed takes less, unless it is being flooded.
 	trimAheadMessages = 32
 
 	// MaxReadAhead is how many waiting messages can be in memory.
@@ -23,17 +23,18 @@ type readAhead struct {
 	messages []*Message
 	bytes    int
 	load     *pendingLoad
+	toTrim   int // how many were last read only to be dropped
 }
 
 type pendingLoad struct{ from, tail uint64 }
 
-func (a *readAhead) hasRoom() bool {
-	return len(a.messages) == 0 || len(a.messages) < readAheadMessages && a.bytes < readAheadBytes
+func (a *readAhead) hasRoom(maxBytes int) bool {
+	return len(a.messages) == 0 || len(a.messages) < readAheadMessages && a.bytes < maxBytes
 }
 
 func (a *readAhead) add(m *Message) {
 	a.messages = append(a.messages, m)
-	a.bytes += len(m.row)
+	a.bytes += m.memory()
 }
 
 // first returns the first waiting message, if it is in memory.
@@ -50,8 +51,20 @@ func (a *readAhead) pop() *Message {
 	if a.messages = a.messages[1:]; len(a.messages) == 0 {
 		a.messages = nil
 	}
-	a.bytes -= len(m.row)
+	a.bytes -= m.memory()
 	return m
+}
+
+func (a *readAhead) forget() { a.messages, a.bytes = nil, 0 }
+
+func (q *Queue) readAheadBytes() int { return q.out.Allowance(maxReadAheadBytes) }
+
+// Economise is for a queue that cannot be sent at present. If the node is short of memory, what was
+// read ahead leaves it, and is read again when it is needed.
+func (q *Queue) Economise() {
+	if q.out.Frugal && q.ahead.bytes > q.readAheadBytes() {
+		q.ahead.forget()
+	}
 }
 
 // ReadAhead counts the waiting messages that are in memory.
@@ -64,15 +77,15 @@ func (q *Queue) fetch(withInFlight bool, n int) {
 		return
 	}
 	from := q.head + uint64(len(a.messages))
-	wanted := from < q.tail && len(a.messages) <= n/2 && a.bytes <= readAheadBytes/2
+	wanted := from < q.tail && len(a.messages) <= n/2 && a.bytes <= q.readAheadBytes()/2
 	if withInFlight && q.catchingUp {
-		if i := slices.IndexFunc(q.inFlight, func(f *InFlight) bool { return f.message == nil }); i >= 0 {
+		if i := slices.IndexFunc(q.inFlight, (*InFlight).needsMessage); i >= 0 {
 			from, wanted = q.inFlight[i].seq, true
 		}
 	}
 	if wanted {
 		a.load = &pendingLoad{from: from, tail: q.tail}
-		q.out.Do(outbox.Load{Rows: store.Range{Table: q.table, From: from, MaxEntries: n, MaxBytes: readAheadBytes}})
+		q.out.Do(outbox.Load{Rows: store.Range{Table: q.table, From: from, MaxEntries: n, MaxBytes: q.readAheadBytes()}})
 	}
 }
 
@@ -97,8 +110,8 @@ func (q *Queue) Loaded(rows []store.Entry) {
 		return unreadable
 	}
 	for _, f := range q.inFlight {
-		if f.message == nil && f.seq >= load.from && f.seq < end {
-			f.message = find(f.seq)
+		if f.needsMessage() && f.seq >= load.from && f.seq < end {
+			q.setMessage(f, find(f.seq))
 		}
 	}
 	for seq := q.head + uint64(len(a.messages)); seq >= load.from && seq < end && len(a.messages) < MaxReadAhead; seq++ {

@@ -14,8 +14,8 @@ import (
 
 // Receiver is whom a queue is sent to: the device, or the link to the broker.
 type Receiver interface {
-	// Ready reports whether a PUBLISH at qos may be sent now. If so, it is about to be.
-	Ready(qos packet.QoS) bool
+	// Ready reports whether m may be sent now, at qos. If so, it is about to be.
+	Ready(m *Message, qos packet.QoS) bool
 	// Accepts reports whether it may get m as p. If not, it accounts for m, which is then deleted.
 	Accepts(m *Message, p packet.Publish) bool
 	// PacketID chooses the id of a message that is about to be sent at qos.
@@ -44,18 +44,36 @@ func (s Sender) Send() {
 		s.catchUp()
 	}
 	for !q.catchingUp && !s.Conn.Congested && q.head < s.Barrier && q.ahead.first() != nil {
-		if q.ahead.first().QoS > 0 && (len(q.inFlight) >= s.Window || q.inFlightBytes >= maxWindowBytes) {
+		if q.ahead.first().QoS > 0 && s.windowFull() {
 			break
 		}
 		if q.dropExpired() {
 			continue
 		}
-		if m := q.ahead.first(); s.Overtakes(m.Topic, m.QoS, m.Retain) || !s.ready(m.QoS) {
+		if m := q.ahead.first(); s.Overtakes(m.Topic, m.QoS, m.Retain) || !s.ready(m, m.QoS) {
 			break
 		}
 		s.sendPublish(q.startFirst())
 	}
-	q.fetch(true, min(max(2*s.Window, 64), readAheadMessages))
+	if !q.out.Frugal || !s.Blocked() {
+		q.fetch(true, min(max(2*s.Window, 64), readAheadMessages))
+	}
+}
+
+func (s Sender) windowFull() bool {
+	q := s.Queue
+	return len(q.inFlight) >= s.Window || q.inFlightBytes >= maxWindowBytes || q.out.Frugal && q.inFlightMemory >= q.out.Allowance(0)
+}
+
+// Blocked reports whether the receiver must read or acknowledge something before it gets more.
+func (s Sender) Blocked() bool { return s.Conn.Congested || !s.Queue.catchingUp && s.windowFull() }
+
+// sent lets a message for a device leave memory, since the device may never acknowledge it. One
+// for the broker stays, as it may have to become a dead letter.
+func (s Sender) sent(f *InFlight) {
+	if s.Queue.table == store.ToDevice {
+		s.Queue.setMessage(f, nil)
+	}
 }
 
 // Overtakes reports whether the broker could retain a message before an earlier one on its topic, so
@@ -66,7 +84,9 @@ func (s Sender) Overtakes(topic []byte, qos packet.QoS, retain bool) bool {
 	})
 }
 
-func (s Sender) ready(qos packet.QoS) bool { return s.Receiver.Ready(min(qos, s.Conn.MaxQoS)) }
+func (s Sender) ready(m *Message, qos packet.QoS) bool {
+	return s.Receiver.Ready(m, min(qos, s.Conn.MaxQoS))
+}
 
 func (s Sender) catchUp() {
 	q := s.Queue
@@ -75,7 +95,7 @@ func (s Sender) catchUp() {
 		f := q.inFlight[i]
 		if !f.Sent() {
 			// Later messages wait behind one that is to be published again.
-			if f.message == nil || f.stage == awaitingAck && (republishing || unacknowledged >= s.Window || s.Conn.Congested || !s.ready(f.qos)) {
+			if f.message == nil || f.stage == awaitingAck && (republishing || unacknowledged >= s.Window || s.Conn.Congested || !s.ready(f.message, f.qos)) {
 				return
 			}
 			if !s.resend(f) {
@@ -122,7 +142,7 @@ func (s Sender) sendPublish(f *InFlight) bool {
 		q.markSent(f, p.ID, p.QoS)
 	}
 	s.Conn.SendPublish(&p)
-	if p.QoS == 0 {
+	if s.sent(f); p.QoS == 0 {
 		q.Finish(f)
 	}
 	return p.QoS > 0
@@ -133,6 +153,7 @@ func (s Sender) sendPubrel(f *InFlight) {
 		s.Queue.setStage(f, awaitingPubcomp) // MQTT-4.3.3-6
 	}
 	f.sentAt = s.Queue.clock.Now()
+	s.sent(f)
 	s.Conn.SendAck(packet.PUBREL, f.id, packet.Success)
 }
 

@@ -9,8 +9,11 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// MaxRequests is how many requests may wait before the device is no longer read.
-const MaxRequests = 64
+// The device is no longer read once so many requests wait, or requests of so much memory.
+const (
+	MaxRequests      = 64
+	maxRequestMemory = 1 << 20
+)
 
 // Request is a device's SUBSCRIBE or UNSUBSCRIBE. It is not stored.
 type Request struct {
@@ -21,6 +24,8 @@ type Request struct {
 	Barrier uint64
 	// Deadline is when it stops waiting for the broker.
 	Deadline time.Time
+
+	memory int
 }
 
 // Judge returns the failure code for a filter that the operator's policy refuses. others is how
@@ -31,35 +36,64 @@ type Judge func(filter packet.Subscription, others int) packet.Code
 type Requests struct {
 	set     *Set
 	waiting []*Request
+	// memory is that of the waiting ones, and room the limit for Memory; 0 for none.
+	memory, room int
 }
 
 // NewRequests returns none, for the session that has set.
 func NewRequests(set *Set) Requests { return Requests{set: set} }
+
+// Memory returns about how many bytes the set and the requests take.
+func (rs *Requests) Memory() int { return memoryOf(len(rs.set.byFilter), rs.set.bytes) + rs.memory }
+
+// memoryOf counts a filter's text three times: as it is, as a key, and in the index.
+func memoryOf(filters, bytes int) int {
+	const overhead = 256
+	return filters*overhead + 3*bytes
+}
+
+// SetRoom has new filters refused that would take Memory over bytes. 0 sets no limit.
+func (rs *Requests) SetRoom(bytes int) { rs.room = bytes }
+
+func (rs *Requests) hasRoom(r *Request, size int) bool {
+	return rs.room == 0 || rs.Memory()+r.memory+memoryOf(1, size) <= rs.room
+}
+
+// Full reports whether no further request may be taken.
+func (rs *Requests) Full() bool {
+	return len(rs.waiting) >= MaxRequests || rs.memory >= maxRequestMemory
+}
 
 // Subscribe fills r from p, and queues it. Filters that the judge or the limits refuse have their codes at once.
 func (rs *Requests) Subscribe(r *Request, p *packet.Subscribe, judge Judge) {
 	set := rs.set
 	pending, size := rs.pending()
 	r.Kind, r.ID, r.Properties = packet.SUBSCRIBE, p.ID, p.Properties
-	for _, asked := range p.Subscriptions {
+	for i, asked := range p.Subscriptions {
 		known, need := set.get(asked.Filter) != nil, len(asked.Filter)+len(p.Properties)
 		others := set.Len() + pending
 		if set.Active(asked.Filter) != nil {
 			others--
 		}
-		code := judge(asked, others)
+		code := packet.Success
+		if i < set.limit { // the rest fail in any case, and judging them would hold other clients up
+			code = judge(asked, others)
+		}
 		switch {
 		case code.Failed():
-		case size+need > maxFilterBytes || len(r.Open) >= set.limit || !known && !set.hasRoom(size+need, pending):
+		case size+need > maxFilterBytes || i >= set.limit || !known && !set.hasRoom(size+need, pending):
 			code = packet.QuotaExceeded
 			set.out.NoteTopic(notice.TooManyFilters, asked.Filter)
 		case known:
 			size += need
+		case !rs.hasRoom(r, need):
+			code = packet.QuotaExceeded
+			set.out.NoteTopic(notice.FilterBudget, asked.Filter)
 		default:
 			size, pending = size+need, pending+1
 		}
 		asked.QoS = min(asked.QoS, 2)
-		r.Add(asked, code)
+		r.add(asked, code, need)
 	}
 	rs.add(r)
 }
@@ -74,13 +108,21 @@ func (rs *Requests) Unsubscribe(r *Request, p *packet.Unsubscribe) {
 			code = packet.UnspecifiedError
 			rs.set.out.NoteTopic(notice.TooManyFilters, filter)
 		}
-		r.Add(packet.Subscription{Filter: filter}, code)
+		r.add(packet.Subscription{Filter: filter}, code, len(filter))
 	}
 	rs.add(r)
 }
 
+func (r *Request) add(filter packet.Subscription, code packet.Code, size int) {
+	if r.memory++; !code.Failed() {
+		r.memory += memoryOf(1, size)
+	}
+	r.Add(filter, code)
+}
+
 func (rs *Requests) add(r *Request) {
 	r.Detach()
+	rs.memory += r.memory
 	rs.waiting = append(rs.waiting, r)
 }
 
@@ -111,6 +153,7 @@ func (rs *Requests) First() *Request {
 // AnswerFirst ends the first request, which has no open filter left.
 func (rs *Requests) AnswerFirst() {
 	r := rs.waiting[0]
+	rs.memory -= r.memory
 	rs.set.out.Charge(r.Device.Send(r.Answer(nil)))
 	if rs.waiting = rs.waiting[1:]; len(rs.waiting) == 0 {
 		rs.waiting = nil
@@ -118,4 +161,4 @@ func (rs *Requests) AnswerFirst() {
 }
 
 // Clear forgets all, unanswered.
-func (rs *Requests) Clear() { rs.waiting = nil }
+func (rs *Requests) Clear() { rs.waiting, rs.memory = nil, 0 }

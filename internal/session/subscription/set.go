@@ -68,6 +68,7 @@ type Set struct {
 	out        *outbox.Outbox
 	limit      int
 	byFilter   map[string]*Subscription
+	index      index
 	lastSerial uint32
 	bytes      int
 	leaving    int
@@ -111,13 +112,7 @@ func (s *Set) Sorted() []*Subscription {
 
 // Matching yields those that match a topic, left or not, in no order.
 func (s *Set) Matching(topic []byte) iter.Seq[*Subscription] {
-	return func(yield func(*Subscription) bool) {
-		for _, sub := range s.byFilter {
-			if Matches(sub.Filter, topic) && !yield(sub) {
-				return
-			}
-		}
-	}
+	return func(yield func(*Subscription) bool) { s.index.matching(topic, levels{rest: topic}, yield) }
 }
 
 // WantsRetained reports whether subscribing to f asks for retained messages (MQTT-3.3.1-9 to -11).
@@ -209,6 +204,11 @@ func (s *Set) remember(sub *Subscription) {
 }
 
 func (s *Set) account(sub *Subscription, sign int) {
+	if sign > 0 {
+		s.index.add(sub, levelsOf(sub))
+	} else {
+		s.index.remove(sub, levelsOf(sub))
+	}
 	s.bytes += sign * sub.size()
 	if sub.Leaving {
 		s.leaving += sign

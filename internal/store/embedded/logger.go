@@ -41,7 +41,8 @@ func (l *logger) Errorf(format string, args ...any) {
 
 // Fatalf must not return: Pebble no longer knows what is on the disk.
 func (l *logger) Fatalf(format string, args ...any) {
-	// Our log is queued, and would not be written before the exit.
+	// Our log is queued, and would not be written before the exit. Nobody may be reading standard error.
+	time.AfterFunc(time.Second, func() { os.Exit(1) })
 	fmt.Fprintf(os.Stderr, "mqttwall: the store cannot go on: %q\n", fmt.Sprintf(format, args...))
 	os.Exit(1)
 }
