@@ -1,11 +1,13 @@
 package upstream_test
 
 import (
+	"errors"
 	"io"
 	"net"
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -55,6 +57,14 @@ func (s *server) start() {
 func (s *server) stop() {
 	_ = s.socket.Close()
 	s.serving.Wait()
+	// A child that another test is starting keeps the socket open until it has run its program.
+	testbed.Eventually(s.t, "the port to refuse connections", func() bool {
+		conn, err := net.Dial("tcp", s.addr)
+		if err == nil {
+			_ = conn.Close()
+		}
+		return errors.Is(err, syscall.ECONNREFUSED)
+	})
 }
 
 func urls(scheme string, addrs ...string) []*url.URL {

@@ -27,8 +27,8 @@ func TestFailoverAndReturn(t *testing.T) {
 		t.Error("the first address was passed over")
 	}
 	first.stop()
-	if reached(t, u, "a") != second.addr || !u.Up() {
-		t.Error("no failover")
+	if got := reached(t, u, "a"); got != second.addr || !u.Up() {
+		t.Errorf("no failover: it reached %s, and the health is %v", got, u.Health())
 	}
 	testbed.Eventually(t, "the first address to be down", func() bool { return u.Health()[0].Err != nil && downs.Load() > 0 })
 	first.start()

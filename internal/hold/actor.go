@@ -50,6 +50,7 @@ type actor struct {
 	wasShed            bool // and its link has not been back since
 	orphan             bool // it was reported as having no upstream
 	reconnectScheduled bool
+	storeFull          bool // as the machine was told
 	linkCounted        bool // as that of an absent device
 }
 

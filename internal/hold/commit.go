@@ -182,7 +182,7 @@ func (c *committer) commitApart(batch []pending) {
 	// The session's own goodbye to the broker waits behind its share.
 	if a := batch[0].actor; a.do(func(time.Time) { a.cutLink("the store is full") }) {
 		c.refused = append(c.refused, batch[0])
-		c.host.space.setFull(true)
+		c.host.space.set(false, true)
 	}
 }
 

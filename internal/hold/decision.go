@@ -151,6 +151,7 @@ func (a *actor) accept(conn outbox.ConnID) {
 	}
 	a.attach(&endpoint{a: a, id: conn, peer: c.Peer, from: validate.FromClient, onClose: c.OnClose, mentioned: true}, c.Conn, c.Pending)
 	a.reconfigure()
+	a.followSpace(0)
 	c.Peer.Register(gate.Held, func(code packet.Code, why string) {
 		a.do(func(now time.Time) { a.machine.Abort(now, conn, code, why) })
 	})

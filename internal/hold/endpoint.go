@@ -74,6 +74,10 @@ func (a *actor) endpoint(id outbox.ConnID) *endpoint {
 	return nil
 }
 
+func (a *actor) hasDevice() bool {
+	return slices.ContainsFunc(a.endpoints, func(e *endpoint) bool { return e.from == validate.FromClient })
+}
+
 func (e *endpoint) party() gate.Party {
 	if e.from == validate.FromClient {
 		return gate.ByClient

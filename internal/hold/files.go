@@ -2,11 +2,9 @@ package hold
 
 import (
 	"context"
-	"slices"
 
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
-	"github.com/mqttwall/mqttwall/validate"
 )
 
 // files keeps the links of absent devices from using up the process's open files.
@@ -49,7 +47,7 @@ func (a *actor) auditOutOfFiles() {
 
 // countLink counts the link while there is no device, whose place includes a file for it.
 func (a *actor) countLink() {
-	alone := len(a.endpoints) > 0 && !slices.ContainsFunc(a.endpoints, func(e *endpoint) bool { return e.from == validate.FromClient })
+	alone := len(a.endpoints) > 0 && !a.hasDevice()
 	if alone && !a.linkCounted {
 		a.host.Connections.CountLinks(+1)
 	} else if !alone && a.linkCounted {

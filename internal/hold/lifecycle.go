@@ -51,7 +51,7 @@ func (a *actor) Start(register func() bool) {
 	a.publisher.Window = &a.group.window
 	// Otherwise one session could end each node in turn that claims it.
 	defer a.contain()
-	a.machine.SetStoreFull(a.host.space.full.Load())
+	a.followSpace(0)
 	a.reconfigure()
 	a.machine.Restart(time.Now())
 	a.countBytes(a.machine.QueuedBytes())

@@ -15,9 +15,11 @@ import (
 	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/hold/letters"
 	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
@@ -81,12 +83,17 @@ func newRig(t *testing.T) *rig {
 	testbed.Must(t, err)
 	auditLog, err := audit.Open(audit.Options{Output: &r.output})
 	testbed.Must(t, err)
-	driver, err := wire.NewDriver(wire.Options{WriteLimit: testbed.Patience})
+	memory, connections := new(budget.Memory), new(budget.Connections)
+	memory.SetTotal(512 << 20)
+	connections.Configure(budget.ConnectionLimits{OpenFiles: 10_000})
+	keeper := letters.Start(0, letters.Options{Store: db, Audit: auditLog})
+	driver, err := wire.NewDriver(wire.Options{WriteLimit: testbed.Patience, Memory: &memory.Traffic})
 	testbed.Must(t, err)
 	log, router := zerolog.New(&r.output), upstream.NewRouter(cfg.Routing(), upstream.Hooks{})
 	t.Cleanup(func() {
 		driver.Stop(t.Context())
 		router.Close()
+		keeper.Stop()
 		testbed.Must(t, auditLog.Close())
 		testbed.Must(t, db.Close())
 		if t.Failed() {
@@ -104,6 +111,7 @@ func newRig(t *testing.T) *rig {
 	r.options = Options{
 		Store: r.store, Sealer: seal.New(), Gate: gate.New(cfg.GateSettings(), auditLog, log),
 		LastFrames: new(lastframes.Registry), Driver: driver, Router: router, Audit: auditLog, Logger: log,
+		Memory: memory, Connections: connections, Letters: keeper,
 	}
 	return r
 }

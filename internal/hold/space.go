@@ -6,12 +6,21 @@ import (
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
 
+const (
+	// The last 1/keptForPrompt of max_total_bytes is kept for sessions whose devices are connected
+	// and keep up, which is to have less than promptQueue queued.
+	keptForPrompt = 64
+	promptQueue   = 64 << 10
+)
+
 // space keeps new messages out while the store is at its limit or into its reserve.
 type space struct {
 	host *host
 	full atomic.Bool
 	// reached says that a session has found the limit, and full is about to follow.
 	reached atomic.Bool
+	// diskFull says that the cause is not only the limit.
+	diskFull atomic.Bool
 	// queuedBytes is counted here, as a store gives its room back late.
 	queuedBytes atomic.Int64
 }
@@ -24,18 +33,25 @@ func (s *space) measure(commitRefused bool) {
 	if s.full.Load() {
 		limit, reserve = limit-limit/16, reserve+reserve/16
 	}
-	free := s.host.Store.Space().Free
-	reached := s.reached.Load()
-	s.setFull(reached || limit > 0 && s.queuedBytes.Load() >= limit || free >= 0 && free <= reserve || commitRefused)
+	free, reached := s.host.Store.Space().Free, s.reached.Load()
+	s.set(reached || limit > 0 && s.queuedBytes.Load() >= limit, free >= 0 && free <= reserve || commitRefused)
 	if reached {
 		s.reached.Store(false)
 	}
 }
 
-func (s *space) setFull(full bool) {
-	if s.full.Swap(full) == full {
-		return
+func (s *space) set(atLimit, diskFull bool) {
+	full := atLimit || diskFull
+	wasFull, diskWasFull := s.full.Swap(full), s.diskFull.Swap(diskFull)
+	if full != wasFull {
+		s.report(full)
 	}
+	if full != wasFull || diskFull != diskWasFull {
+		s.host.each(func(a *actor) { a.followSpace(0) })
+	}
+}
+
+func (s *space) report(full bool) {
 	h := s.host
 	record := audit.Record{Event: audit.Session, Rule: "store.room", Detail: "the store has room again"}
 	event := h.Logger.Info()
@@ -45,7 +61,6 @@ func (s *space) setFull(full bool) {
 	}
 	event.Int64("queued_bytes", s.queuedBytes.Load()).Int64("free_bytes", h.Store.Space().Free).Msg(record.Detail)
 	h.Audit.Write(record)
-	h.each(func(a *actor) { a.machine.SetStoreFull(full) })
 }
 
 // countBytes makes n the session's share of the node's queued bytes.
@@ -63,12 +78,23 @@ func (a *actor) checkRoom(size int) {
 		return
 	}
 	a.countBytes(a.machine.QueuedBytes())
-	// Room for a larger message than that could be lacking when the store no longer counts as full.
-	if s.queuedBytes.Load()+min(int64(size), limit/32) > limit && !s.full.Load() {
+	// Room for a larger message than this could still be lacking when the store no longer counts as full.
+	if s.queuedBytes.Load()+min(int64(size), limit/32) > limit-limit/keptForPrompt && !s.full.Load() {
 		s.reached.Store(true)
 		a.host.committer.hurry()
 	}
-	if s.reached.Load() || s.full.Load() {
-		a.machine.SetStoreFull(true)
+	if !a.storeFull {
+		a.followSpace(size)
 	}
+}
+
+// followSpace tells the machine whether it may store a message of that size. Once it may not, that
+// lasts until the store has room or the device connects, so that its link does not flap.
+func (a *actor) followSpace(size int) {
+	s := &a.host.space
+	if a.storeFull = s.reached.Load() || s.full.Load(); a.storeFull && !s.diskFull.Load() {
+		fits := s.queuedBytes.Load()+int64(size) <= a.host.policy.settings.Load().MaxTotalBytes
+		a.storeFull = !fits || a.queuedBytes >= promptQueue || !a.hasDevice()
+	}
+	a.machine.SetStoreFull(a.storeFull)
 }

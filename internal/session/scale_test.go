@@ -149,3 +149,47 @@ func TestASessionStopsReadingWhileTheStoreLags(t *testing.T) {
 		t.Error("it does not read on after the commit")
 	}
 }
+
+func TestAFloodedQueueIsNeverMoreThanAWindowOver(t *testing.T) {
+	t.Parallel()
+	const limit, window = 1000, 16
+	f := newFlood(t, fmt.Sprintf("set max_messages=%d max_inflight=%d", limit, window), "online", "cut device")
+	frame, most := publishFrame(1), 0
+	for taken := 0; taken < 10*limit; f.drive() {
+		if !f.machine.Wants(f.link) {
+			t.Fatalf("it stays stuck after %d messages", taken)
+		}
+		for ; f.machine.Wants(f.link); taken++ {
+			f.machine.Receive(f.now, f.link, frame)
+			most = max(most, f.machine.Summary().ToDevice.Messages)
+		}
+	}
+	if left := f.machine.Summary().ToDevice.Messages; most != limit+window || left != limit {
+		t.Errorf("up to %d messages were queued, and %d are left", most, left)
+	}
+}
+
+func TestAFrugalSessionKeepsNothingForADeviceThatDoesNotAcknowledge(t *testing.T) {
+	t.Parallel()
+	const backlog, size = 40, 20 << 10
+	f := newFlood(t, "online")
+	for range backlog {
+		f.machine.Receive(f.now, f.link, publishFrame(size))
+		f.drive()
+	}
+	if kept := f.machine.Memory(); kept < size || kept > 16*size {
+		t.Errorf("with a full window, %d bytes are in memory", kept)
+	}
+	f.machine.SetFrugal(true)
+	if f.drive(); f.machine.Memory() != 0 {
+		t.Errorf("%d bytes stay in memory", f.machine.Memory())
+	}
+	got := 0
+	for len(f.ids) > 0 {
+		got += len(f.ids)
+		f.acknowledge(f.device, f.takeIDs())
+	}
+	if got != backlog {
+		t.Errorf("%d of %d messages arrived", got, backlog)
+	}
+}

@@ -2,7 +2,6 @@ package listen_test
 
 import (
 	"bytes"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -229,5 +228,4 @@ func asking(cfg *tls.Config, name, verified string) *tls.Config {
 			return err
 		}
 	})
-}
 }

@@ -15,6 +15,10 @@ const (
 	maxRequestMemory = 1 << 20
 )
 
+// In one SUBSCRIBE, the filters beyond the session's limit and beyond minJudged fail without being
+// judged, which would hold other clients up.
+const minJudged = 10_000
+
 // Request is a device's SUBSCRIBE or UNSUBSCRIBE. It is not stored.
 type Request struct {
 	protocol.Request
@@ -76,12 +80,13 @@ func (rs *Requests) Subscribe(r *Request, p *packet.Subscribe, judge Judge) {
 			others--
 		}
 		code := packet.Success
-		if i < set.limit { // the rest fail in any case, and judging them would hold other clients up
+		judged := i < max(set.limit, minJudged)
+		if judged {
 			code = judge(asked, others)
 		}
 		switch {
 		case code.Failed():
-		case size+need > maxFilterBytes || i >= set.limit || !known && !set.hasRoom(size+need, pending):
+		case size+need > maxFilterBytes || !judged || len(r.Open) >= set.limit || !known && !set.hasRoom(size+need, pending):
 			code = packet.QuotaExceeded
 			set.out.NoteTopic(notice.TooManyFilters, asked.Filter)
 		case known:

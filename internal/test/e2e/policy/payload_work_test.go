@@ -107,11 +107,12 @@ func TestABystanderOvertakesCostlyPayloads(t *testing.T) {
 
 func TestAClientMayHangUpWhileItsPayloadIsTested(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, schemaRules(t, "publish"), packet.V5, false)
-	watcher, device := s.watch(), s.connect("device")
-	device.Publish("numbers", 0, numbers(100<<10, 1), "[2]")
-	device.Raw.Close()
-	watcher.Receive(numbers(100<<10, 1), "[2]")
+	onEachPathAt(t, []packet.Version{packet.V5}, schemaRules(t, "publish"), func(s scene) {
+		watcher, device := s.watch(), s.connect("device")
+		device.Publish("numbers", 0, numbers(100<<10, 1), "[2]")
+		device.Raw.Close()
+		watcher.Receive(numbers(100<<10, 1), "[2]")
+	})
 }
 
 func TestAWillThatAReloadPutsUnderASchemaIsWithheld(t *testing.T) {

@@ -1,0 +1,163 @@
+package budgets_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+func largePublish(topic string) (payload string, frame []byte) {
+	payload = strings.Repeat("x", 2<<20-100)
+	message := probe.Message(topic, 1, payload)
+	message.ID = 1
+	return payload, message.Append(nil, packet.V311)
+}
+
+func TestUnfinishedFramesKeepNoLargeMessageOut(t *testing.T) {
+	for path, connect := range paths {
+		t.Run(path, func(t *testing.T) {
+			n := startNode(t, smallBudget)
+			served, receiver := n.bystanders(), n.atBroker()
+			receiver.Subscribe(1, "large")
+			payload, frame := largePublish("large")
+			const fit, stalling = 4, 6
+			for i := range stalling {
+				client := testbed.Connect(t, n.Addr, connect(packet.V311, fmt.Sprint("stalls-", i)))
+				go func() { _ = client.Raw.SendRaw(frame[:len(frame)-1]) }()
+			}
+			n.await("the others to wait", func() bool { return n.metric("mqttwall_memory_waiting") == stalling-fit })
+			served()
+
+			testbed.Must(t, testbed.Connect(t, n.Addr, connect(packet.V311, "honest")).Raw.SendRaw(frame))
+			receiver.Receive(payload)
+			n.WaitAudit(testbed.Record{"rule": "budget.memory", "action": "slow", "client_id": "honest"})
+			if closed := n.WaitAudit(testbed.Record{"rule": "budget.memory", "action": "close"}); !strings.HasPrefix(closed["client_id"], "stalls-") {
+				t.Errorf("%v was closed", closed)
+			}
+
+			n.Reload(n.config(smallBudget + "frame_timeout = '1s'"))
+			n.WaitAudit(testbed.Record{"rule": "frame_timeout", "action": "close"})
+			n.await("all memory to be free", func() bool { return n.used("memory_bytes") == 0 })
+			served()
+		})
+	}
+}
+
+func TestSubscribersThatReadLateAllGetALargeMessage(t *testing.T) {
+	for path, connect := range paths {
+		t.Run(path, func(t *testing.T) {
+			n := startNode(t, smallBudget)
+			served := n.bystanders()
+			var subscribers []*testbed.Client
+			for i := range 30 {
+				subscribers = append(subscribers, testbed.Connect(t, n.Addr, connect(packet.V311, fmt.Sprint("subscriber-", i))))
+				subscribers[i].Subscribe(1, "large")
+			}
+			payload, _ := largePublish("large")
+			n.atBroker().Publish("large", 1, payload)
+			served()
+			received := make(chan error)
+			for _, subscriber := range subscribers {
+				go func() {
+					_, err := subscriber.Raw.Receive()
+					received <- err
+				}()
+			}
+			for range subscribers {
+				testbed.Must(t, <-received)
+			}
+			n.await("all memory to be free", func() bool { return n.used("memory_bytes") == 0 })
+		})
+	}
+}
+
+func fanOut(n *node) (payloads []string) {
+	for i := range 8 {
+		payloads = append(payloads, strings.Repeat(fmt.Sprint(i), 64<<10))
+	}
+	n.atBroker().Publish("all", 1, payloads...)
+	return payloads
+}
+
+func TestAFanOutOfFiveTimesTheBudgetIsAllDelivered(t *testing.T) {
+	n := startNode(t, smallBudget)
+	served, sleepers := n.bystanders(), n.sleepers(160)
+	payloads := fanOut(n)
+	served()
+	n.await("all to be stored", func() bool { return n.queued() == len(sleepers)*len(payloads) })
+	for _, connect := range sleepers {
+		device := testbed.Resume(t, n.Addr, connect)
+		device.Receive(payloads...)
+		device.Raw.Disconnect()
+	}
+}
+
+func TestAFanOutStaysWithinTheTotalLimitAndSparesConnectedDevices(t *testing.T) {
+	const limit = 8 << 20
+	n := startNode(t, fmt.Sprintf("[sessions]\nmax_total_bytes = '%dB'", limit))
+	served, sleepers := n.bystanders(), n.sleepers(60)
+	payloads := fanOut(n)
+	n.WaitAudit(testbed.Record{"rule": "store.full"})
+	served()
+	if bytes := n.metric("mqttwall_queued_bytes"); bytes > limit || bytes < 0.9*limit {
+		t.Errorf("%.0f bytes are queued", bytes)
+	}
+	var devices []*testbed.Client
+	for _, connect := range sleepers {
+		devices = append(devices, testbed.Resume(t, n.Addr, connect))
+	}
+	missing := make(chan int)
+	for _, device := range devices {
+		go func() {
+			wanted := slices.Clone(payloads)
+			for len(wanted) > 0 {
+				message, err := device.Raw.Receive()
+				if err != nil {
+					break
+				}
+				wanted = slices.DeleteFunc(wanted, func(payload string) bool { return payload == string(message.Payload) })
+			}
+			missing <- len(wanted)
+		}()
+	}
+	for range devices {
+		if count := <-missing; count > 0 {
+			t.Errorf("a device lacks %d messages", count)
+		}
+	}
+}
+
+func TestSessionsWithManyFiltersShareOneBudget(t *testing.T) {
+	n := startNode(t, smallBudget)
+	var filters []string
+	for i := range 100 {
+		filters = append(filters, fmt.Sprintf("%d/%s", i, strings.Repeat("x", 8<<10)))
+	}
+	granted := 0
+	for i := range 5 {
+		for _, code := range testbed.Connect(t, n.Addr, probe.Persistent(packet.V5, fmt.Sprint("greedy-", i))).Subscribe(1, filters...) {
+			if code == 1 {
+				granted++
+			} else if code != packet.QuotaExceeded {
+				t.Fatal("a filter got", code)
+			}
+		}
+	}
+	if used, limit := n.used("filter_bytes"), n.limit("filter_bytes"); granted < 300 || granted > 400 || used > limit {
+		t.Errorf("%d filters were granted, and take %d of %d bytes", granted, used, limit)
+	}
+	n.WaitAudit(testbed.Record{"rule": "budget.filters", "client_id": "greedy-4"})
+	n.bystanders()()
+}
+
+func TestTheBudgetSetsGosSoftLimit(t *testing.T) {
+	n := startNode(t, "[limits]\nmemory_budget = '1GiB'")
+	n.await("the soft limit", func() bool { return n.metric("go_gc_gomemlimit_bytes") == 768<<20 })
+	n.Reload(n.config("[limits]\nmemory_budget = '2GiB'"))
+	n.await("the new soft limit", func() bool { return n.metric("go_gc_gomemlimit_bytes") == 1536<<20 })
+}
