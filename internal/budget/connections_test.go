@@ -56,9 +56,10 @@ func TestOnlyAConnectionWithoutAConnectMakesWay(t *testing.T) {
 		c, start := newConnections(2), time.Now()
 		waitsForBroker, _ := acquire(t, c)
 		waitsForBroker.Heard()
-		acquire(t, c)
+		waitsForItsTurn, _ := acquire(t, c)
+		time.AfterFunc(20*time.Second, waitsForItsTurn.Excuse())
 		newcomer, short := acquire(t, c)
-		if newcomer == nil || short != budget.OfLogins || time.Since(start) != budget.LoginPatience {
+		if newcomer == nil || short != budget.OfLogins || time.Since(start) != 20*time.Second+budget.LoginPatience {
 			t.Fatalf("the newcomer met %q, and waited %v", short, time.Since(start))
 		}
 		newcomer.Heard()

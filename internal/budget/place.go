@@ -66,6 +66,22 @@ func (p *Place) stopSilence() {
 	}
 }
 
+// Excuse says that the connection waits for mqttwall. Its time begins anew when resume is called.
+func (p *Place) Excuse() (resume func()) {
+	c := p.of
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	evict := p.evict
+	p.stopSilence()
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if evict != nil && !p.loggedIn {
+			p.evict, p.since, p.silent = evict, time.Now(), c.silent.PushBack(p)
+		}
+	}
+}
+
 // Heard says that the CONNECT has come. From here on any delay is mqttwall's or the broker's.
 func (p *Place) Heard() {
 	p.of.mu.Lock()

@@ -19,7 +19,8 @@ type Class uint8
 // The classes.
 const (
 	FromClient Class = iota
-	ToClient
+	// Delivery is for what the broker sends to a relayed client, and for what is read from a queue to be sent.
+	Delivery
 	Link
 
 	classes
@@ -38,12 +39,15 @@ type Pool struct {
 	mu     sync.Mutex
 	lanes  [classes][len(laneLimits) + 1]list.List
 	wanted int64 // by all that wait
+	// reached is the most that a grant to each class has brought into use.
+	reached [classes]int64
 }
 
 // SetLimit may be called at any time. A Pool without a limit grants everything.
 func (p *Pool) SetLimit(bytes int64) {
-	p.limit.Store(bytes)
-	p.serve()
+	if p.limit.Swap(bytes) != bytes {
+		p.serve()
+	}
 }
 
 // Limit returns what SetLimit was given.
@@ -87,15 +91,17 @@ func (p *Pool) Shortfall() int64 {
 func (p *Pool) fits(r *Reservation) bool {
 	ceiling := p.ceiling(r.Class)
 	size := min(int64(r.Size), ceiling/2)
-	return ceiling == 0 || p.used.Load()+size+min(size, ceiling/8) <= ceiling
+	return ceiling == 0 || p.used.Load()+size+min(size, ceiling/8) <= ceiling || p.used.Load() <= p.guaranteed(r.Class)
 }
 
-// HasRoom reports whether a Reservation would be granted at once.
-func (p *Pool) HasRoom(class Class, size int) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	r := &Reservation{Class: class, Size: size}
-	return p.laneOf(r).Len() == 0 && p.fits(r)
+// guaranteed is up to what use a class gets a request of any size. It is as much as the earlier
+// classes can fill, because they may be waiting for this one: a message for the broker leaves memory
+// only with its PUBACK, which may come behind a large frame on the link.
+func (p *Pool) guaranteed(c Class) int64 {
+	if c == FromClient {
+		return 0
+	}
+	return max(p.ceiling(c-1), p.reached[c-1], p.guaranteed(c-1))
 }
 
 // Reservation is a request for room in a Pool. It is used once.
@@ -118,6 +124,18 @@ func (p *Pool) laneOf(r *Reservation) *list.List {
 	return &p.lanes[r.Class][lane]
 }
 
+// TryReserve returns nil unless there is room at once.
+func (p *Pool) TryReserve(class Class, size int) *Reservation {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := &Reservation{Class: class, Size: size}
+	if p.laneOf(r).Len() > 0 || !p.fits(r) {
+		return nil
+	}
+	p.grant(r)
+	return r
+}
+
 // Reserve reports whether r is granted at once. If not, it waits its turn. Free must follow either way.
 func (p *Pool) Reserve(r *Reservation) bool {
 	p.mu.Lock()
@@ -128,18 +146,19 @@ func (p *Pool) Reserve(r *Reservation) bool {
 		r.place, p.wanted = lane.PushBack(r), p.wanted+int64(r.Size)
 		return false
 	}
+	p.waiting.Add(-1)
 	p.grant(r)
 	return true
 }
 
 func (p *Pool) grant(r *Reservation) {
 	r.granted = true
-	p.waiting.Add(-1)
-	p.used.Add(int64(r.Size))
+	p.reached[r.Class] = max(p.reached[r.Class], p.used.Add(int64(r.Size)))
 }
 
 func (p *Pool) dequeue(r *Reservation) {
 	p.laneOf(r).Remove(r.place)
+	p.waiting.Add(-1)
 	r.place, p.wanted = nil, p.wanted-int64(r.Size)
 }
 
@@ -151,7 +170,6 @@ func (p *Pool) Free(r *Reservation) {
 	p.mu.Lock()
 	if r.place != nil {
 		p.dequeue(r)
-		p.waiting.Add(-1)
 	} else if r.granted {
 		r.granted = false
 		p.used.Add(-int64(r.Size))

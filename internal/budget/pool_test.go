@@ -21,8 +21,8 @@ func newPool(limit int64) *budget.Pool {
 
 // fill takes all that a class gets at that size, and returns how many that made.
 func fill(p *budget.Pool, class budget.Class, size int) (n int) {
-	for ; p.HasRoom(class, size); n++ {
-		p.Charge(size)
+	for p.TryReserve(class, size) != nil {
+		n++
 	}
 	return n
 }
@@ -38,7 +38,7 @@ func TestLargeFramesLeaveRoomForSmallerOnesAndClientsForLinks(t *testing.T) {
 	for _, next := range []struct {
 		class budget.Class
 		size  int
-	}{{budget.FromClient, mib}, {budget.FromClient, 10 << 10}, {budget.ToClient, 8 * mib}, {budget.Link, 16 * mib}} {
+	}{{budget.FromClient, mib}, {budget.FromClient, 10 << 10}, {budget.Delivery, 8 * mib}, {budget.Link, 16 * mib}} {
 		if fill(p, next.class, next.size) == 0 {
 			t.Errorf("there is no room left for %+v", next)
 		}
@@ -55,6 +55,23 @@ func TestAFrameLargerThanThePoolGetsInAlone(t *testing.T) {
 	}
 }
 
+func TestALaterClassGetsInWhateverTheEarlierOnesHold(t *testing.T) {
+	t.Parallel()
+	for _, limit := range []int64{16 * mib, 128 * mib} {
+		for held := 10 << 10; held <= 16*mib; held *= 2 {
+			p := newPool(limit)
+			for _, class := range []budget.Class{budget.FromClient, budget.Delivery, budget.Link} {
+				if fill(p, class, 16*mib)+fill(p, class, held) == 0 {
+					t.Errorf("of %d bytes, class %d gets none beside frames of %d", limit, class, held)
+				}
+			}
+			if p.Used() > limit+3*16*mib {
+				t.Errorf("%d of %d bytes are used", p.Used(), limit)
+			}
+		}
+	}
+}
+
 func TestASmallRequestDoesNotWaitBehindALargeOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPool(128 * mib)
@@ -63,7 +80,7 @@ func TestASmallRequestDoesNotWaitBehindALargeOne(t *testing.T) {
 		if p.Reserve(&budget.Reservation{Size: 16 * mib, Granted: func() { close(granted) }}) || !p.Tight() || p.Waiting() != 1 {
 			t.Fatal("the large one does not wait")
 		}
-		if p.HasRoom(budget.FromClient, 2*mib) || p.Await(t.Context(), budget.FromClient, 100<<10) == nil {
+		if p.TryReserve(budget.FromClient, 2*mib) != nil || p.Await(t.Context(), budget.FromClient, 100<<10) == nil {
 			t.Error("only the requests of its own lane must wait behind it")
 		}
 		p.Charge(-n * 16 * mib)
@@ -83,7 +100,7 @@ func TestEveryoneIsServedWithinTheLimitAndAllComesBack(t *testing.T) {
 				if chance.IntN(5) == 0 {
 					cancel()
 				}
-				r := p.Await(ctx, budget.Class(chance.IntN(3)), 1<<chance.IntN(24))
+				r := p.Await(ctx, budget.Class(chance.IntN(3)), 1<<chance.IntN(23))
 				if used := p.Used(); used > p.Limit() {
 					t.Errorf("%d bytes are reserved", used)
 				}

@@ -62,10 +62,10 @@ func (l *login) run(ctx context.Context) {
 	}
 	if l.unattended {
 		l.hasFile = h.files.take(ctx, l.dial.ForClient)
-		l.outOfFiles = !l.hasFile
+		l.outOfFiles = !l.hasFile && h.Connections.SpareLinks() <= 0 // or else logins have the files for a moment
 	}
 	switch attempt := func() protocol.Answer { l.attempt(ctx, up, g); return l.answer }; {
-	case l.outOfFiles:
+	case l.unattended && !l.hasFile:
 	case l.dial.ForClient:
 		g.room.connect(ctx, attempt)
 	case l.dial.Screening || !l.dial.Extra || !g.room.tight():

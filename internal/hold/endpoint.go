@@ -74,8 +74,14 @@ func (a *actor) endpoint(id outbox.ConnID) *endpoint {
 	return nil
 }
 
-func (a *actor) hasDevice() bool {
-	return slices.ContainsFunc(a.endpoints, func(e *endpoint) bool { return e.from == validate.FromClient })
+// device returns the device's socket, or nil.
+func (a *actor) device() *endpoint {
+	for _, e := range a.endpoints {
+		if e.from == validate.FromClient {
+			return e
+		}
+	}
+	return nil
 }
 
 func (e *endpoint) party() gate.Party {

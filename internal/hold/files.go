@@ -17,7 +17,8 @@ func (f files) ample() int {
 
 // makeUp sheds up to n links, if clients that have logged in need their files.
 func (f files) makeUp(n int) {
-	for ; n > 0 && f.host.Connections.SpareLinks() < 0 && f.shedOne(f.host.life); n-- {
+	for n > 0 && f.host.Connections.SpareLinks() < 0 && f.shedOne(f.host.life) {
+		n--
 	}
 }
 
@@ -47,7 +48,7 @@ func (a *actor) auditOutOfFiles() {
 
 // countLink counts the link while there is no device, whose place includes a file for it.
 func (a *actor) countLink() {
-	alone := len(a.endpoints) > 0 && !a.hasDevice()
+	alone := len(a.endpoints) > 0 && a.device() == nil
 	if alone && !a.linkCounted {
 		a.host.Connections.CountLinks(+1)
 	} else if !alone && a.linkCounted {

@@ -3,12 +3,14 @@ package hold
 import (
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/rules"
 )
 
 // reservation is a place under max_links and max_per_identity, taken for a session that is about to be made.
@@ -125,12 +127,20 @@ func (a *actor) reconfigure() {
 // recheckOwner applies today's rules, blocks and revocations to what was stored under yesterday's.
 func (a *actor) recheckOwner() {
 	owner, _ := a.machine.Owner()
-	if will, ok := a.machine.Will(); ok && !a.host.Gate.NewLink(owner).MayLeave(will) {
+	if will, ok := a.machine.Will(); ok && !a.judgeOf(owner).MayLeave(will) {
 		a.machine.DropWill()
 	}
 	if a.host.Distrusted != nil && a.host.Distrusted(owner) {
 		a.revoke("its owner is blocked, or its certificate revoked")
 	}
+}
+
+// judgeOf prefers the device's own Peer, which has tested the will's payload already.
+func (a *actor) judgeOf(owner rules.Client) *gate.Peer {
+	if e := a.device(); e != nil && session.IdentityOf(e.peer.Client()) == session.IdentityOf(owner) {
+		return e.peer
+	}
+	return a.host.Gate.NewLink(owner)
 }
 
 func (a *actor) revoke(why string) {

@@ -43,10 +43,10 @@ type load struct {
 // startLoad runs under the actor's lock.
 func (a *actor) startLoad(rows store.Range) {
 	sum := a.machine.Summary()
-	l, backlog := load{actor: a, rows: rows, class: budget.Link}, sum.ToBroker
+	l, backlog := load{actor: a, rows: rows, class: budget.Delivery}, sum.ToBroker
 	if rows.Table == store.ToDevice {
-		if backlog = sum.ToDevice; sum.Away.IsZero() {
-			l.class = budget.ToClient
+		if backlog = sum.ToDevice; !sum.Away.IsZero() {
+			l.class = budget.Link // it is read only to be trimmed, for which its link may be waiting
 		}
 	}
 	l.deep, l.expected = backlog.Bytes > deepQueue, int(backlog.Bytes/int64(max(1, backlog.Messages)))
@@ -90,10 +90,15 @@ func (l *loader) loadWithinBudget(job load) error {
 		for _, e := range entries {
 			size += len(e.Value)
 		}
-		if size <= max(reserved, freeTraffic) || pool.HasRoom(job.class, size-reserved) {
-			a.do(func(time.Time) { a.machine.Loaded(job.rows.Table, entries) })
-			break
+		var more *budget.Reservation
+		if size > max(reserved, freeTraffic) {
+			if more = pool.TryReserve(job.class, size-reserved); more == nil {
+				continue
+			}
 		}
+		a.do(func(time.Time) { a.machine.Loaded(job.rows.Table, entries) })
+		pool.Free(more)
+		break
 	}
 	return nil
 }

@@ -49,10 +49,12 @@ func (c *account) filterRoom(pool *budget.Pool) int {
 
 // makeRoomKnown tells the machine how much of the node's budgets is left for what f asks.
 func (a *actor) makeRoomKnown(f *validate.Frame) {
-	if f.Header.Type == packet.PUBLISH {
+	switch f.Header.Type {
+	case packet.PUBLISH:
 		a.checkRoom(f.Size)
-	} else if f.Header.Type == packet.SUBSCRIBE {
+	case packet.SUBSCRIBE:
 		a.machine.SetFilterRoom(a.account.filterRoom(&a.host.Memory.Filters))
+	default:
 	}
 }
 

@@ -94,7 +94,7 @@ func (a *actor) followSpace(size int) {
 	s := &a.host.space
 	if a.storeFull = s.reached.Load() || s.full.Load(); a.storeFull && !s.diskFull.Load() {
 		fits := s.queuedBytes.Load()+int64(size) <= a.host.policy.settings.Load().MaxTotalBytes
-		a.storeFull = !fits || a.queuedBytes >= promptQueue || !a.hasDevice()
+		a.storeFull = !fits || a.queuedBytes >= promptQueue || a.device() == nil
 	}
 	a.machine.SetStoreFull(a.storeFull)
 }

@@ -57,7 +57,7 @@ func (p *Pair) Start(driver *wire.Driver, sockets Sockets, o Opening) {
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.conns[client] = driver.Attach(sockets.Client, sockets.Pending, p)
 		p.conns[broker] = driver.AttachBeside(p.conns[client], sockets.Broker, sockets.Answer, p)
-		p.conns[broker].SetClass(budget.ToClient)
+		p.conns[broker].SetClass(budget.Delivery)
 		o.Peer.Register(gate.Relayed, p.kick)
 		p.relay.Open(o, now, out)
 		p.relay.window = windowShare{window: sockets.Window, wake: p.windowHasRoom}
@@ -155,7 +155,7 @@ func (p *Pair) Drained(c *wire.Conn) {
 
 // Starved is part of wire.Handler.
 func (p *Pair) Starved(c *wire.Conn) {
-	p.step(client, func(wire.Instant, *Output) { p.relay.peer.Starved(p.sideOf(c)) })
+	p.step(client, func(wire.Instant, *Output) { p.relay.Starved(p.sideOf(c)) })
 }
 
 // Closed is part of wire.Handler.

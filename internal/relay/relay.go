@@ -67,6 +67,7 @@ type Relay struct {
 	enhancedAuth bool
 	early        bool // a frame waits for the CONNACK
 	congested    bool
+	starved      bool // the client is not read until there is memory for its frame
 	brokerUnread bool
 	testing      [2]bool // by side: its next frame waits for a payload test
 	ended        bool
@@ -97,6 +98,7 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 	out.now = now
 	if from == client {
 		r.silence.Heard(now)
+		r.starved = false
 	}
 	for consumed < len(data) && !r.ended {
 		rest := data[consumed:]
@@ -158,6 +160,12 @@ func (r *Relay) Woken(out *Output) {
 func (r *Relay) SetCongested(congested bool, now wire.Instant) {
 	r.congested = congested
 	r.silence.SetReading(r.ReadsClient(), now)
+}
+
+// Starved says that one side's frame waits for memory.
+func (r *Relay) Starved(side validate.Direction) {
+	r.starved = r.starved || side == client
+	r.peer.Starved(side)
 }
 
 // mustWait reports whether the client's next frame has to wait.

@@ -46,11 +46,11 @@ func (l *linkSide) Deliver(p *packet.Publish) bool {
 		dropped = notice.Overflow
 	case p.QoS == 0 && d == nil && !p.Retain: // a retained one is state, and waits for the device
 		dropped = notice.DeviceAway
-	case p.QoS == 0 && d != nil && d.bypass(p):
+	case p.QoS == 0 && d != nil && l.out.MayKeep(len(p.Payload)) && d.bypass(p):
 	case p.QoS == 0 && (l.storeFull || l.toDevice.HalfFull()):
 		dropped = notice.DeviceBehind
 	default:
-		l.toDevice.Push(queue.NewMessage(l.clock.Now(), p), d != nil)
+		l.toDevice.Push(queue.NewMessage(l.clock.Now(), p), d != nil && l.out.MayKeep(len(p.Payload)))
 	}
 	if dropped != nil {
 		l.out.NoteTopic(dropped, p.Topic)

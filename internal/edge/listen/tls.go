@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 )
@@ -27,6 +28,7 @@ type handshakeKey struct{}
 // tlsAttempt is what crypto/tls's callback and its caller share.
 type tlsAttempt struct {
 	*settings
+	place   *budget.Place
 	hello   *tls.ClientHelloInfo // nil until one has arrived
 	hasTurn bool
 }
@@ -44,7 +46,7 @@ func (h *handshake) secure(ctx context.Context) error {
 			return h.place.Received(ctx, received, 0)
 		})()
 	}
-	attempt := &tlsAttempt{settings: h.settings}
+	attempt := &tlsAttempt{settings: h.settings, place: h.place}
 	defer attempt.endTurn()
 	server := tls.Server(h.conn.Conn, h.tls)
 	if err := server.HandshakeContext(context.WithValue(ctx, handshakeKey{}, attempt)); err != nil {
@@ -81,6 +83,7 @@ func configForClient(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		return nil, errManyProtocols
 	}
 	attempt.hello = hello
+	defer attempt.place.Excuse()()
 	select {
 	case attempt.handshakes <- struct{}{}:
 		attempt.hasTurn = true

@@ -17,9 +17,8 @@ type account struct {
 	unread, backlog int32
 	// missing is how much of the first frame has yet to come.
 	missing int32
-	// These count bytes, and wrap around.
-	received, sent uint32
-	class          budget.Class
+	progress
+	class budget.Class
 	// unfinished says that the Handler waits for the rest of a frame, and waits that frame is not yet granted.
 	unfinished, waits bool
 }

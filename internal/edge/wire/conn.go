@@ -16,6 +16,8 @@ type transport interface {
 	setReading(on bool)
 	// unread reports whether anything may have arrived that Conn.deliver has not been given.
 	unread() bool
+	// progress returns the kernel's count, where there is one.
+	progress() (p progress, known bool)
 	// closeWrite ends the outgoing stream once the backlog is sent.
 	closeWrite()
 	close()

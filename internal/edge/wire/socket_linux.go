@@ -84,6 +84,10 @@ func (s *socket) unread() bool {
 	return s.inHand.Load() || s.secure != nil && !s.secure.primed || readable(uintptr(s.fd)) //nolint:gosec // not negative
 }
 
+func (s *socket) progress() (p progress, known bool) {
+	return kernelProgress(uintptr(s.fd)) //nolint:gosec // not negative
+}
+
 func (s *socket) schedule() { s.loop.schedule(s) }
 
 func (s *socket) setReading(on bool) {

@@ -20,6 +20,8 @@ const (
 	// patientRounds. That is what a modem of 2,400 bit/s does.
 	patientRounds = 5
 	minProgress   = 1 << 10
+	// A reader gets longer, since its TCP asks for more only once it has taken a good part of its buffer.
+	readerRounds = 15
 )
 
 // warden goes round the connections that hold memory, and closes the clients that sit on it. It
@@ -38,6 +40,8 @@ type watch struct {
 	// slow counts the rounds since moved was last raised by minProgress.
 	moved uint32
 	slow  int
+	// handled is mqttwall's own count, which moves while it works off what the kernel has buffered.
+	handled uint32
 	// waited counts the rounds for which it has waited for memory.
 	waited int
 }
@@ -84,12 +88,16 @@ func (w *warden) visit(c *Conn, was watch) (held int) {
 	if c.done || a.held() == 0 && !a.unfinished {
 		return 0
 	}
-	now := watch{received: a.received, moved: a.received + a.sent}
+	p, known := c.transport.progress()
+	if !known {
+		p = a.progress
+	}
+	now := watch{received: p.received, moved: p.received + p.sent, handled: a.received + a.sent}
 	isClient, owesFrame := a.class == budget.FromClient, a.unfinished && !a.waits && !c.paused && !c.closing
-	if isClient && owesFrame && now.received == was.received {
+	if isClient && owesFrame && now.received == was.received && now.handled == was.handled {
 		now.silent = was.silent + 1
 	}
-	if isClient && (owesFrame || a.backlog > 0) && now.moved-was.moved < minProgress {
+	if isClient && (owesFrame || a.backlog > 0) && now.moved-was.moved < minProgress && now.handled-was.handled < minProgress {
 		now.moved, now.slow = was.moved, was.slow+1
 	}
 	if a.waits {
@@ -100,7 +108,7 @@ func (w *warden) visit(c *Conn, was watch) (held int) {
 	switch {
 	case time.Duration(now.silent)*w.every >= time.Duration(w.driver.frameLimit.Load()):
 		c.closeLocked(ErrFrameStalled)
-	case now.slow >= patientRounds:
+	case now.slow >= readerRounds, now.slow >= patientRounds && owesFrame:
 		return a.held()
 	case now.waited == worthTelling:
 		c.starvedDue = true

@@ -43,6 +43,9 @@ func newConn(frames *frameWriter, ws *websocket.Conn, onText func()) *conn {
 	return &conn{Conn: frames.Conn, frames: frames, ws: ws, onText: onText}
 }
 
+// Transport returns the connection below, for questions to its socket.
+func (c *conn) Transport() net.Conn { return c.Conn }
+
 func (c *conn) Read(p []byte) (int, error) {
 	for len(p) > 0 {
 		if c.message == nil {

@@ -30,6 +30,10 @@ func (o *Outbox) Allowance(usual int) int {
 	return usual
 }
 
+// MayKeep reports whether a message from the broker may go on to the device straight from memory.
+// If not, it goes by way of the store, so that slow devices cannot use up the links' memory.
+func (o *Outbox) MayKeep(size int) bool { return !o.Frugal || size <= frugalBytes }
+
 // Size returns the bytes that wait for the next Ready.
 func (o *Outbox) Size() int { return o.size }
 

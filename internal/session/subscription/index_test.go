@@ -12,8 +12,8 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-func grant(s *Set, filter string) *Subscription {
-	return s.Grant(&protocol.Filter{Subscription: packet.Subscription{Filter: []byte(filter)}}, nil, 1)
+func grant(s *Set, filter string) {
+	s.Grant(&protocol.Filter{Subscription: packet.Subscription{Filter: []byte(filter)}}, nil, 1)
 }
 
 func TestTheIndexFindsWhatMatchingEachFilterWould(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -160,4 +161,68 @@ func TestTheBudgetSetsGosSoftLimit(t *testing.T) {
 	n.await("the soft limit", func() bool { return n.metric("go_gc_gomemlimit_bytes") == 768<<20 })
 	n.Reload(n.config("[limits]\nmemory_budget = '2GiB'"))
 	n.await("the new soft limit", func() bool { return n.metric("go_gc_gomemlimit_bytes") == 1536<<20 })
+}
+
+// The broker echoes each message ahead of its PUBACK, which is what frees the replayed one.
+func TestAReplayThatFillsTheMemoryStillHearsTheBroker(t *testing.T) {
+	n := startNode(t, smallBudget)
+	sleepers, payload := make([]packet.Connect, 40), strings.Repeat("x", 900<<10)
+	var devices []*testbed.Client
+	for i := range sleepers {
+		sleepers[i] = probe.Persistent(packet.V311, fmt.Sprint("device-", i))
+		devices = append(devices, testbed.Connect(t, n.Addr, sleepers[i]))
+		devices[i].Subscribe(1, fmt.Sprint("own/", i))
+	}
+	n.broker.Stop()
+	for i, device := range devices {
+		device.Publish(fmt.Sprint("own/", i), 1, payload)
+		device.Raw.Disconnect()
+	}
+	n.broker.Start()
+	n.await("the replay", func() bool { return n.metric(`mqttwall_queued_messages{to="broker"`) == 0 })
+	for _, connect := range sleepers {
+		testbed.Resume(t, n.Addr, connect).Receive(payload)
+	}
+}
+
+func TestAClientThatWaitsForMemoryOutlastsItsKeepAlive(t *testing.T) {
+	for path, connect := range paths {
+		t.Run(path, func(t *testing.T) {
+			n := startNode(t, smallBudget)
+			_, frame := largePublish("large")
+			var modems []*testbed.Client
+			sent := 0
+			trickle := func() {
+				for _, modem := range modems {
+					testbed.Must(t, modem.Raw.SendRaw(frame[sent:sent+100]))
+				}
+				sent += 100
+			}
+			for i := range 4 {
+				modems = append(modems, testbed.Connect(t, n.Addr, probe.Clean(packet.V311, fmt.Sprint("modem-", i))))
+			}
+			trickle()
+			n.await("the modems to have the room", func() bool { return n.used("memory_bytes") > 3*len(frame) })
+
+			// The broker's patience shows in a direct client with a longer keep-alive, which says nothing.
+			hello, silent := connect(packet.V311, "waits"), probe.Clean(packet.V311, "silent")
+			hello.KeepAlive, silent.KeepAlive = 2, 5
+			client, witness := testbed.Connect(t, n.Addr, hello), testbed.Connect(t, n.broker.Addr, silent)
+			go func() { _ = client.Raw.SendRaw(frame) }()
+			timedOut := make(chan error, 1)
+			go func() {
+				_, err := witness.Raw.AwaitClose()
+				timedOut <- err
+			}()
+			for tick := time.Tick(50 * time.Millisecond); len(timedOut) == 0; <-tick {
+				trickle()
+			}
+			testbed.Must(t, <-timedOut)
+			for _, modem := range modems {
+				testbed.Must(t, modem.Raw.SendRaw(frame[sent:]))
+				modem.Expect(packet.PUBACK)
+			}
+			client.Expect(packet.PUBACK)
+		})
+	}
 }
