@@ -16,9 +16,6 @@ type budgets struct {
 	connections budget.Connections
 }
 
-// largeMessageFactor is about how many times over a held message is in memory on its way through the store.
-const largeMessageFactor = 24
-
 func (s *Server) configureBudgets(cfg *config.Config) {
 	limits := &cfg.Limits
 	total := budget.MemoryFor(int64(limits.MemoryBudget), budget.ContainerLimit())
@@ -26,7 +23,8 @@ func (s *Server) configureBudgets(cfg *config.Config) {
 	s.budgets.connections.Configure(budget.ConnectionLimits{
 		OpenFiles: openFileLimit(), MaxClients: limits.MaxConnections, MaxPending: limits.MaxPendingLogins,
 	})
-	if fits := total / largeMessageFactor; int64(limits.MaxPacketSize) > fits {
+	// The config has warned of a budget that is too small whatever the container.
+	if fits := budget.LargestPacket(total); int64(limits.MaxPacketSize) > fits && total < limits.Memory() {
 		s.log.Warn().Int64("memory_budget", total).Int64("largest_safe_packet", fits).
 			Msg("the largest packets can take the node over its memory budget; lower limits.max_packet_size, or give it more memory")
 	}
@@ -54,6 +52,7 @@ func (s *Server) budgetUse() []metrics.BudgetUse {
 		{Name: metrics.BudgetFilters, Used: memory.Filters.Used(), Limit: memory.Filters.Limit()},
 		{Name: metrics.BudgetFiles, Used: int64(conns.Files), Limit: int64(conns.MaxFiles)},
 		{Name: metrics.BudgetPendingLogins, Used: int64(conns.Pending), Limit: int64(conns.MaxPending)},
+		{Name: metrics.BudgetQueues, Used: s.held.sessions.QueuedBytes(), Limit: int64(sessions.MaxTotalBytes)},
 		{Name: metrics.BudgetDeadLetters, Used: s.held.letters.Used(), Limit: int64(sessions.MaxDeadLetterBytes)},
 		{Name: metrics.BudgetSessionsPerIdentity, Used: int64(s.held.sessions.MostSessions()), Limit: int64(sessions.MaxPerIdentity)},
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/history"
+	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -61,7 +62,7 @@ func (s *Server) status(*call) (api.Status, error) {
 		}
 	}
 	s.sumSessions(&status)
-	status.Warnings = warningsOf(&status)
+	status.Warnings = append(warningsOf(&status), budgetWarnings(&s.node.Sources)...)
 	past := s.history.Report(status.Time)
 	status.Started, status.Offenders, status.Violations = past.Started, past.Offenders, past.Violations
 	status.History = slices.Concat(past.Samples, []history.Sample{s.sample()})
@@ -103,7 +104,23 @@ func warningsOf(status *api.Status) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("the config lacks the upstream of %d of the held sessions; put it back, or move or purge them", n))
 	}
 	if n := status.Paused[link.PausedForRoom]; n > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of the links are shed to make room for clients, so their absent devices may miss messages", n))
+		warnings = append(warnings, fmt.Sprintf("%d of the links are shed to make room for clients, so their absent devices may miss messages; the broker or the limit on open files has no room for them", n))
+	}
+	return warnings
+}
+
+// budgetWarnings names each budget that is nearly spent.
+func budgetWarnings(node *metrics.Sources) (warnings []string) {
+	if node.Budgets == nil {
+		return nil
+	}
+	if n := node.MemoryWaiting(); n > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d large packets wait for memory; see limits.memory_budget", n))
+	}
+	for _, b := range node.Budgets() {
+		if b.Limit > 0 && float64(b.Used) >= 0.9*float64(b.Limit) {
+			warnings = append(warnings, fmt.Sprintf("the budget %s is nearly spent, with %d of %d", b.Name, b.Used, b.Limit))
+		}
 	}
 	return warnings
 }

@@ -48,6 +48,10 @@ func MemoryFor(setting, containerLimit int64) int64 {
 	return cmp.Or(setting, min(defaultMemory, containerLimit/5*4))
 }
 
+// LargestPacket returns what a budget has room for. A held message is in memory many times over on
+// its way through the store.
+func LargestPacket(total int64) int64 { return total / 32 }
+
 // SetTotal may be called at any time.
 func (m *Memory) SetTotal(bytes int64) {
 	m.total.Store(bytes)

@@ -4,6 +4,7 @@ package budget
 import (
 	"container/list"
 	"context"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 )
@@ -26,8 +27,8 @@ const (
 	classes
 )
 
-// Requests wait in lanes by size, so that one for 10 KiB never waits behind one for 16 MiB.
-var laneLimits = [...]int{64 << 10, 1 << 20}
+// Requests wait in a lane for each doubling of Small, so that none waits behind a much larger one.
+const lanes = 16
 
 // Pool counts memory against a limit. It is safe for concurrent use, and its lock comes after any other.
 //
@@ -37,7 +38,7 @@ type Pool struct {
 	limit, used, waiting atomic.Int64
 
 	mu     sync.Mutex
-	lanes  [classes][len(laneLimits) + 1]list.List
+	lanes  [classes][lanes]list.List
 	wanted int64 // by all that wait
 	// reached is the most that a grant to each class has brought into use.
 	reached [classes]int64
@@ -117,11 +118,7 @@ type Reservation struct {
 }
 
 func (p *Pool) laneOf(r *Reservation) *list.List {
-	lane := 0
-	for lane < len(laneLimits) && r.Size > laneLimits[lane] {
-		lane++
-	}
-	return &p.lanes[r.Class][lane]
+	return &p.lanes[r.Class][min(bits.Len(uint(r.Size/Small)), lanes-1)] //nolint:gosec // not negative
 }
 
 // TryReserve returns nil unless there is room at once.

@@ -80,7 +80,7 @@ func TestASmallRequestDoesNotWaitBehindALargeOne(t *testing.T) {
 		if p.Reserve(&budget.Reservation{Size: 16 * mib, Granted: func() { close(granted) }}) || !p.Tight() || p.Waiting() != 1 {
 			t.Fatal("the large one does not wait")
 		}
-		if p.TryReserve(budget.FromClient, 2*mib) != nil || p.Await(t.Context(), budget.FromClient, 100<<10) == nil {
+		if p.TryReserve(budget.FromClient, 16*mib) != nil || p.Await(t.Context(), budget.FromClient, 2*mib) == nil {
 			t.Error("only the requests of its own lane must wait behind it")
 		}
 		p.Charge(-n * 16 * mib)

@@ -1,5 +1,11 @@
 package config
 
+import (
+	"math"
+
+	"github.com/mqttwall/mqttwall/internal/budget"
+)
+
 // Limits bound what a client can make mqttwall spend.
 type Limits struct {
 	// MaxPacketSize is the largest packet accepted. A larger one is refused from its header alone.
@@ -17,6 +23,7 @@ type Limits struct {
 	MaxPendingLogins int `toml:"max_pending_logins" default:"4096" min:"1"`
 	// MemoryBudget is how much memory the node uses at most, apart from a fixed cost for each
 	// connection and session. 0 takes 512 MiB, or four fifths of the container's limit if that is less.
+	// Any other value must be at least 64 MiB.
 	MemoryBudget Size `toml:"memory_budget" default:"0B"`
 	// FrameTimeout is how long a client may send nothing in the middle of a packet.
 	FrameTimeout Duration `toml:"frame_timeout" default:"1m" min:"1s"`
@@ -33,5 +40,10 @@ func (l *Limits) check(p problems) {
 	const leastMemory = 64 << 20
 	if l.MemoryBudget != 0 && l.MemoryBudget < leastMemory {
 		p.Errorf("memory_budget", "must be 0 or at least 64MiB, as the program and its store need most of that")
+	} else if fits := budget.LargestPacket(l.Memory()); int64(l.MaxPacketSize) > fits {
+		p.Warnf("max_packet_size", "packets of over %d KiB can take the node over its memory_budget; lower the one or raise the other", fits>>10)
 	}
 }
+
+// Memory returns the memory budget outside a container.
+func (l *Limits) Memory() int64 { return budget.MemoryFor(int64(l.MemoryBudget), math.MaxInt64) }

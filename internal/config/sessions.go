@@ -63,3 +63,14 @@ type Sessions struct {
 	// wills may still use it.
 	DiskReserve Size `toml:"disk_reserve" default:"256MiB"`
 }
+
+func (s *Sessions) check(p problems) {
+	const likelyNoUnit = 1 << 10
+	warnIfTiny := func(key string, size Size) {
+		if size > 0 && size < likelyNoUnit {
+			p.Warnf(key, "this is only %d bytes; did you mean a unit such as MiB?", int64(size))
+		}
+	}
+	warnIfTiny("max_total_bytes", s.MaxTotalBytes)
+	warnIfTiny("max_dead_letter_bytes", s.MaxDeadLetterBytes)
+}

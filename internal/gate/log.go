@@ -82,7 +82,7 @@ func WhyLost(side validate.Direction, cause error) (Party, string) {
 	case errors.Is(cause, io.EOF):
 		return by, "the " + side.String() + " closed the connection"
 	case errors.Is(cause, wire.ErrWriteBlocked):
-		return ByWall, "the " + side.String() + " stopped reading"
+		return ByWall, "the " + side.String() + " stopped reading for write_timeout"
 	case panicked, errors.Is(cause, wire.ErrStopped), errors.Is(cause, wire.ErrFrameStalled), errors.Is(cause, wire.ErrOverBudget):
 		return ByWall, cause.Error()
 	default:

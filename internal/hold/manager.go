@@ -10,6 +10,7 @@ package hold
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -152,11 +153,18 @@ func (m *Manager) Err() error {
 		return store.ErrLeaseLost
 	case err != nil:
 		return *err
-	case m.host.space.full.Load():
+	case m.host.space.diskFull.Load():
 		return store.ErrFull
+	case m.host.space.full.Load():
+		return errAtLimit
 	}
 	return nil
 }
+
+var errAtLimit = errors.New("the store is full: its queues have reached max_total_bytes")
+
+// QueuedBytes returns the size of all messages in this node's queues.
+func (m *Manager) QueuedBytes() int64 { return m.host.space.queuedBytes.Load() }
 
 // MostSessions returns how many sessions the identity has that has most on this node.
 func (m *Manager) MostSessions() int { return m.host.identities.most() }

@@ -96,7 +96,7 @@ func (r *Relay) silenceLimit() wire.Instant {
 // are incomplete or are left unread.
 func (r *Relay) pingDue() wire.Instant {
 	keepAlive := r.peer.Protocol.KeepAlive()
-	if keepAlive == 0 || !r.peer.Protocol.Connected() || r.silence.LastHeard() <= r.toldBroker && r.ReadsClient() && !r.starved {
+	if keepAlive == 0 || !r.peer.Protocol.Connected() || r.silence.LastHeard() <= r.toldBroker && r.ReadsClient() && !r.unfinished {
 		return 0
 	}
 	return r.toldBroker.Add(keepAlive)

@@ -67,7 +67,7 @@ type Relay struct {
 	enhancedAuth bool
 	early        bool // a frame waits for the CONNACK
 	congested    bool
-	starved      bool // the client is not read until there is memory for its frame
+	unfinished   bool // part of a frame has come from the client, and the rest may wait for memory
 	brokerUnread bool
 	testing      [2]bool // by side: its next frame waits for a payload test
 	ended        bool
@@ -98,7 +98,6 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 	out.now = now
 	if from == client {
 		r.silence.Heard(now)
-		r.starved = false
 	}
 	for consumed < len(data) && !r.ended {
 		rest := data[consumed:]
@@ -112,6 +111,7 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 		consumed += out.frame.Size
 	}
 	if from == client {
+		r.unfinished = consumed < len(data)
 		r.window.giveBackUnused()
 	}
 	r.window.settle()
@@ -163,10 +163,7 @@ func (r *Relay) SetCongested(congested bool, now wire.Instant) {
 }
 
 // Starved says that one side's frame waits for memory.
-func (r *Relay) Starved(side validate.Direction) {
-	r.starved = r.starved || side == client
-	r.peer.Starved(side)
-}
+func (r *Relay) Starved(side validate.Direction) { r.peer.Starved(side) }
 
 // mustWait reports whether the client's next frame has to wait.
 func (r *Relay) mustWait(next packet.Type) bool {

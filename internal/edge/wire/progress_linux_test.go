@@ -40,3 +40,25 @@ func TestPartOfATLSRecordCountsAsProgress(t *testing.T) {
 		}
 	})
 }
+
+func TestAReaderThatTheKernelSeesMoveGetsMoreTime(t *testing.T) {
+	withBudget(t, time.Hour, func(r rig, _ *budget.Pool) {
+		c, _, far := r.framed(budget.FromClient, func() {})
+		defer far.Close()
+		r.send(far, "\xc0\x00")
+		c.Write(make([]byte, 2*largeSize))
+		rounds := &warden{driver: r.driver, every: time.Second}
+		r.until("a round to move the deadline while no write does", func() bool {
+			state := func() (Instant, uint32) {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				return c.deadline, c.account.sent
+			}
+			r.expect(far, string(make([]byte, 4<<10)))
+			deadline, sent := state()
+			rounds.round()
+			later, sentLater := state()
+			return later > deadline && sentLater == sent
+		})
+	})
+}

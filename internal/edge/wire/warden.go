@@ -37,6 +37,7 @@ type watch struct {
 	// silent counts the rounds for which received has stayed the same.
 	received uint32
 	silent   int
+	sent     uint32
 	// slow counts the rounds since moved was last raised by minProgress.
 	moved uint32
 	slow  int
@@ -92,13 +93,16 @@ func (w *warden) visit(c *Conn, was watch) (held int) {
 	if !known {
 		p = a.progress
 	}
-	now := watch{received: p.received, moved: p.received + p.sent, handled: a.received + a.sent}
+	now := watch{received: p.received, sent: p.sent, moved: p.received + p.sent, handled: a.received + a.sent}
 	isClient, owesFrame := a.class == budget.FromClient, a.unfinished && !a.waits && !c.paused && !c.closing
 	if isClient && owesFrame && now.received == was.received && now.handled == was.handled {
 		now.silent = was.silent + 1
 	}
 	if isClient && (owesFrame || a.backlog > 0) && now.moved-was.moved < minProgress && now.handled-was.handled < minProgress {
 		now.moved, now.slow = was.moved, was.slow+1
+	}
+	if c.blocked && !c.closing && now.sent != was.sent {
+		c.allow(c.writeLimit()) // the socket wakes the writer only once much has gone
 	}
 	if a.waits {
 		now.waited = was.waited + 1

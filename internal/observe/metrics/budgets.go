@@ -6,6 +6,7 @@ const (
 	BudgetFilters             = "filter_bytes"
 	BudgetFiles               = "files"
 	BudgetPendingLogins       = "pending_logins"
+	BudgetQueues              = "queued_bytes"
 	BudgetDeadLetters         = "dead_letter_bytes"
 	BudgetSessionsPerIdentity = "sessions_per_identity" // Used is that of the identity that has most
 )

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os/exec"
 	"regexp"
 	"strconv"
 	"testing"
@@ -62,6 +63,16 @@ func (n *node) metric(prefix string) (sum float64) {
 		sum += value
 	}
 	return sum
+}
+
+// status returns the text of a command that must report trouble.
+func (n *node) status() string {
+	n.t.Helper()
+	text, err := exec.CommandContext(n.t.Context(), testbed.Binary(n.t), "status", "--config", n.ConfigPath).CombinedOutput()
+	if err == nil {
+		n.t.Errorf("status exits with 0:\n%s", text)
+	}
+	return string(text)
 }
 
 func (n *node) used(budget string) int {
