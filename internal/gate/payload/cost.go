@@ -2,7 +2,6 @@ package payload
 
 import (
 	"encoding/json"
-	"regexp/syntax"
 	"strconv"
 	"strings"
 
@@ -16,6 +15,7 @@ const (
 	decodedBytesPerStep = 4
 	formatBytesPerStep  = 2
 	threadBytesPerStep  = 4 // for each thread of a pattern's match
+	movesPerStep        = 2 // of a backtracking match, which is made twice
 
 	decoderSteps   = 16
 	tokenSteps     = 5
@@ -31,14 +31,14 @@ const (
 
 // cost is what the library does for one subschema and one value, without the subschemas below it.
 type cost struct {
-	fixed       int
-	perItem     int
-	perMember   int
-	textThreads int // of pattern
-	nameThreads int // of patternProperties
-	fractions   int // how often a number is turned into one, or computed with
-	format      string
-	dynamic     bool
+	fixed     int
+	perItem   int
+	perMember int
+	onText    pattern // nil without one
+	onNames   []pattern
+	fractions int // how often a number is turned into one, or computed with
+	format    string
+	dynamic   bool
 }
 
 // costOf is told whether any subschema has the library track what was evaluated.
@@ -64,10 +64,10 @@ func costOf(s *jsonschema.Schema, tracked bool) cost {
 		c.format = s.Format.Name
 	}
 	if s.Pattern != nil {
-		c.textThreads = patternThreads(s.Pattern.String())
+		c.onText = s.Pattern.(pattern)
 	}
-	for pattern := range s.PatternProperties {
-		c.nameThreads += patternThreads(pattern.String())
+	for re := range s.PatternProperties {
+		c.onNames = append(c.onNames, re.(pattern))
 	}
 	return c
 }
@@ -93,13 +93,17 @@ func (c *cost) charge(r *run, value any) {
 		nameBytes := 0
 		for name := range value {
 			nameBytes += len(name)
+			for _, p := range c.onNames {
+				p.charge(r.meter, name)
+			}
 		}
 		r.spendEach(len(value), c.perMember)
 		r.spend(nameBytes / scannedBytesPerStep)
-		r.spendEach(1+nameBytes/threadBytesPerStep, c.nameThreads)
 	case string:
 		r.spend(len(value) / scannedBytesPerStep)
-		r.spendEach(1+len(value)/threadBytesPerStep, c.textThreads)
+		if c.onText != nil {
+			c.onText.charge(r.meter, value)
+		}
 		c.chargeFormat(r.meter, value)
 	case json.Number:
 		r.spendEach(c.fractions, fractionSteps(value))
@@ -126,39 +130,4 @@ func fractionSteps(n json.Number) int {
 		exponent, _ = strconv.Atoi(string(n[i+1:])) // checkNumber has read it
 	}
 	return 4 + len(n) + max(exponent, -exponent)/8
-}
-
-// patternThreads bounds how many places of a pattern a match can be at for one byte of the text.
-func patternThreads(pattern string) int {
-	tree, _ := syntax.Parse(pattern, syntax.Perl) // the library has compiled it
-	anchored := tree.Op == syntax.OpConcat && tree.Sub[0].Op == syntax.OpBeginText
-	n, _ := threads(tree, anchored)
-	return n
-}
-
-// threads is told whether re can begin at only one place of the text, and reports whether it has
-// only one length. Under both conditions a repetition is at one of its copies at a time.
-func threads(re *syntax.Regexp, oneStart bool) (n int, oneLength bool) {
-	switch re.Op {
-	case syntax.OpLiteral:
-		if oneStart {
-			return 1, true
-		}
-		return len(re.Rune), true
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpAlternate:
-		oneLength = true
-		for _, sub := range re.Sub {
-			more, fixed := threads(sub, oneStart && (oneLength || re.Op == syntax.OpAlternate))
-			n, oneLength = n+more, oneLength && fixed
-		}
-		return n, oneLength && re.Op != syntax.OpAlternate
-	case syntax.OpRepeat, syntax.OpStar, syntax.OpPlus, syntax.OpQuest:
-		n, oneLength = threads(re.Sub[0], false)
-		if !oneStart || !oneLength {
-			n *= max(1, re.Min, re.Max)
-		}
-		return n + 1, oneLength && re.Op == syntax.OpRepeat && re.Min == re.Max
-	default:
-		return 1, true
-	}
 }

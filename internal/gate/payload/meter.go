@@ -32,13 +32,15 @@ func (m *meter) spendEach(count, steps int) {
 	total := int64(count) * int64(steps)
 	switch m.left -= total; {
 	case m.left < 0:
-		m.stopped = errTooCostly
+		m.stop(errTooCostly)
 	case !m.allowance.Spend(total):
-		m.stopped = errStopped
-	default:
-		return
+		m.stop(errStopped)
 	}
-	panic(m.stopped)
+}
+
+func (m *meter) stop(why error) {
+	m.stopped = why
+	panic(why)
 }
 
 // catch, deferred, turns the meter's own panic into an error.

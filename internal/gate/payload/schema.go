@@ -41,6 +41,7 @@ func LoadSchema(path string) (*Schema, error) {
 func newCompiler() *jsonschema.Compiler {
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(localFiles{})
+	compiler.UseRegexpEngine(compilePattern)
 	compiler.AssertFormat()
 	return compiler
 }

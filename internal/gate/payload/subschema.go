@@ -3,7 +3,6 @@ package payload
 import (
 	"maps"
 	"reflect"
-	"regexp/syntax"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -158,12 +157,4 @@ func (p propertyNames) Validate(ctx *jsonschema.ValidatorContext, value any) {
 			return
 		}
 	}
-}
-
-// parseRegex accepts what regexp.Compile does, without building a program of up to 128 MiB.
-func parseRegex(value any) (err error) {
-	if text, ok := value.(string); ok {
-		_, err = syntax.Parse(text, syntax.Perl)
-	}
-	return err
 }

@@ -77,6 +77,14 @@ var workCases = []struct{ name, schema, payload, want string }{
 	{"wide pattern", `{"pattern": "[ab]{1000}c"}`, `"` + strings.Repeat("a", 250_000) + `"`, tooCostly},
 	{"wide pattern, short text", `{"pattern": "[ab]{100}c"}`, `"` + strings.Repeat("a", 20_000) + `"`, "at #/pattern"},
 	{"wide pattern on a name", `{"propertyNames": {"pattern": "[ab]{1000}c"}}`, `{"` + strings.Repeat("a", 250_000) + `": 1}`, tooCostly},
+	{"lookahead", `{"items": {"pattern": "^P(?=[0-9T])([0-9]+D)?$"}}`, `["P30D", "P1D"]`, fits},
+	{"lookahead, long text", `{"pattern": "^(?!.*[.][.])[a-z.]+$"}`, `"` + strings.Repeat("abc.", 10_000) + `"`, fits},
+	{"exponential pattern", `{"pattern": "^(?=a)(a|aa)+$"}`, `"` + strings.Repeat("a", 80) + `!"`, tooCostly},
+	{"exponential pattern on a name", `{"patternProperties": {"^(?=a)(a|aa)+$": true}}`, `{"` + strings.Repeat("a", 80) + `!": 1}`, tooCostly},
+	{"quadratic pattern", `{"pattern": "(?=\\p{L}*1)"}`, `"` + strings.Repeat("é", 2500) + `"`, tooCostly},
+	{"backreferences", `{"pattern": "(.+)(.+)\\2\\1!"}`, `"` + strings.Repeat("a", 5000) + `"`, tooCostly},
+	{"deep pattern", `{"pattern": "^(?=a)(ab|c)*$"}`, `"` + strings.Repeat("ab", 20_000) + `"`, tooCostly},
+	{"folded dots as payload", `{"format": "regex"}`, `"(?=a)(?i:` + strings.Repeat(".", 900) + `)"`, fits},
 	{"patterns as payload", `{"items": {"format": "regex"}}`, arrayOf(`"(?i)[B-\\x{1E942}]"`), tooCostly},
 }
 
