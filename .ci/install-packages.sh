@@ -24,6 +24,7 @@ else
 	need chromium chromium
 	need promtool prometheus prometheus
 	need git git
+	need openssl openssl
 	need node nodejs
 	need npm npm
 	need zsh zsh

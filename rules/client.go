@@ -26,6 +26,9 @@ type Certificate struct {
 	Issuer      string   `json:"issuer,omitempty"`
 	Serial      string   `json:"serial,omitempty"`      // lower-case hex
 	Fingerprint string   `json:"fingerprint,omitempty"` // SHA-256, lower-case hex
+	// IssuerKey tells CAs of one name apart: the SHA-256 of the issuer's public key, in lower-case hex.
+	// It is empty in a session that an older version stored.
+	IssuerKey string `json:"issuer_key,omitempty"`
 }
 
 // Message is a PUBLISH or a will. Its slices are only read, and never kept.

@@ -11,6 +11,7 @@ import (
 	"github.com/pires/go-proxyproto"
 	"github.com/pires/go-proxyproto/tlvparse"
 
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
 )
 
@@ -40,7 +41,7 @@ func (p *pool) connect(ctx context.Context, target *url.URL, origin Origin, wrap
 // secure sends the PROXY header and starts TLS, where each is wanted.
 func (p *pool) secure(ctx context.Context, conn net.Conn, target *url.URL, origin Origin) (net.Conn, error) {
 	if p.ProxyProtocol != 0 {
-		header, err := proxyHeader(p.ProxyProtocol, origin)
+		header, err := proxyHeader(p.ProxyProtocol, origin, conn)
 		if err == nil {
 			// A fresh socket's buffer always has room for it.
 			_, err = header.WriteTo(conn)
@@ -59,39 +60,59 @@ func (p *pool) secure(ctx context.Context, conn net.Conn, target *url.URL, origi
 	if cfg.ServerName == "" {
 		cfg.ServerName = target.Hostname()
 	}
+	if verify := cfg.VerifyConnection; verify != nil {
+		// crypto/tls would leave the name empty for an IP address.
+		cfg.VerifyConnection = func(state tls.ConnectionState) error {
+			state.ServerName = cfg.ServerName
+			return verify(state)
+		}
+	}
 	client := tls.Client(conn, cfg)
 	if err := client.HandshakeContext(ctx); err != nil {
-		return nil, fmt.Errorf("TLS handshake: %w", err)
+		return nil, fmt.Errorf("TLS handshake: %w", pki.ExplainBroker(err))
 	}
 	return client, nil
 }
 
-// proxyHeader describes the client, or a connection of our own if there is none.
-func proxyHeader(version byte, origin Origin) (*proxyproto.Header, error) {
-	if !origin.Remote.IsValid() {
-		return proxyproto.HeaderProxyFromAddrs(version, nil, nil), nil
+// proxyHeader describes the client, or conn itself if there is none. The protocol has a header without
+// addresses for that, on which mosquitto hangs up.
+func proxyHeader(version byte, origin Origin, conn net.Conn) (*proxyproto.Header, error) {
+	source, destination := conn.LocalAddr(), conn.RemoteAddr()
+	if origin.Remote.IsValid() {
+		source = net.TCPAddrFromAddrPort(origin.Remote)
 	}
-	local := &net.TCPAddr{IP: net.IPv4zero}
 	if origin.Local.IsValid() {
-		local = net.TCPAddrFromAddrPort(origin.Local)
+		destination = net.TCPAddrFromAddrPort(origin.Local)
 	}
-	header := proxyproto.HeaderProxyFromAddrs(version, net.TCPAddrFromAddrPort(origin.Remote), local)
-	if version == 1 || origin.CertName == "" {
+	header := proxyproto.HeaderProxyFromAddrs(version, source, destination)
+	if version == 1 || !origin.TLS && !origin.probe && origin.CertName == "" {
 		return header, nil
 	}
-	ssl, err := tlvparse.PP2SSL{
-		Client: tlvparse.PP2_BITFIELD_CLIENT_SSL | tlvparse.PP2_BITFIELD_CLIENT_CERT_CONN | tlvparse.PP2_BITFIELD_CLIENT_CERT_SESS,
-		TLV: []proxyproto.TLV{
-			// Readers insist on this field. A link outlives the handshake that
-			// it would describe, so it names no number.
-			{Type: proxyproto.PP2_SUBTYPE_SSL_VERSION, Value: []byte("TLS")},
-			{Type: proxyproto.PP2_SUBTYPE_SSL_CN, Value: []byte(origin.CertName)},
-		},
-	}.Marshal()
+	ssl, err := describeTLS(origin).Marshal()
 	if err != nil {
 		return nil, err
 	}
 	return header, header.SetTLVs([]proxyproto.TLV{ssl})
+}
+
+// describeTLS lets a probe pass for a client with a certificate that names no one, since a broker may
+// hang up on all others before it reads their CONNECT.
+func describeTLS(origin Origin) tlvparse.PP2SSL {
+	ssl := tlvparse.PP2SSL{
+		Client: tlvparse.PP2_BITFIELD_CLIENT_SSL,
+		Verify: 1, // anything but 0, which stands for a verified certificate
+		// Readers insist on this field. A link outlives the handshake that
+		// it would describe, so it names no number.
+		TLV: []proxyproto.TLV{{Type: proxyproto.PP2_SUBTYPE_SSL_VERSION, Value: []byte("TLS")}},
+	}
+	if origin.probe || origin.CertName != "" {
+		ssl.Client |= tlvparse.PP2_BITFIELD_CLIENT_CERT_CONN | tlvparse.PP2_BITFIELD_CLIENT_CERT_SESS
+		ssl.Verify = 0
+	}
+	if origin.CertName != "" {
+		ssl.TLV = append(ssl.TLV, proxyproto.TLV{Type: proxyproto.PP2_SUBTYPE_SSL_CN, Value: []byte(origin.CertName)})
+	}
+	return ssl
 }
 
 // expired reports whether the caller gave up, which says nothing about the

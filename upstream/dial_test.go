@@ -101,27 +101,51 @@ func TestProxyHeader(t *testing.T) {
 		origin  upstream.Origin
 		want    string
 	}{
-		{1, upstream.Origin{Remote: v4, Local: local, CertName: "d1"}, `v1 192.0.2.7:5000 ""`},
-		{2, upstream.Origin{Remote: v4, Local: local, CertName: "d1"}, `v2 192.0.2.7:5000 "d1"`},
-		{1, upstream.Origin{Remote: v6, Local: local}, `v1 [2001:db8::7]:5000 ""`},
-		{2, upstream.Origin{Remote: v6}, `v2 [2001:db8::7]:5000 ""`},
-		{1, upstream.Origin{}, `v1 <nil> ""`},
-		{2, upstream.Origin{}, `v2 <nil> ""`},
+		{1, upstream.Origin{Remote: v4, Local: local, CertName: "d1"}, `v1 192.0.2.7:5000 plain ""`},
+		{2, upstream.Origin{Remote: v4, Local: local, CertName: "d1"}, `v2 192.0.2.7:5000 verified "d1"`},
+		{2, upstream.Origin{Remote: v4, Local: local, TLS: true}, `v2 192.0.2.7:5000 TLS ""`},
+		{1, upstream.Origin{Remote: v6, Local: local}, `v1 [2001:db8::7]:5000 plain ""`},
+		{2, upstream.Origin{Remote: v6}, `v2 [2001:db8::7]:5000 plain ""`},
+		{1, upstream.Origin{}, `v1 itself plain ""`},
+		{2, upstream.Origin{}, `v2 itself plain ""`},
 	} {
-		s := startServer(t, func(conn net.Conn) {
-			header, err := proxyproto.Read(bufio.NewReader(conn))
-			if err != nil {
-				fmt.Fprint(conn, err)
-				return
-			}
-			tlvs, _ := header.TLVs()
-			ssl, _ := tlvparse.FindSSL(tlvs)
-			name, _ := ssl.ClientCN()
-			fmt.Fprintf(conn, "v%d %v %q", header.Version, header.SourceAddr, name)
-		})
+		s := startServer(t, func(conn net.Conn) { fmt.Fprint(conn, readHeader(conn)) })
 		got, err := io.ReadAll(dial(t, newUpstream(t, upstream.Config{URLs: urls("mqtt", s.addr), ProxyProtocol: tc.version}), tc.origin))
 		if string(got) != tc.want {
 			t.Errorf("the broker read %s (%v), want %s", got, err, tc.want)
 		}
 	}
+}
+
+// mosquitto 2.1 hangs up on a header without addresses. It can be set to hang up on one without TLS,
+// or without a certificate.
+func TestProxyHeaderOfAProbe(t *testing.T) {
+	t.Parallel()
+	for version, want := range map[byte]string{1: `v1 itself plain ""`, 2: `v2 itself verified ""`} {
+		read := make(chan string, 1)
+		s := startServer(t, func(conn net.Conn) { read <- readHeader(conn) })
+		newUpstream(t, upstream.Config{URLs: urls("mqtt", s.addr), ProxyProtocol: version, HealthCheck: upstream.CheckMQTT, HealthInterval: time.Hour})
+		if got := <-read; got != want {
+			t.Errorf("the broker read %s, want %s", got, want)
+		}
+	}
+}
+
+func readHeader(conn net.Conn) string {
+	header, err := proxyproto.Read(bufio.NewReader(conn))
+	if err != nil {
+		return err.Error()
+	}
+	source := strings.Replace(fmt.Sprint(header.SourceAddr), conn.RemoteAddr().String(), "itself", 1)
+	tlvs, _ := header.TLVs()
+	ssl, _ := tlvparse.FindSSL(tlvs)
+	name, _ := ssl.ClientCN()
+	security := "plain"
+	if ssl.ClientSSL() {
+		security = "TLS"
+	}
+	if ssl.ClientSSL() && ssl.ClientCertSess() && ssl.Verified() {
+		security = "verified"
+	}
+	return fmt.Sprintf("v%d %s %s %q", header.Version, source, security, name)
 }

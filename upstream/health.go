@@ -144,7 +144,7 @@ func (p *pool) needsProbe(h Health) bool {
 const probeDrain = time.Second
 
 func (p *pool) probe(ctx context.Context, target *url.URL, wasSilent bool) error {
-	conn, err := p.connect(ctx, target, Origin{}, nil)
+	conn, err := p.connect(ctx, target, Origin{probe: true}, nil)
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,10 @@ type Origin struct {
 	// Remote, Local and CertName go into the PROXY header, if one is sent.
 	Remote, Local netip.AddrPort
 	CertName      string
+	// TLS says that the client came over TLS, for a PROXY header of version 2. A CertName implies it.
+	TLS bool
+
+	probe bool
 }
 
 // Name returns the name in the upstream's Config.

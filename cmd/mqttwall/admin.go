@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/admin"
@@ -68,11 +68,11 @@ func (f *adminFlags) baseURL(cfg config.Admin) (string, error) {
 
 func (f *adminFlags) trust(cfg config.Admin) (*tls.Config, error) {
 	if f.CAFile != "" {
-		roots, err := pki.LoadCertificates(f.CAFile)
+		roots, err := pki.LoadRoots(f.CAFile, pki.ForServers)
 		if err != nil {
 			return nil, fmt.Errorf("--ca-file: %w", err)
 		}
-		return &tls.Config{RootCAs: pki.Pool(roots)}, nil
+		return &tls.Config{RootCAs: roots}, nil
 	}
 	if cfg.CertFile == "" || f.URL != "" {
 		return &tls.Config{}, nil
@@ -80,7 +80,7 @@ func (f *adminFlags) trust(cfg config.Admin) (*tls.Config, error) {
 	// The certificate seldom names the address in listen, so it is pinned instead.
 	chain, err := pki.LoadCertificates(string(cfg.CertFile))
 	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		if !bytes.Equal(state.PeerCertificates[0].Raw, chain[0].Raw) {
+		if !slices.ContainsFunc(chain, state.PeerCertificates[0].Equal) {
 			return fmt.Errorf("its certificate is not the one in %s", cfg.CertFile)
 		}
 		return nil

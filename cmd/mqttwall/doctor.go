@@ -27,6 +27,9 @@ type doctorCmd struct {
 	KeyFile      string `type:"path" placeholder:"FILE" help:"Its key."`
 	ServerName   string `placeholder:"NAME" help:"The name in the broker's certificate (default: the URL's host)."`
 
+	AllowCommonName bool   `help:"Accept a broker's certificate that has its name as the common name, and not as a SAN."`
+	Fingerprint     string `placeholder:"SHA256" help:"Accept only the certificate with this fingerprint, whatever its CA, names and dates."`
+
 	ClientIDPrefix string        `name:"client-id-prefix" default:"mwdoctor" help:"How its client ids start."`
 	TopicPrefix    string        `default:"mqttwall/doctor" help:"How its topics start."`
 	Timeout        time.Duration `default:"10s" help:"How long to wait for each answer."`
@@ -74,7 +77,10 @@ func (c *doctorCmd) options() doctor.Options {
 	options := doctor.Options{
 		Target: doctor.Target{
 			URL: c.URL,
-			TLS: doctor.TLS{CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, ServerName: c.ServerName},
+			TLS: doctor.TLS{
+				CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, ServerName: c.ServerName,
+				AllowCommonName: c.AllowCommonName, Fingerprint: c.Fingerprint,
+			},
 		},
 		Version:  probe.Versions[c.MQTTVersion],
 		Username: c.Username, Password: c.Password,

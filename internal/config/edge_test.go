@@ -37,6 +37,7 @@ func TestEdgeMistakesAreExplained(t *testing.T) {
 	ca := testca.New(t, "root")
 	cert, other := ca.Server(pki.ECDSA), ca.Server(pki.ECDSA)
 	files, automatic := aTLSListener+cert.TOML(), aTLSListener+aDomain
+	secure := aListener + "[[upstream]]\nurl = \"mqtts://broker.test\"\n[upstream.tls]\n"
 	for _, tc := range [][2]string{
 		{aListener + aListener, "listener[2].url: listener[1] already has the address"},
 		{aListener + `paths = ["/mqtt"]`, "paths: is for ws and wss only"},
@@ -71,6 +72,9 @@ func TestEdgeMistakesAreExplained(t *testing.T) {
 		{aListener + anUpstream + anUpstream, "name: must be set when there are several"},
 		{aListener + anUpstream + "cert_as_username = true", "would refuse every client"},
 		{aListener + anUpstream + "[upstream.tls]\nserver_name = \"a\"", "has no effect unless"},
+		{secure + `fingerprints = ["AB:CD"]`, "is not the 64 hex digits"},
+		{secure + `fingerprints = []`, "fingerprints: cannot be empty"},
+		{secure + fmt.Sprintf("fingerprints = [%q]\nca_file = %q", pki.Fingerprint(cert.Leaf), ca.CertFile), "cannot be combined with ca_file"},
 		{aListener + "[[route]]\nupstream = \"mian\"", `did you mean "main"`},
 		{aListener + "[[route]]\nupstream = \"main\"\nlisteners = [\"web\"]", `no listener is named "web"`},
 	} {

@@ -36,7 +36,7 @@ type ListenerTLS struct {
 	ClientCAFile Path `toml:"client_ca_file"`
 	// ClientAuth says whether a client must show a certificate, once client_ca_file is set.
 	ClientAuth string `toml:"client_auth" default:"required" oneof:"required,optional"`
-	// CRLFile holds revocation lists in PEM, or one in DER. A change ends the connections
+	// CRLFile holds revocation lists in PEM or DER. A change ends the connections
 	// and links of the clients that it revokes.
 	CRLFile Path `toml:"crl_file"`
 	// ClientName is the part of a client certificate that names its holder: the common name,
@@ -48,9 +48,9 @@ type ListenerTLS struct {
 
 // KeyPair is a certificate and its key, read again whenever the files change.
 type KeyPair struct {
-	// CertFile holds the certificate in PEM, followed by its intermediates.
+	// CertFile holds the certificate and its intermediates, in any order.
 	CertFile Path `toml:"cert_file"`
-	// KeyFile holds its private key in PEM, without a passphrase.
+	// KeyFile holds its private key, without a passphrase.
 	KeyFile Path `toml:"key_file"`
 }
 
@@ -170,7 +170,7 @@ func (t *ListenerTLS) checkClients(p problems) {
 		}
 		return
 	}
-	if _, err := pki.LoadCertificates(string(t.ClientCAFile)); err != nil {
+	if _, err := pki.LoadRoots(string(t.ClientCAFile), pki.ForClients); err != nil {
 		p.Errorf("client_ca_file", "%v", err)
 	} else if trust, err := pki.LoadTrust(string(t.ClientCAFile), string(t.CRLFile)); err != nil {
 		p.Errorf("crl_file", "%v", err)

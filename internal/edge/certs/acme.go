@@ -112,11 +112,11 @@ func issuerTemplate(cfg *config.Config, logger *zap.Logger) (certmagic.ACMEIssue
 		template.ExternalAccount = &acmeapi.EAB{KeyID: settings.EABKeyID, MACKey: string(settings.EABKey)}
 	}
 	if settings.CAFile != "" {
-		roots, err := pki.LoadCertificates(string(settings.CAFile))
+		roots, err := pki.LoadRoots(string(settings.CAFile), pki.ForServers)
 		if err != nil {
 			return template, err
 		}
-		template.TrustedRoots = pki.Pool(roots)
+		template.TrustedRoots = roots
 	}
 	// certmagic tries to bind the challenge's address, finds it taken by us,
 	// and leaves the answers to us.
@@ -173,12 +173,15 @@ func (a *acme) order(ctx context.Context) {
 		if begun == nil {
 			var domainCtx context.Context
 			domainCtx, a.domains[domain] = context.WithCancel(ctx) // setDomains or close ends it.
-			a.working.Go(func() { a.obtain(domainCtx, domain) })
+			a.working.Go(func() {
+				a.obtain(domainCtx, domain)
+				a.renewInTime(domainCtx, domain)
+			})
 		}
 	}
 }
 
-// obtain returns once each cache has the domain; from then on the cache renews.
+// obtain returns once each cache has the domain, or ctx has ended.
 // It stands in for ManageAsync, which gives up for good if storage is away.
 func (a *acme) obtain(ctx context.Context, domain string) {
 	for _, k := range a.keepers {
@@ -196,12 +199,6 @@ func (a *acme) obtain(ctx context.Context, domain string) {
 			}
 			if !pause(ctx, a.renewCheck) {
 				return
-			}
-		}
-		// The cache's own first look is an interval away.
-		if cert := k.certificate(domain); cert != nil && !unexpired(cert) {
-			if err := k.cache.RenewManagedCertificates(ctx); err != nil {
-				a.log.Error().Err(err).Msg("cannot renew certificates")
 			}
 		}
 	}

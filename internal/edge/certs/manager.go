@@ -16,7 +16,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/config"
-	"github.com/mqttwall/mqttwall/internal/edge/pki"
 )
 
 // filePoll is how often files are looked at. Polling, unlike change events,
@@ -32,7 +31,7 @@ type Options struct {
 	// Revoked is called after a revocation list may have changed on disk.
 	Revoked func()
 	Log     zerolog.Logger
-	// RenewCheck is how often ACME certificates are looked at; the default is a
+	// RenewCheck is the longest time between two looks at an ACME certificate; the default is a
 	// minute. One with less than five such intervals left is always due.
 	RenewCheck time.Duration
 }
@@ -209,12 +208,8 @@ func (m *Manager) Certificates() []Info {
 	for _, s := range m.current() {
 		for _, cert := range s.source.certificates() {
 			leaf := cert.Leaf
-			names := pki.Names(leaf)
-			if len(names) == 0 {
-				names = []string{leaf.Subject.CommonName}
-			}
 			all = append(all, Info{
-				Listener: s.name, Source: s.source.kind(), Names: names, KeyType: keyTypeOf(leaf),
+				Listener: s.name, Source: s.source.kind(), Names: namesOf(leaf), KeyType: keyTypeOf(leaf),
 				Issuer: leaf.Issuer.String(), Serial: leaf.SerialNumber.Text(16), NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter,
 			})
 		}
@@ -222,12 +217,15 @@ func (m *Manager) Certificates() []Info {
 	return all
 }
 
-// Ready names the listeners that have no valid certificate to serve.
+// Ready names the listeners that have no valid certificate, or serve one that has expired.
 func (m *Manager) Ready() error {
 	var errs []error
 	for _, s := range m.current() {
-		if !slices.ContainsFunc(s.source.certificates(), unexpired) {
+		all := s.source.certificates()
+		if !slices.ContainsFunc(all, unexpired) {
 			errs = append(errs, fmt.Errorf("listener %s has no valid certificate", s.name))
+		} else if leaf := servedExpired(all); leaf != nil {
+			errs = append(errs, fmt.Errorf("listener %s serves an expired %s certificate for %s", s.name, keyTypeOf(leaf), namesOf(leaf)[0]))
 		}
 	}
 	return errors.Join(errs...)

@@ -3,7 +3,6 @@ package certs
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -86,17 +85,11 @@ func (s *Server) Config(hello *tls.ClientHelloInfo) *tls.Config {
 }
 
 func (s *Server) refuseRevoked(state tls.ConnectionState) error {
-	trust := s.trust.Value()
-	for _, cert := range slices.Concat(state.VerifiedChains...) {
-		if trust.RevokedCertificate(cert) {
-			return fmt.Errorf("the certificate of %q with serial number %x is revoked", cert.Subject, cert.SerialNumber)
-		}
-	}
-	return nil
+	return s.trust.Value().CheckChains(state.VerifiedChains)
 }
 
 // Revoked reports whether the listener's lists revoke a certificate.
-func (s *Server) Revoked(issuer, serial string) bool {
+func (s *Server) Revoked(issuer pki.Issuer, serial string) bool {
 	return s.trust != nil && s.trust.Value().Revoked(issuer, serial)
 }
 

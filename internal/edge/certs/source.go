@@ -75,6 +75,33 @@ func prefer(all []*tls.Certificate, good func(*tls.Certificate) bool) []*tls.Cer
 	return all
 }
 
+// servedExpired returns an expired certificate that choose gives to some client, as no valid one has
+// its type of key and its names. It returns nil if there is none.
+func servedExpired(all []*tls.Certificate) *x509.Certificate {
+	for _, old := range all {
+		if unexpired(old) {
+			continue
+		}
+		successors := slices.DeleteFunc(slices.Clone(all), func(c *tls.Certificate) bool {
+			return !unexpired(c) || c.Leaf.PublicKeyAlgorithm != old.Leaf.PublicKeyAlgorithm
+		})
+		uncovered := func(name string) bool {
+			return !slices.ContainsFunc(successors, func(c *tls.Certificate) bool { return c.Leaf.VerifyHostname(name) == nil })
+		}
+		if len(successors) == 0 || slices.ContainsFunc(old.Leaf.DNSNames, uncovered) {
+			return old.Leaf
+		}
+	}
+	return nil
+}
+
+func namesOf(leaf *x509.Certificate) []string {
+	if names := pki.Names(leaf); len(names) > 0 {
+		return names
+	}
+	return []string{leaf.Subject.CommonName}
+}
+
 func unexpired(cert *tls.Certificate) bool { return time.Now().Before(cert.Leaf.NotAfter) }
 
 func keyTypeOf(leaf *x509.Certificate) string {

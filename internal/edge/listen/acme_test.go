@@ -199,6 +199,20 @@ func TestRenewalKeepsClientsConnected(t *testing.T) {
 	}
 }
 
+// The interval is longer than the test may take, so it cannot be what renews.
+func TestShortCertificatesOfBothKindsAreRenewedAtTheirOwnPace(t *testing.T) {
+	t.Parallel()
+	ca := testca.StartACME(t, testca.ACMEOptions{Lifetime: 3 * time.Second})
+	e := startIn(t, t.TempDir(), overHTTP(ca, "short.example.test"), listen.Options{RenewCheck: time.Hour})
+	serials := map[string]map[string]bool{"ecdsa": {}, "rsa": {}}
+	testbed.Eventually(t, "two renewals of each", func() bool {
+		for _, c := range e.Certificates() {
+			serials[c.KeyType][c.Serial] = true
+		}
+		return len(serials["ecdsa"]) > 2 && len(serials["rsa"]) > 2
+	})
+}
+
 func TestOutageOfTheCAStopsNoStart(t *testing.T) {
 	t.Parallel()
 	const domain = "outage.example.test"

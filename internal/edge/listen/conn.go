@@ -1,9 +1,7 @@
 package listen
 
 import (
-	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
 	"net"
 	"net/netip"
 
@@ -20,7 +18,9 @@ type Conn struct {
 	Listener string
 	// Remote and Local are those of the PROXY header, if one was believed.
 	Remote, Local netip.AddrPort
-	SNI           string
+	// TLS says that the listener is mqtts or wss.
+	TLS bool
+	SNI string
 	// Cert is the verified client certificate, or nil.
 	Cert *rules.Certificate
 	// CertName is the part of Cert that the listener takes as the client's name.
@@ -40,14 +40,15 @@ func (c *Conn) AllowsClientID(id string) bool {
 	return !c.idMustMatch || c.CertName != "" && id == c.CertName
 }
 
-func describe(cert *x509.Certificate) *rules.Certificate {
-	fingerprint := sha256.Sum256(cert.Raw)
+func describe(chain []*x509.Certificate) *rules.Certificate {
+	cert := chain[0]
 	return &rules.Certificate{
 		Subject:     cert.Subject.String(),
 		CommonName:  cert.Subject.CommonName,
 		SANs:        pki.Names(cert),
 		Issuer:      cert.Issuer.String(),
 		Serial:      cert.SerialNumber.Text(16),
-		Fingerprint: hex.EncodeToString(fingerprint[:]),
+		Fingerprint: pki.Fingerprint(cert),
+		IssuerKey:   pki.IssuerOf(chain).Key,
 	}
 }

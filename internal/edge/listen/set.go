@@ -18,6 +18,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/rules"
 )
@@ -178,7 +179,7 @@ func (s *Set) Addresses() []Address {
 	return all
 }
 
-// Ready names the listeners that have no valid certificate.
+// Ready names the listeners that have no valid certificate, or serve one that has expired.
 func (s *Set) Ready() error { return s.certs.Ready() }
 
 // Certificates lists what the listeners serve.
@@ -193,7 +194,7 @@ func (s *Set) IsRevoked(client rules.Client) bool {
 	var own, ownRevokes, anyRevokes bool
 	for _, l := range s.current() {
 		now := l.settings.Load()
-		revokes := now.certs != nil && now.certs.Revoked(client.Cert.Issuer, client.Cert.Serial)
+		revokes := now.certs != nil && now.certs.Revoked(pki.Issuer{Name: client.Cert.Issuer, Key: client.Cert.IssuerKey}, client.Cert.Serial)
 		anyRevokes = anyRevokes || revokes
 		if now.Name == client.Listener {
 			own, ownRevokes = true, ownRevokes || revokes

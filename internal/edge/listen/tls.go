@@ -11,6 +11,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
+	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 )
 
@@ -64,10 +65,10 @@ func (h *handshake) secure(ctx context.Context) error {
 		_ = server.Close()
 		return errUnremarkable
 	}
-	h.conn.Conn, h.conn.SNI, h.conn.idMustMatch = server, state.ServerName, h.TLS.ClientIDMustMatch
+	h.conn.Conn, h.conn.TLS, h.conn.SNI, h.conn.idMustMatch = server, true, state.ServerName, h.TLS.ClientIDMustMatch
 	if len(state.VerifiedChains) > 0 {
-		leaf := state.PeerCertificates[0]
-		h.conn.Cert, h.conn.CertName = describe(leaf), h.certs.ClientName(leaf)
+		chain := state.VerifiedChains[0]
+		h.conn.Cert, h.conn.CertName = describe(chain), h.certs.ClientName(chain[0])
 	}
 	return nil
 }
@@ -122,9 +123,9 @@ func beforeHello(err error) error {
 func withSubject(err error) error {
 	if failed, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && len(failed.UnverifiedCertificates) > 0 {
 		leaf := failed.UnverifiedCertificates[0]
-		return fmt.Errorf("the certificate of %.80q from %.80q: %w", leaf.Subject, leaf.Issuer, failed.Err)
+		return fmt.Errorf("the certificate of %.80q from %.80q: %w", leaf.Subject, leaf.Issuer, pki.Explain(failed.Err))
 	}
-	return err
+	return pki.Explain(err)
 }
 
 // describeHello is all that an operator has of a device that cannot connect.

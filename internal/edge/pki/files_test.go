@@ -15,7 +15,7 @@ func TestRevocationListsAsPeopleSaveThem(t *testing.T) {
 	first, second := testca.New(t, "first"), testca.New(t, "second")
 	stolen := second.Client("stolen")
 	second.Revoke(stolen)
-	dir := t.TempDir()
+	dir, serial := t.TempDir(), stolen.Leaf.SerialNumber.Text(16)
 	cas := testbed.WriteFile(t, dir, "cas.pem", "\ufeff"+string(testca.Concat(t, second.CertFile, second.KeyFile, first.CertFile)))
 	both := string(testca.Concat(t, first.CRLFile, second.CRLFile))
 	der, _ := pem.Decode(testca.Concat(t, second.CRLFile))
@@ -30,7 +30,7 @@ func TestRevocationListsAsPeopleSaveThem(t *testing.T) {
 		trust, err := pki.LoadTrust(cas, testbed.WriteFile(t, dir, "crl", tc.text))
 		if !strings.Contains(fmt.Sprint(err), tc.want) {
 			t.Errorf("%s: got %v, want %s", name, err, tc.want)
-		} else if err == nil && (!trust.RevokedCertificate(stolen.Leaf) || trust.Revoked("CN=first", stolen.Leaf.SerialNumber.Text(16))) {
+		} else if err == nil && (!trust.Revoked(pki.Issuer{Name: "CN=second"}, serial) || trust.Revoked(pki.Issuer{Name: "CN=first"}, serial)) {
 			t.Errorf("%s: a serial number must be revoked for its own issuer, and no other", name)
 		}
 	}

@@ -54,7 +54,9 @@ func TestTLSWithClientCertificate(t *testing.T) {
 		return cert, testbed.WriteFile(t, dir, name+".pem", string(chain)), testbed.WriteFile(t, dir, name+".key", string(key))
 	}
 	ca, caFile, _ := issue("ca", nil, pki.CATemplate("test", time.Hour))
-	_, serverCert, serverKey := issue("server", ca, pki.LeafTemplate(x509.ExtKeyUsageServerAuth, time.Hour, "broker.test"))
+	withoutSAN := pki.LeafTemplate(x509.ExtKeyUsageServerAuth, time.Hour, "broker.test")
+	withoutSAN.DNSNames = nil
+	server, serverCert, serverKey := issue("server", ca, withoutSAN)
 	_, clientCert, clientKey := issue("client", ca, pki.LeafTemplate(x509.ExtKeyUsageClientAuth, time.Hour, "doctor.test"))
 	testbed.StartMosquitto(t, testbed.MosquittoOptions{Config: fmt.Sprintf(
 		"listener %s 127.0.0.1\ncafile %s\ncertfile %s\nkeyfile %s\nrequire_certificate true",
@@ -65,12 +67,19 @@ func TestTLSWithClientCertificate(t *testing.T) {
 	if _, err := Examine(t.Context(), options); err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("with an unknown CA: %v", err)
 	}
-	options.TLS = TLS{CAFile: caFile, CertFile: clientCert, KeyFile: clientKey, ServerName: "broker.test"}
-	report := examine(t, options)
-	if report.Findings[0].Status != OK || !strings.Contains(report.Upstream, `server_name = "broker.test"`) {
-		t.Error("want a finding, and the TLS settings to paste")
+	pin := pki.Fingerprint(server.Leaf)
+	for want, settings := range map[string]TLS{
+		"server_name = \"broker.test\"\nallow_common_name = true": {CAFile: caFile, ServerName: "broker.test", AllowCommonName: true},
+		fmt.Sprintf("fingerprints = [%q]", pin):                   {Fingerprint: pin},
+	} {
+		settings.CertFile, settings.KeyFile = clientCert, clientKey
+		options.TLS = settings
+		report := examine(t, options)
+		if report.Findings[0].Status != OK || !strings.Contains(report.Upstream, want) {
+			t.Errorf("want a finding, and %s to paste", want)
+		}
+		pasted(t, report)
 	}
-	pasted(t, report)
 }
 
 func TestMendedThroughMqttwall(t *testing.T) {

@@ -30,6 +30,10 @@ type TLS struct {
 	CertFile   string `toml:"cert_file,omitempty"`
 	KeyFile    string `toml:"key_file,omitempty"`
 	ServerName string `toml:"server_name,omitempty"`
+
+	AllowCommonName bool `toml:"allow_common_name,omitempty"`
+	// Fingerprint is the one entry of fingerprints.
+	Fingerprint string `toml:"-"`
 }
 
 // table returns the [[upstream]] table that the report offers, with further lines of settings.
@@ -38,6 +42,9 @@ func (t Target) table(settings string) string {
 	if t.TLS != (TLS{}) {
 		keys, _ := toml.Marshal(t.TLS) // Strings always encode.
 		text += "\n[upstream.tls]\n" + string(keys)
+	}
+	if t.TLS.Fingerprint != "" {
+		text += fmt.Sprintf("fingerprints = [%q]\n", t.TLS.Fingerprint)
 	}
 	return text
 }
@@ -55,9 +62,21 @@ func (t Target) open(timeout time.Duration) (dial dialer, free func(), err error
 	router := upstream.NewRouter(upstream.Routing{Upstreams: []upstream.Config{broker}}, upstream.Hooks{})
 	return func(ctx context.Context) (net.Conn, error) {
 		conn, err := router.All()[0].Dial(ctx, upstream.Origin{})
+		if unnamed, ok := errors.AsType[*pki.CommonNameError](err); ok {
+			return nil, byFlags(unnamed)
+		}
 		// Without the upstream's name, which the user never gave.
 		return conn, cmp.Or(errors.Unwrap(err), err)
 	}, router.Close, nil
+}
+
+// byFlags gives the error's advice for the command line.
+func byFlags(e *pki.CommonNameError) error {
+	flags := "--allow-common-name"
+	if e.OtherName {
+		flags += fmt.Sprintf(" and --server-name %.80q", e.CommonName)
+	}
+	return fmt.Errorf("the broker's certificate has the common name %.80q, and no DNS name as a SAN; give %s, or pin it with --fingerprint %s", e.CommonName, flags, e.Fingerprint)
 }
 
 // upstream names every mistake by what was typed on the command line.
@@ -79,15 +98,30 @@ func (t Target) upstream() (upstream.Config, error) {
 	return upstream.Config{Name: "main", URLs: []*url.URL{address.Std()}, TLS: client}, nil
 }
 
-func (t TLS) load() (client *tls.Config, mistakes []string) {
-	client = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName}
+func (t TLS) trust() (trust pki.BrokerTrust, mistakes []string) {
+	trust.AllowCommonName = t.AllowCommonName
 	if t.CAFile != "" {
-		roots, err := pki.LoadCertificates(t.CAFile)
-		if err != nil {
+		var err error
+		if trust.Roots, err = pki.LoadRoots(t.CAFile, pki.ForServers); err != nil {
 			mistakes = append(mistakes, "--ca-file: "+err.Error())
 		}
-		client.RootCAs = pki.Pool(roots)
 	}
+	if t.Fingerprint == "" {
+		return trust, mistakes
+	}
+	pin, err := pki.ParseFingerprint(t.Fingerprint)
+	if err != nil {
+		mistakes = append(mistakes, "--fingerprint: "+err.Error())
+	} else if t.CAFile != "" || t.AllowCommonName {
+		mistakes = append(mistakes, "--fingerprint: cannot be combined with --ca-file or --allow-common-name")
+	}
+	trust.Fingerprints = []string{pin}
+	return trust, mistakes
+}
+
+func (t TLS) load() (*tls.Config, []string) {
+	trust, mistakes := t.trust()
+	client := trust.ClientConfig(t.ServerName)
 	switch {
 	case t.CertFile == "" && t.KeyFile == "":
 	case t.CertFile == "":
