@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -14,7 +15,15 @@ import (
 const storeLookLimit = 5 * time.Second
 
 type checkCmd struct {
-	Config string `short:"c" required:"" placeholder:"FILE" help:"The config file."`
+	Config string `short:"c" env:"MQTTWALL_CONFIG" placeholder:"FILE" help:"The config file."`
+}
+
+// Validate stands in for the tag "required", which a variable that is set but empty would satisfy.
+func (c *checkCmd) Validate() error {
+	if c.Config == "" {
+		return errors.New("give --config FILE, or set MQTTWALL_CONFIG")
+	}
+	return nil
 }
 
 func (c *checkCmd) Run() error {

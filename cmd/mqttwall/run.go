@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/alecthomas/kong"
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/mqttwall/mqttwall/internal/config"
@@ -15,18 +18,21 @@ import (
 )
 
 type runCmd struct {
-	Config   string `short:"c" placeholder:"FILE" help:"The config file. SIGHUP reads it again."`
+	Config   string `short:"c" env:"MQTTWALL_CONFIG" placeholder:"FILE" help:"The config file. SIGHUP reads it again."`
 	Upstream string `placeholder:"URL" help:"Run without a config file, in front of this broker: mqtt://HOST:PORT."`
 	Listen   string `placeholder:"URL" help:"With --upstream, where devices connect (default: ${default_listen})."`
 	DataDir  string `placeholder:"DIR" help:"With --upstream, where sessions are kept (default: the system's state folder)."`
 }
 
-func (c *runCmd) Validate() error {
+func (c *runCmd) Validate(parsed *kong.Context) error {
+	typed := slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "config" })
 	switch {
 	case c.Config == "" && c.Upstream == "":
 		return errors.New("give either --config FILE or --upstream mqtt://HOST:PORT")
-	case c.Config != "" && c.Upstream+c.Listen+c.DataDir != "":
+	case typed && c.Config != "" && c.Upstream+c.Listen+c.DataDir != "":
 		return errors.New("--upstream, --listen and --data-dir do not go with --config; set them in the file")
+	case c.Upstream == "" && c.Listen+c.DataDir != "":
+		return errors.New("--listen and --data-dir do not go with the file that MQTTWALL_CONFIG names; set them there, or give --upstream")
 	}
 	return nil
 }
@@ -69,8 +75,11 @@ func (c *runCmd) Run(ctx context.Context) error {
 var flagsByKey = map[string]string{"listener": "--listen", "upstream": "--upstream", "data_dir": "--data-dir"}
 
 func (c *runCmd) load() (*proxy.Config, error) {
-	if c.Config != "" {
+	if c.Upstream == "" {
 		return proxy.LoadConfig(c.Config)
+	}
+	if c.Config != "" {
+		fmt.Fprintln(os.Stderr, "mqttwall: warning: --upstream runs without a config file, so MQTTWALL_CONFIG is ignored")
 	}
 	cfg, err := proxy.SimpleConfig(c.Upstream, c.Listen, c.DataDir)
 	if mistakes, ok := errors.AsType[*config.Error](err); ok {
