@@ -2,6 +2,7 @@
 package logging
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -18,22 +19,22 @@ const TimeFormat = "2006-01-02T15:04:05.000Z07:00"
 type Options struct {
 	Level  string // "debug", "info", "warn" or "error"
 	Format string // "text", "json", or else text on a terminal and JSON elsewhere
+	// Threshold, if given, is set to Level, and changes the log's level later on.
+	Threshold *Threshold
 }
 
 // New returns a log on out. Logging never waits for out; stop does, while out
 // keeps taking lines, and must be called before the process exits.
 func New(out io.Writer, o Options) (log zerolog.Logger, stop func()) {
-	level, err := zerolog.ParseLevel(o.Level)
-	if err != nil || level == zerolog.NoLevel {
-		level = zerolog.InfoLevel
-	}
+	threshold := cmp.Or(o.Threshold, new(Threshold))
+	threshold.Set(o.Level)
 	terminal := isTerminal(out)
 	out = Escaping(out)
 	if o.Format == "text" || o.Format != "json" && terminal {
 		out = console(out, terminal)
 	}
 	q := newQueue(out)
-	return stamped(q).Level(level), q.stop
+	return stamped(q).Sample(threshold), q.stop
 }
 
 // stamped adds the time by a hook, as zerolog's own format is a global that an embedding program may set.

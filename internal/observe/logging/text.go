@@ -39,9 +39,19 @@ func Escaping(out io.Writer) io.Writer { return escaping{out} }
 type escaping struct{ out io.Writer }
 
 func (e escaping) Write(text []byte) (int, error) {
+	if _, err := e.out.Write(escape(text, unicode.IsPrint)); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
+// ASCII returns a JSON text with every other character spelt as \uXXXX.
+func ASCII(text []byte) []byte { return escape(text, func(rune) bool { return false }) }
+
+func escape(text []byte, keep func(rune) bool) []byte {
 	escaped := make([]byte, 0, len(text))
 	for _, r := range string(text) {
-		if r < unicode.MaxASCII || unicode.IsPrint(r) {
+		if r < unicode.MaxASCII || keep(r) {
 			escaped = utf8.AppendRune(escaped, r)
 			continue
 		}
@@ -49,10 +59,7 @@ func (e escaping) Write(text []byte) (int, error) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
 		}
 	}
-	if _, err := e.out.Write(escaped); err != nil {
-		return 0, err
-	}
-	return len(text), nil
+	return escaped
 }
 
 // Cells joins the columns of a table with tabs. Text that could pass for several
