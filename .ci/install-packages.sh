@@ -23,6 +23,8 @@ else
 	need mosquitto_pub mosquitto-clients
 	need chromium chromium
 	need promtool prometheus prometheus
+	need rsyslogd rsyslog rsyslog
+	compgen -G '/usr/lib/*/rsyslog/lmnsd_ossl.so' >/dev/null || packages+=(rsyslog-openssl)
 	need git git
 	need openssl openssl
 	need node nodejs

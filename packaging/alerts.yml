@@ -44,6 +44,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write its audit log."
 
+      - alert: MqttwallSyslogDown
+        expr: mqttwall_audit_syslog_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The syslog server takes no audit records from {{ $labels.instance }}, which keeps them while it has room."
+
+      - alert: MqttwallSyslogRecordsLost
+        expr: increase(mqttwall_audit_syslog_lost_records_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} had no room for audit records that its syslog server has not got."
+
       - alert: MqttwallLogLinesDropped
         expr: increase(mqttwall_log_dropped_lines_total[15m]) > 0
         labels: {severity: warning}

@@ -40,7 +40,7 @@ func (s *Server) startAdmin(ctx context.Context) {
 	}
 	s.admin.server.Start(admin.Node{Blocks: s.admin.blocks, Reload: s.ReloadFile, MaxConnections: adminConnections(), Sources: metrics.Sources{
 		Config: s.config.Load, Ready: s.Ready, Certificates: s.listeners.Certificates,
-		Gate: s.gate, Audit: s.audit, Store: s.held.store, Sessions: s.held.sessions, Router: s.router,
+		Gate: s.gate, Audit: s.audit, Syslog: s.syslog, Store: s.held.store, Sessions: s.held.sessions, Router: s.router,
 		Budgets: s.budgetUse, MemoryWaiting: s.budgets.memory.Traffic.Waiting,
 	}})
 }

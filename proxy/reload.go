@@ -24,6 +24,7 @@ func (s *Server) Reload(cfg *Config) (needRestart []string, err error) {
 		return nil, s.reloadFailed(err)
 	}
 	s.config.Store(next)
+	s.logLevel.Set(next.Log.Level)
 	s.router.Update(next.Routing())
 	s.gate.Configure(next.GateSettings())
 	s.configureBudgets(next)

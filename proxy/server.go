@@ -24,6 +24,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
+	"github.com/mqttwall/mqttwall/internal/observe/syslog"
 	"github.com/mqttwall/mqttwall/upstream"
 )
 
@@ -52,7 +53,9 @@ func (a Address) String() string { return a.Scheme + "://" + a.AddrPort.String()
 type Server struct {
 	config      atomic.Pointer[config.Config]
 	log         zerolog.Logger
+	logLevel    logging.Threshold
 	audit       *audit.Log
+	syslog      *syslog.Sender // nil unless the config names a server
 	gate        *gate.Gate
 	driver      *wire.Driver
 	router      *upstream.Router
@@ -132,14 +135,22 @@ func (s *Server) configureDriver(cfg *config.Config) {
 
 func (s *Server) openLogs(cfg *config.Config, o Options) (err error) {
 	var stopLog func()
-	s.log, stopLog = logging.New(cmp.Or[io.Writer](o.Log, os.Stderr), logging.Options{Level: cfg.Log.Level, Format: cfg.Log.Format})
+	s.log, stopLog = logging.New(cmp.Or[io.Writer](o.Log, os.Stderr), logging.Options{
+		Level: cfg.Log.Level, Format: cfg.Log.Format, Threshold: &s.logLevel,
+	})
 	s.onClose(stopLog)
 	s.logWarnings(cfg)
 
-	s.audit, err = audit.Open(audit.Options{
-		Path: string(cfg.Audit.Path), Output: o.Audit, MaxSize: int64(cfg.Audit.MaxSize), MaxFiles: cfg.Audit.MaxFiles, Logger: s.log,
-	})
-	if err != nil {
+	options := audit.Options{
+		Node: cfg.NodeName(), Logger: s.log,
+		Path: string(cfg.Audit.Path), Output: o.Audit, MaxSize: int64(cfg.Audit.MaxSize), MaxFiles: cfg.Audit.MaxFiles,
+	}
+	if cfg.Audit.Syslog != nil {
+		s.syslog = syslog.Start(cfg.Audit.Syslog.Options(options.Node), s.log)
+		s.onClose(s.syslog.Close)
+		options.CopyTo = s.syslog
+	}
+	if s.audit, err = audit.Open(options); err != nil {
 		return err
 	}
 	s.onClose(func() {

@@ -82,7 +82,11 @@ func (c *call) required(name string) (string, error) {
 
 // audit records a change or a disclosure, with the caller's address.
 func (c *call) audit(action, clientID, detail string) {
-	c.log.Write(audit.Record{Event: audit.Admin, Action: action, ClientID: clientID, Remote: remoteOf(c.r), Listener: listenerName, Detail: detail})
+	c.log.Write(c.record(action, clientID, detail))
+}
+
+func (c *call) record(action, clientID, detail string) audit.Record {
+	return audit.Record{Event: audit.Admin, Action: action, ClientID: clientID, Remote: remoteOf(c.r), Listener: listenerName, Detail: detail}
 }
 
 // answer serves f's result as JSON, and bounds its time.

@@ -58,7 +58,7 @@ func (s *Server) kick(c *call) (done api.Done, err error) {
 		return done, failure(http.StatusNotFound, "no such client is connected to this node")
 	}
 	for _, l := range chosen {
-		c.audit("kick", l.Client.ID, fmt.Sprintf("The operator ended the connection from %s.", l.Remote))
+		c.log.Write(c.record("kick", l.Client.ID, fmt.Sprintf("The operator ended the connection from %s.", l.Remote)).WithCert(l.Client.Cert))
 		l.Kick(packet.AdministrativeAction, "the operator ended the connection")
 	}
 	return api.Done{Count: len(chosen)}, nil

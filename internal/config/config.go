@@ -30,8 +30,8 @@ type Config struct {
 	Policy     Policy      `toml:"policy"`
 	Exceptions []Exception `toml:"exception"`
 	Bans       Bans        `toml:"bans"`
-	Audit      Audit       `toml:"audit" restart:"true"`
-	Log        Log         `toml:"log" restart:"true"`
+	Audit      Audit       `toml:"audit"`
+	Log        Log         `toml:"log"`
 	Admin      Admin       `toml:"admin" restart:"true"`
 
 	// File is the absolute path that Load read, and empty for any other source.

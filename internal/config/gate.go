@@ -19,5 +19,6 @@ func (c *Config) GateSettings() gate.Settings {
 		Bans:                 c.BanSettings(),
 		CloseOnDeniedPublish: c.Policy.ClosesOnDeniedPublish(),
 		CloseOverRate:        c.Policy.ClosesOverRate(),
+		AuditConnections:     c.Audit.Connections,
 	}
 }

@@ -45,7 +45,7 @@ func TestDefaults(t *testing.T) {
 	t.Setenv("STATE_DIRECTORY", t.TempDir())
 	c := loadText(t, "")
 	got := fmt.Sprintln(c.Validation.Mode, c.Limits.MaxPacketSize, c.Limits.ConnectTimeout, c.Sessions.Hold, c.Sessions.Expiry, c.Audit, c.Log)
-	if want := "enforce 16MiB 30s persistent 90d { 100MiB 10} {info auto}\n"; got != want {
+	if want := "enforce 16MiB 30s persistent 90d { 100MiB 10 false <nil>} {info auto}\n"; got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
 	if want := filepath.Join(os.Getenv("STATE_DIRECTORY"), "admin.token"); string(c.Admin.TokenFile) != want || len(c.Warnings) > 0 {

@@ -1,13 +1,28 @@
 package config
 
-// Audit says where the audit log goes.
+import (
+	"cmp"
+	"os"
+)
+
+// Audit says where the audit log goes, and what it records.
 type Audit struct {
 	// Path is the file that records are appended to. The default is standard output.
-	Path Path `toml:"path"`
+	Path Path `toml:"path" restart:"true"`
 	// MaxSize is the size at which the file is rotated. 0 leaves rotation to another program.
-	MaxSize Size `toml:"max_size" default:"100MiB"`
+	MaxSize Size `toml:"max_size" default:"100MiB" restart:"true"`
 	// MaxFiles is how many rotated files are kept.
-	MaxFiles int `toml:"max_files" default:"10" min:"1" max:"1000"`
+	MaxFiles int `toml:"max_files" default:"10" min:"1" max:"1000" restart:"true"`
+	// Connections adds a record for each client that connects, and one when its connection ends.
+	Connections bool `toml:"connections"`
+
+	Syslog *Syslog `toml:"syslog" restart:"true"`
+}
+
+// NodeName returns the name that this node's audit records have.
+func (c *Config) NodeName() string {
+	host, _ := os.Hostname() // without one, records name no node
+	return cmp.Or(c.Store.Node, host)
 }
 
 func (a *Audit) check(p problems) {
@@ -24,5 +39,5 @@ type Log struct {
 	// Level is the least severe kind of message that is written.
 	Level string `toml:"level" default:"info" oneof:"debug,info,warn,error"`
 	// Format `auto` is `text` on a terminal and `json` elsewhere.
-	Format string `toml:"format" default:"auto" oneof:"auto,text,json"`
+	Format string `toml:"format" default:"auto" oneof:"auto,text,json" restart:"true"`
 }

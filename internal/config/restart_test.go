@@ -9,10 +9,13 @@ import (
 func TestReloadKeepsAndNamesKeysThatNeedARestart(t *testing.T) {
 	running := loadText(t, "")
 	for text, want := range map[string][]string{
-		"":                                   nil,
-		"[limits]\nconnect_timeout = '5s'":   nil,
-		"[audit]\npath = 'a'\nmax_files = 2": {"audit.path", "audit.max_files"},
-		"data_dir = 'elsewhere'":             {"data_dir"},
+		"":                                        nil,
+		"[limits]\nconnect_timeout = '5s'":        nil,
+		"[audit]\npath = 'a'\nmax_files = 2":      {"audit.path", "audit.max_files"},
+		"[log]\nlevel = 'debug'":                  nil,
+		"[log]\nformat = 'text'":                  {"log.format"},
+		"[audit.syslog]\nurl = 'udp://127.0.0.1'": {"audit.syslog"},
+		"data_dir = 'elsewhere'":                  {"data_dir"},
 	} {
 		next := loadText(t, "validation.mode = 'observe'\n"+text)
 		if got := next.KeepRestartKeys(running); !slices.Equal(got, want) {

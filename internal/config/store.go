@@ -26,7 +26,7 @@ type Store struct {
 	// KeyFile encrypts stored credentials, and private keys in the database. It is made on the
 	// first start, and all nodes need the same one. The default is `store.key` in `data_dir`.
 	KeyFile Path `toml:"key_file"`
-	// Node names this node among those that share the database. The default is the host's name.
+	// Node names this node in audit records, and among those that share the database. The default is the host's name.
 	Node string `toml:"node"`
 	// Lease is how long a silent node keeps its sessions before the others claim them.
 	Lease Duration `toml:"lease" default:"10s" min:"1s" max:"10m"`

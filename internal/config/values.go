@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -25,6 +26,9 @@ func (p *Path) Resolve(dir string) error {
 	if strings.ContainsFunc(path, unicode.IsControl) {
 		return errors.New("holds a control character; " + tomlbind.BackslashHint)
 	}
+	if match := urlStart.FindStringSubmatch(path); match != nil {
+		return notAPath(strings.ToLower(match[1]))
+	}
 	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
 		home, err := os.UserHomeDir()
 		if err != nil {
@@ -38,6 +42,21 @@ func (p *Path) Resolve(dir string) error {
 	path, err := filepath.Abs(path)
 	*p = Path(path)
 	return err
+}
+
+// urlStart wants two letters, since one is a drive on Windows.
+var urlStart = regexp.MustCompile(`^ *([A-Za-z][A-Za-z0-9+.-]+)://`)
+
+// notAPath quotes only the scheme, as the rest of a URL can hold a password.
+func notAPath(scheme string) error {
+	hint := ""
+	switch {
+	case scheme == "file":
+		hint = `; leave out "file://"`
+	case syslogPorts[scheme] != "", strings.HasPrefix(scheme, "syslog"):
+		hint = "; a syslog server for the audit log is the url under [audit.syslog]"
+	}
+	return fmt.Errorf("must name a file or folder on this machine, not a URL (%s://...)%s", scheme, hint)
 }
 
 // ParseDate reads a date or time as the keys of a file do.

@@ -59,3 +59,17 @@ func TestNetworkValues(t *testing.T) {
 		"10.0.0.0/33": "!not an address", "10.*": "!not an address",
 	})
 }
+
+func TestAPathIsNoURL(t *testing.T) {
+	for text, want := range map[string]string{
+		"tcp://127.0.0.1:514": "[audit.syslog]", "syslog+tls://h": "[audit.syslog]", "file:///etc/ca.pem": `leave out "file://"`,
+		" HTTPS://h/ca.pem": "not a URL (https://...)", "postgres://u:hunter2@h/db": "not a URL (postgres://...)",
+		"C://data": "", "logs/tcp://odd": "", "a:b": "",
+	} {
+		path := Path(text)
+		err := path.Resolve(t.TempDir())
+		if got := fmt.Sprint(err); (err == nil) != (want == "") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}

@@ -47,6 +47,8 @@ type Settings struct {
 	CloseOnDeniedPublish bool
 	// CloseOverRate ends the connection of a client that would otherwise be slowed down.
 	CloseOverRate bool
+	// AuditConnections has each accepted client's connect and disconnect audited.
+	AuditConnections bool
 }
 
 // settings are what a Peer is bound to. Replacing them has every Peer bind again.

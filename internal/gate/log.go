@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/trace"
 	"github.com/mqttwall/mqttwall/validate"
 )
@@ -24,6 +25,8 @@ const (
 // Connected logs that the client has been accepted.
 func (p *Peer) Connected() {
 	p.describe(p.gate.log.Info()).Msg("client connected")
+	p.accepted = true
+	p.auditConnection(audit.Record{Event: audit.Connected})
 	p.gate.traceRare(trace.Event{Kind: trace.Connected, Conn: p.serial, Client: p.client})
 }
 
@@ -37,7 +40,16 @@ func (p *Peer) Ended(by Party, why string) {
 		message = "link ended"
 	}
 	p.describe(p.gate.log.Info()).Str("by", string(by)).Str("reason", why).Msg(message)
+	p.auditConnection(audit.Record{Event: audit.Disconnected, By: string(by), Detail: why})
 	p.gate.traceRare(trace.Event{Kind: trace.Ended, Conn: p.serial, Client: p.client, Link: p.link, By: string(by), Why: why})
+}
+
+// auditConnection leaves out links and refused clients, so that each disconnect has its connect.
+func (p *Peer) auditConnection(r audit.Record) {
+	if p.accepted && p.gate.settings.Load().AuditConnections {
+		r.Path = p.entry.path.String()
+		p.Record(r)
+	}
 }
 
 // maxLogged bounds a stranger's text in one field of the log.

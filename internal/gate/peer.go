@@ -28,6 +28,7 @@ type Peer struct {
 	extraWork  int32
 	link       bool
 	inDelivery bool // the frame being judged is a PUBLISH from the broker
+	accepted   bool // Connected has been called
 	watched    bool // by the settings' recorder
 
 	// These are written under the registry's lock, so that listings can read them.
@@ -193,6 +194,7 @@ func (p *Peer) Record(r audit.Record) { p.gate.record(p.serial, &p.client, p.por
 func (g *Gate) record(serial uint64, c *rules.Client, port uint16, r audit.Record) {
 	r.ClientID, r.Username, r.Listener, r.Upstream = c.ID, c.Username, c.Listener, c.Upstream
 	r.Version = c.Version.String()
+	r = r.WithCert(c.Cert)
 	if port != 0 {
 		r.Remote = netip.AddrPortFrom(c.Addr, port)
 	}

@@ -1,6 +1,7 @@
 package listen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
 )
 
@@ -26,13 +28,14 @@ var errUnremarkable = errors.New("nothing to report")
 // handshake takes one connection from accept to the server's handler.
 type handshake struct {
 	*settings
-	opts  *Options
-	raw   net.Conn
-	place *budget.Place
-	undo  []func()
-	conn  Conn
-	check string // the audit log's name for the step under way
-	hello string // describes the TLS ClientHello, once it has come
+	opts    *Options
+	raw     net.Conn
+	place   *budget.Place
+	undo    []func()
+	conn    Conn
+	check   string             // the audit log's name for the step under way
+	hello   string             // describes the TLS ClientHello, once it has come
+	refused *rules.Certificate // what the client showed in a TLS handshake that failed
 }
 
 func (h *handshake) run(ctx context.Context, done func()) {
@@ -138,7 +141,7 @@ func (h *handshake) upgrade(context.Context) error {
 		return nil
 	}
 	h.check = "handshake.websocket"
-	policy := wsconn.Policy{Paths: h.Paths, Origins: h.Origins, OnText: textReporter(h.opts.Audit, h.Name, h.conn.Remote)}
+	policy := wsconn.Policy{Paths: h.Paths, Origins: h.Origins, OnText: textReporter(h.opts.Audit, h.Name, h.conn.Remote, h.conn.Cert)}
 	stream, err := wsconn.Accept(h.conn.Conn, policy)
 	if errors.Is(err, wsconn.ErrNoRequest) {
 		return errUnremarkable
@@ -147,13 +150,13 @@ func (h *handshake) upgrade(context.Context) error {
 	return err
 }
 
-func textReporter(write func(audit.Record), listener string, remote netip.AddrPort) func() {
+func textReporter(write func(audit.Record), listener string, remote netip.AddrPort, cert *rules.Certificate) func() {
 	return func() {
 		v := new(validate.Conn).Raise(validate.WebSocketText, validate.FromClient, "")
 		write(audit.Record{
 			Event: audit.Violation, Check: v.Check.Name(), Spec: v.Spec, Action: v.Action.String(), From: audit.FromClient,
 			Listener: listener, Remote: remote, Detail: v.Detail,
-		})
+		}.WithCert(cert))
 	}
 }
 
@@ -169,7 +172,7 @@ func (h *handshake) report(err error) {
 	h.opts.Audit(audit.Record{
 		Event: audit.Handshake, Check: h.check, Action: "close", From: audit.FromClient,
 		Listener: h.Name, Remote: h.conn.Remote, Detail: fmt.Sprintf("The handshake failed: %.300s.%s", cause, h.hello),
-	})
+	}.WithCert(cmp.Or(h.conn.Cert, h.refused)))
 }
 
 // hungUp reports whether a read failed because the peer closed or reset.

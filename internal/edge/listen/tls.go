@@ -13,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
 	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
+	"github.com/mqttwall/mqttwall/rules"
 )
 
 var errBusy = errors.New("it waited in vain for its turn, as max_handshakes others were under way")
@@ -58,6 +59,7 @@ func (h *handshake) secure(ctx context.Context) error {
 		if !attempt.hasTurn {
 			return errBusy
 		}
+		h.refused = refusedCert(server, err)
 		return withSubject(err)
 	}
 	state := server.ConnectionState()
@@ -117,6 +119,18 @@ func beforeHello(err error) error {
 		return errors.New("the client sent an HTTP request without TLS")
 	}
 	return err
+}
+
+// refusedCert returns nil if the handshake failed before the client showed a certificate.
+func refusedCert(server *tls.Conn, err error) *rules.Certificate {
+	chain := server.ConnectionState().PeerCertificates
+	if failed, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		chain = failed.UnverifiedCertificates
+	}
+	if len(chain) == 0 {
+		return nil
+	}
+	return describe(chain)
 }
 
 // withSubject says whose certificate could not be verified.

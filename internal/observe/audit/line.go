@@ -16,6 +16,7 @@ const (
 	maxText     = 256
 	maxDetail   = 1024
 	maxEvidence = 256
+	maxSerial   = 64 // RFC 5280 allows 40 digits
 	ellipsis    = "…"
 )
 
@@ -23,6 +24,9 @@ func (r *Record) bound() {
 	r.ClientID = logging.Clip(r.ClientID, maxText)
 	r.Username = logging.Clip(r.Username, maxText)
 	r.Topic = logging.Clip(r.Topic, maxText)
+	r.CertSubject = logging.Clip(r.CertSubject, maxText)
+	r.CertIssuer = logging.Clip(r.CertIssuer, maxText)
+	r.CertSerial = logging.Clip(r.CertSerial, maxSerial)
 	r.Detail = logging.Clip(r.Detail, maxDetail)
 	r.Evidence = r.Evidence[:min(len(r.Evidence), maxEvidence)]
 	r.Count = max(r.Count, 1)
@@ -38,6 +42,7 @@ func Verbatim(text string) bool {
 // Line is a line of the log as encoding/json reads it back.
 type Line struct {
 	Time     time.Time `json:"time"`
+	Node     string    `json:"node"`
 	Event    Event     `json:"event"`
 	Check    string    `json:"check"`
 	Rule     string    `json:"rule"`
@@ -51,6 +56,8 @@ type Line struct {
 	Listener string    `json:"listener"`
 	Upstream string    `json:"upstream"`
 	Version  string    `json:"version"`
+	Path     string    `json:"path"`
+	By       string    `json:"by"`
 	Packet   string    `json:"packet"`
 	Topic    string    `json:"topic"`
 	Offset   int       `json:"offset"`
@@ -59,6 +66,11 @@ type Line struct {
 	Count    uint64    `json:"count"`
 	LastTime time.Time `json:"last_time"` // zero unless it differs from Time
 	Folded   string    `json:"folded"`
+
+	CertSubject     string `json:"cert_subject"`
+	CertIssuer      string `json:"cert_issuer"`
+	CertSerial      string `json:"cert_serial"`
+	CertFingerprint string `json:"cert_fingerprint"`
 }
 
 // NamesClient reports whether the line has kept its client id and user name, be they empty.
@@ -72,16 +84,16 @@ func (l *lineList) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func encode(entries []entry) [][]byte {
+func encode(node string, entries []entry) [][]byte {
 	var lines lineList
 	encoder := zerolog.New(logging.Escaping(&lines))
 	for i := range entries {
-		entries[i].writeTo(encoder.Log())
+		entries[i].writeTo(encoder.Log(), node)
 	}
 	return lines
 }
 
-func (e *entry) writeTo(line *zerolog.Event) {
+func (e *entry) writeTo(line *zerolog.Event, node string) {
 	text := func(name, value string) {
 		if value != "" {
 			line.Str(name, value)
@@ -89,6 +101,7 @@ func (e *entry) writeTo(line *zerolog.Event) {
 	}
 	first, last := e.first.UTC().Format(logging.TimeFormat), e.last.UTC().Format(logging.TimeFormat)
 	text("time", first)
+	text("node", node)
 	text("event", string(e.Event))
 	text("check", e.Check)
 	text("rule", e.Rule)
@@ -104,6 +117,12 @@ func (e *entry) writeTo(line *zerolog.Event) {
 	text("listener", e.Listener)
 	text("upstream", e.Upstream)
 	text("version", e.Version)
+	text("path", e.Path)
+	text("cert_subject", e.CertSubject)
+	text("cert_issuer", e.CertIssuer)
+	text("cert_serial", e.CertSerial)
+	text("cert_fingerprint", e.CertFingerprint)
+	text("by", e.By)
 	text("packet", e.Packet)
 	text("topic", e.Topic)
 	if e.Event == Violation && e.fold == foldNothing {

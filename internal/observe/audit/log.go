@@ -38,6 +38,8 @@ var (
 
 // Options configure a Log.
 type Options struct {
+	// Node is the name that every line has.
+	Node string
 	// Path is the file to append to. If it is empty, records go to Output.
 	Path string
 	// Output takes the records when there is no Path; nil means standard output.
@@ -46,12 +48,16 @@ type Options struct {
 	MaxSize int64
 	// MaxFiles is how many rotated files are kept.
 	MaxFiles int
+	// CopyTo, if set, gets the records too, whatever becomes of the file.
+	CopyTo Receiver
 	// Logger is the operational log, which is told when the audit log fails and recovers.
 	Logger zerolog.Logger
 }
 
 // Log is an audit log. It is safe for concurrent use, and a nil *Log discards records.
 type Log struct {
+	node      string
+	copier    *copier // nil without Options.CopyTo
 	logger    zerolog.Logger
 	observers atomic.Pointer[[]func(Record)]
 	out       output // only the writing goroutine uses it
@@ -77,8 +83,11 @@ type Log struct {
 // fails, such as a FIFO without a reader, gives a log that is failing until it does open.
 func Open(o Options) (*Log, error) {
 	l := &Log{
-		logger: o.Logger, out: outputFor(o), wake: make(chan struct{}, 1), reopens: make(chan struct{}, 1),
+		node: o.Node, logger: o.Logger, out: outputFor(o), wake: make(chan struct{}, 1), reopens: make(chan struct{}, 1),
 		closing: make(chan struct{}), flushes: make(chan chan error), done: make(chan struct{}),
+	}
+	if o.CopyTo != nil {
+		l.copier = startCopier(o.Node, o.CopyTo)
 	}
 	var err error
 	tried := make(chan struct{})
@@ -132,8 +141,12 @@ func (l *Log) Write(r Record) {
 		}
 	}
 	l.mu.Lock()
-	isNew := l.table.add(r, time.Now())
+	now := time.Now()
+	isNew := l.table.add(r, now)
 	l.mu.Unlock()
+	if l.copier != nil {
+		l.copier.add(r, now)
+	}
 	if isNew {
 		signal(l.wake)
 	}
@@ -162,6 +175,9 @@ func (l *Log) Close() (err error) {
 	}
 	l.closeOnce.Do(func() {
 		close(l.closing)
+		if l.copier != nil {
+			l.copier.close()
+		}
 		ended := l.watch.Await(l.done, stall.MaxWait)
 		spilled := l.spill()
 		if ended {

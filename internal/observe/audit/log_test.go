@@ -213,7 +213,7 @@ func TestClientTextIsBoundedAndStaysText(t *testing.T) {
 }
 
 func TestFailureAtAnyByteIsReportedAndRecoveredFrom(t *testing.T) {
-	length := len(encode([]entry{{Record: from("0")}})[0])
+	length := len(encode("", []entry{{Record: from("0")}})[0])
 	for room := range length + 2 {
 		synctest.Test(t, func(t *testing.T) {
 			var out, operational disk
@@ -278,5 +278,19 @@ func BenchmarkFlood(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		l.Write(sample)
+	}
+}
+
+func TestCertificatesSetRecordsApartUntilTheClientIsFolded(t *testing.T) {
+	var tab table
+	for _, fingerprint := range []string{"aa", "bb", "aa"} {
+		tab.add(Record{Event: Denied, ClientID: "claimed", CertSubject: "CN=d", CertFingerprint: fingerprint, Count: 1}, time.Time{})
+	}
+	entries := tab.take(true)
+	if len(entries) != 2 || entries[0].Count != 2 || entries[1].CertFingerprint != "bb" {
+		t.Fatalf("got %+v", entries)
+	}
+	if r := entries[0].Record; folded(r, foldDetail).CertSubject == "" || folded(r, foldClient).CertFingerprint != "" {
+		t.Error("the certificate is not given up together with the client id")
 	}
 }

@@ -30,7 +30,7 @@ func wantClients(t *testing.T, path, want string) {
 	}
 }
 
-func twoLines() int64 { return int64(2 * len(encode([]entry{{Record: from("0")}})[0])) }
+func twoLines() int64 { return int64(2 * len(encode("", []entry{{Record: from("0")}})[0])) }
 
 func TestRotationBySize(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new folder", "audit.jsonl")

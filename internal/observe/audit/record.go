@@ -1,6 +1,10 @@
 package audit
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/mqttwall/mqttwall/rules"
+)
 
 // Event is the kind of a record.
 type Event string
@@ -16,7 +20,13 @@ const (
 	Banned     Event = "banned"
 	Admin      Event = "admin"
 	Session    Event = "session"
+
+	Connected    Event = "connected"
+	Disconnected Event = "disconnected"
 )
+
+// Routine reports whether the event is a client's coming or going, which is no finding.
+func (e Event) Routine() bool { return e == Connected || e == Disconnected }
 
 // Values of Record.From.
 const (
@@ -43,6 +53,10 @@ type Record struct {
 	Listener string
 	Upstream string
 	Version  string // "3.1", "3.1.1" or "5.0"
+	Path     string // "relayed" or "held"; for routine events only
+	By       string // who ended the connection
+
+	CertSubject, CertIssuer, CertSerial, CertFingerprint string
 
 	Packet   string // such as "SUBSCRIBE"
 	Offset   int    // of the faulty byte in the frame; written for violations only
@@ -52,4 +66,12 @@ type Record struct {
 
 	// Count is how many occurrences the record stands for; 0 means 1.
 	Count uint64
+}
+
+// WithCert returns r with the client's certificate named, if it has one.
+func (r Record) WithCert(cert *rules.Certificate) Record {
+	if cert != nil {
+		r.CertSubject, r.CertIssuer, r.CertSerial, r.CertFingerprint = cert.Subject, cert.Issuer, cert.Serial, cert.Fingerprint
+	}
+	return r
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"bytes"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 )
@@ -13,7 +14,7 @@ type fold uint8
 const (
 	foldNothing fold = iota
 	foldDetail       // the topic, detail and evidence
-	foldClient       // and the client id and user name
+	foldClient       // and the client id, user name and certificate
 	foldAddress      // and the address
 	foldAll          // all but the event
 )
@@ -28,6 +29,10 @@ var capacity = [...]int{foldNothing: 2000, foldDetail: 10000, foldClient: 1000, 
 // maxVariants is how many topics and details one client's finding may fill a window with.
 const maxVariants = 16
 
+// maxRoutine is how many connects and disconnects may wait for a line each. They are counted apart,
+// so that they take no finding's room.
+const maxRoutine = 20000
+
 // key is what records must share to be summed. A source port or evidence sets none apart.
 type key struct {
 	fold                               fold
@@ -38,12 +43,15 @@ type key struct {
 	addr                               netip.Addr
 	clientID, username                 string
 	topic, detail                      string
+	path, by                           string
+	certSubject, certFingerprint       string
 }
 
 func keyOf(r *Record, f fold) key {
 	return key{
 		f, r.Event, r.Check, r.Rule, r.Spec, r.Action, r.WouldBe, r.From, r.Listener, r.Upstream,
 		r.Version, r.Packet, r.Remote.Addr(), r.ClientID, r.Username, r.Topic, r.Detail,
+		r.Path, r.By, r.CertSubject, r.CertFingerprint,
 	}
 }
 
@@ -54,6 +62,7 @@ func folded(r Record, f fold) Record {
 	}
 	if f >= foldClient {
 		r.ClientID, r.Username = "", ""
+		r.CertSubject, r.CertIssuer, r.CertSerial, r.CertFingerprint = "", "", "", ""
 	}
 	if f >= foldAddress {
 		r.Remote = netip.AddrPort{}
@@ -71,6 +80,9 @@ type entry struct {
 	first, last time.Time
 }
 
+// standsAlone reports whether the entry is one that no other record is added to.
+func (e *entry) standsAlone() bool { return e.Event.Routine() && e.fold == foldNothing }
+
 // table sums the records of one window in bounded memory. Its zero value is empty.
 type table struct {
 	byKey    map[key]*entry
@@ -78,12 +90,21 @@ type table struct {
 	taken    int // entries of order that have had their first line
 	used     [foldAll + 1]int
 	admin    int
+	routine  int // entries that stand alone; they leave when they are taken
 	variants map[key]int
 }
 
 // add counts r, and reports whether it made a new entry.
 func (t *table) add(r Record, now time.Time) bool {
-	for f := foldNothing; ; f++ {
+	least := foldNothing
+	if r.Event.Routine() {
+		if t.routine < maxRoutine {
+			t.insert(&entry{Record: r, first: now, last: now})
+			return true
+		}
+		least = foldAddress
+	}
+	for f := least; ; f++ {
 		r = folded(r, f)
 		if e := t.byKey[keyOf(&r, f)]; e != nil {
 			if e.Count == 0 {
@@ -103,6 +124,8 @@ func (t *table) add(r Record, now time.Time) bool {
 func (t *table) hasRoom(r *Record, f fold) bool {
 	switch {
 	case f == foldAll:
+		return true
+	case r.Event.Routine(): // folded this far, they differ only in what the config names
 		return true
 	case r.Event == Admin: // no stranger's flood may blur what an operator did
 		return t.admin < capacity[foldDetail]
@@ -126,25 +149,28 @@ func (t *table) insert(e *entry) {
 	for _, text := range []*string{&e.ClientID, &e.Username, &e.Topic, &e.Detail} {
 		*text = strings.Clone(*text)
 	}
-	t.byKey[keyOf(&e.Record, e.fold)] = e
 	t.order = append(t.order, e)
-	if e.Event == Admin {
-		t.admin++
+	if e.standsAlone() {
+		t.routine++
 		return
 	}
-	t.used[e.fold]++
-	if e.fold == foldNothing {
-		t.variants[findingOf(&e.Record)]++
+	t.byKey[keyOf(&e.Record, e.fold)] = e
+	switch {
+	case e.Event == Admin:
+		t.admin++
+	case !e.Event.Routine():
+		t.used[e.fold]++
+		if e.fold == foldNothing {
+			t.variants[findingOf(&e.Record)]++
+		}
 	}
 }
 
 // take returns the entries that are new, or at the end of a window all that have a count.
 func (t *table) take(endWindow bool) []entry {
 	pending := t.order[t.taken:]
-	t.taken = len(t.order)
 	if endWindow {
 		pending = t.order
-		*t = table{}
 	}
 	var entries []entry
 	for _, e := range pending {
@@ -152,6 +178,12 @@ func (t *table) take(endWindow bool) []entry {
 			entries = append(entries, *e)
 			e.Count = 0
 		}
+	}
+	if endWindow {
+		*t = table{}
+	} else {
+		t.taken += len(slices.DeleteFunc(pending, (*entry).standsAlone))
+		t.order, t.routine = t.order[:t.taken], 0
 	}
 	return entries
 }

@@ -73,7 +73,7 @@ func (l *Log) writeUnwritten() error {
 	var lines [][]byte
 	for next := l.nextUnwritten(); len(next) > 0; next = l.nextUnwritten() {
 		if len(lines) == 0 {
-			lines = encode(next)
+			lines = encode(l.node, next)
 		}
 		select {
 		case <-l.reopens: // logrotate may be about to compress the old file
@@ -129,10 +129,14 @@ func (l *Log) spill() int {
 	for i := range entries {
 		occurrences += entries[i].Count
 	}
-	// The sum comes first, since the operational log may have no room for all that follows.
+	// The sum comes first and routine records last, since the operational log may have no room for all.
+	entries = slices.Concat(
+		slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.Event.Routine() }),
+		slices.DeleteFunc(entries, func(e entry) bool { return !e.Event.Routine() }),
+	)
 	l.logger.Error().Int("records", len(entries)).Uint64("count", occurrences).Msg("audit records were not written, and follow here")
 	for some := range slices.Chunk(entries, encodeAhead) {
-		for _, line := range encode(some) {
+		for _, line := range encode(l.node, some) {
 			l.logger.Error().RawJSON("record", bytes.TrimSpace(line)).Msg("audit record not written")
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
+	"github.com/mqttwall/mqttwall/internal/observe/syslog"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/store/open"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -28,6 +29,7 @@ type Sources struct {
 	Certificates func() []certs.Info
 	Gate         *gate.Gate
 	Audit        *audit.Log
+	Syslog       *syslog.Sender // may be nil
 	Store        *open.Opened
 	Sessions     *hold.Manager
 	Router       *upstream.Router
@@ -71,6 +73,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		values[s] = float64(n)
 	}
 	c.readNode(values, now)
+	c.readSyslog(values)
 	c.readBudgets(values)
 	c.readTraffic(values)
 	c.readUpstreams(values, now)

@@ -48,7 +48,7 @@ func NewEvents() *Events {
 	// increase() misses the step by which a series appears, so those that alerts watch start at 0.
 	for _, event := range []audit.Event{
 		audit.Violation, audit.Denied, audit.Dropped, audit.Expired, audit.DeadLetter,
-		audit.Handshake, audit.Banned, audit.Admin, audit.Session,
+		audit.Handshake, audit.Banned, audit.Admin, audit.Session, audit.Connected, audit.Disconnected,
 	} {
 		e.add(auditEvents.with(string(event)), 0)
 	}

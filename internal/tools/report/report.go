@@ -131,7 +131,7 @@ func (r *Reader) FoundNoRecord() bool { return r.records == 0 && r.skipped > 0 }
 func (r *Reader) add(line *audit.Line) {
 	r.records++
 	tally := Tally{Count: max(line.Count, 1), First: line.Time.UTC(), Last: cmp.Or(line.LastTime, line.Time).UTC()}
-	if tally.Last.Before(r.Since) {
+	if line.Event.Routine() || tally.Last.Before(r.Since) {
 		return
 	}
 	f := r.finding(Kind{line.Event, line.Check, line.Rule, line.From, line.Action, line.WouldBe})

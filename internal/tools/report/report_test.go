@@ -147,3 +147,12 @@ func TestClientTextStaysTextInEveryFormat(t *testing.T) {
 		t.Errorf("JSON gives back %q", got)
 	}
 }
+
+func TestConnectionsAreNoFindings(t *testing.T) {
+	report := reportOf(t, logOf(t,
+		audit.Record{Event: audit.Connected, ClientID: "a"}, observed("subscribe.flags", "a"), audit.Record{Event: audit.Disconnected, ClientID: "a"},
+	), logOf(t, audit.Record{Event: audit.Connected, ClientID: "b"}))
+	if report.Count != 1 || len(report.Findings) != 1 || len(report.Warnings) > 0 {
+		t.Errorf("got %+v", report)
+	}
+}
