@@ -246,7 +246,8 @@ func TestStalledOutputStallsNoCaller(t *testing.T) {
 		if !errors.Is(l.Err(), errStalled) || !errors.Is(l.Flush(), errStalled) {
 			t.Errorf("Err is %v", l.Err())
 		}
-		go func() { pipe.CloseWithError(l.Close()) }()
+		// Close gives up on a write that has stalled, so it must come after the reader.
+		time.AfterFunc(window, func() { pipe.CloseWithError(l.Close()) })
 		text, err := io.ReadAll(reader)
 		if _, total := read(string(text)); total != 100 || err != nil {
 			t.Errorf("%d of 100 records, error %v", total, err)
