@@ -63,7 +63,7 @@ func TestNetworkValues(t *testing.T) {
 func TestAPathIsNoURL(t *testing.T) {
 	for text, want := range map[string]string{
 		"tcp://127.0.0.1:514": "[audit.syslog]", "syslog+tls://h": "[audit.syslog]", "file:///etc/ca.pem": `leave out "file://"`,
-		" HTTPS://h/ca.pem": "not a URL (https://...)", "postgres://u:hunter2@h/db": "not a URL (postgres://...)",
+		"HTTPS://h/ca.pem": "not a URL (https://...)", "postgres://u:hunter2@h/db": "not a URL (postgres://...)",
 		"C://data": "", "logs/tcp://odd": "", "a:b": "",
 	} {
 		path := Path(text)

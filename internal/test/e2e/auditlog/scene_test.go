@@ -12,10 +12,13 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/test/testca"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
+
+func TestMain(m *testing.M) { testca.Main(m) }
 
 // node is mqttwall with its admin server and a broker.
 type node struct {
@@ -82,7 +85,7 @@ func (n *node) get(path string) string {
 	return string(body)
 }
 
-func (n *node) command(args ...string) string {
+func (n *node) command(args ...string) {
 	n.t.Helper()
-	return testbed.Run(n.t, testbed.Binary(n.t), append(args, "--config", n.ConfigPath)...)
+	testbed.Run(n.t, testbed.Binary(n.t), append(args, "--config", n.ConfigPath)...)
 }
