@@ -31,7 +31,7 @@ func (s *Store) claim(ctx context.Context, sql string, args ...any) (sessions []
 		defer func() { s.unheard.Store(s.heardTurn != s.claimTurn) }()
 		var claimed []int64
 		err := conn.QueryRow(ctx, sql, append([]any{s.lease.Load(), s.claimTurn, s.heardTurn}, args...)...).Scan(&claimed)
-		if err == nil && len(claimed) > 0 {
+		if err = confirmed(conn, err); err == nil && len(claimed) > 0 {
 			rows, _ := conn.Query(ctx, selectSessions+`WHERE id = ANY ($1)`, claimed) // The rows carry the error.
 			sessions, err = pgx.CollectRows(rows, scanSession)
 		}
@@ -103,8 +103,11 @@ func (s *Store) Renew(ctx context.Context) (time.Duration, error) {
 		lease := s.lease.Load()
 		if lease == 0 {
 			err := conn.QueryRow(ctx, `CALL mqttwall_begin_lease($1, $2)`, s.node, s.length).Scan(&lease)
-			s.lease.Store(lease)
-			signal(s.look)
+			// After a failover, another node could be given the number of an unconfirmed lease.
+			if err = confirmed(conn, err); err == nil {
+				s.lease.Store(lease)
+				signal(s.look)
+			}
 			return err
 		}
 		var renewed bool
@@ -140,7 +143,7 @@ func (s *Store) endAbandoned(ctx context.Context, conn *pgx.Conn) error {
 		return nil
 	}
 	_, err := conn.Exec(ctx, `CALL mqttwall_abandon($1)`, lease)
-	if err == nil {
+	if err = confirmed(conn, err); err == nil {
 		s.abandoned.CompareAndSwap(lease, 0)
 	}
 	return err

@@ -52,7 +52,7 @@ func (c *tripConn) Close() error {
 func tripOn(t *testing.T, p *pool, marker string, trip func(conn net.Conn, message []byte) error) {
 	s := <-p.slots
 	s.drop()
-	config, once := p.db.config.Copy(), &sync.Once{}
+	config, once := p.db.hosts.config.Copy(), &sync.Once{}
 	config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := (&net.Dialer{}).DialContext(ctx, network, addr)
 		if err != nil {
@@ -61,7 +61,7 @@ func tripOn(t *testing.T, p *pool, marker string, trip func(conn net.Conn, messa
 		context.AfterFunc(t.Context(), func() { conn.Close() })
 		return &tripConn{Conn: conn, marker: marker, trip: trip, once: once}, nil
 	}
-	p.db = &database{config: config, settings: p.db.settings}
+	p.db = &database{hosts: hosts{config: config, addrs: p.db.hosts.addrs}, settings: p.db.settings}
 	p.slots <- s
 }
 

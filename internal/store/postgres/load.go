@@ -119,5 +119,5 @@ func (l *Loader) Finish(ctx context.Context) error {
 	if err := l.flush(ctx); err != nil {
 		return err
 	}
-	return l.tx.Commit(ctx)
+	return confirmed(l.conn, l.tx.Commit(ctx))
 }

@@ -115,9 +115,10 @@ func newStore(db *database, options Options) *Store {
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
 	s.general = newPool(s.life, db, generalConnections)
-	for _, p := range []**pool{&s.commits, &s.claims, &s.renewals, &s.watching} {
+	for _, p := range []**pool{&s.commits, &s.claims, &s.renewals} {
 		*p = newPool(s.life, db, 1)
 	}
+	s.watching = newPool(s.life, db, 1, withoutStandby)
 	s.closed = sync.OnceValue(s.closeOnce)
 	return s
 }

@@ -98,6 +98,7 @@ func (s *Store) listen() {
 }
 
 func (s *Store) listenOnce() error {
+	faults := s.db.faults.Load()
 	ctx, cancel := context.WithTimeout(s.life, watchLimit)
 	conn, err := s.db.connect(ctx)
 	cancel()
@@ -105,7 +106,8 @@ func (s *Store) listenOnce() error {
 		return err
 	}
 	defer hangUp(conn)
-	for err == nil {
+	// A server that has turned read-only lets a listener stay, and has nothing more to tell it.
+	for err == nil && faults == s.db.faults.Load() {
 		// Listening again changes nothing, but proves that the connection works.
 		ctx, cancel := context.WithTimeout(s.life, watchLimit)
 		_, err = conn.Exec(ctx, `LISTEN mqttwall`)

@@ -32,6 +32,8 @@ func InitDB() string {
 type Server struct {
 	process   *rig.Process
 	dir       string
+	programs  string   // the folder of initdb
+	as        []string // goes before each command
 	port      *rig.Port
 	password  string
 	databases atomic.Int32
@@ -39,19 +41,31 @@ type Server struct {
 
 // Start creates and starts a server. Settings have the form "name=value".
 func Start(settings ...string) (*Server, error) {
+	return newServer(rand.Text(), settings, func(s *Server) error {
+		err := s.run("initdb", "--pgdata", s.data(), "--username=postgres", "--auth=password",
+			"--pwfile", s.passwordFile(), "--no-sync", "--no-locale", "--encoding=UTF8")
+		if err == nil {
+			err = s.Start()
+		}
+		if err == nil {
+			err = s.Exec("CREATE ROLE mqttwall LOGIN PASSWORD '" + s.password + "'")
+		}
+		return err
+	})
+}
+
+// newServer gives a server its port and its folder, which fill has to put data in.
+func newServer(password string, settings []string, fill func(*Server) error) (*Server, error) {
 	port, err := rig.ReservePort()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{port: port, password: rand.Text(), process: &rig.Process{}}
+	s := &Server{port: port, password: password, process: &rig.Process{}}
 	if s.dir, err = os.MkdirTemp("", "mqttwall-postgres-"); err == nil {
-		err = s.create(settings)
+		err = s.prepare(settings)
 	}
 	if err == nil {
-		err = s.Start()
-	}
-	if err == nil {
-		err = s.Exec("CREATE ROLE mqttwall LOGIN PASSWORD '" + s.password + "'")
+		err = fill(s)
 	}
 	if err != nil {
 		s.Close()
@@ -60,31 +74,41 @@ func Start(settings ...string) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) create(settings []string) error {
+func (s *Server) data() string { return filepath.Join(s.dir, "data") }
+
+func (s *Server) passwordFile() string { return filepath.Join(s.dir, "password") }
+
+func (s *Server) prepare(settings []string) error {
 	initdb, err := rig.LookPath(InitDB())
 	if err != nil {
 		return err
 	}
-	passwordFile, data := filepath.Join(s.dir, "password"), filepath.Join(s.dir, "data")
-	if err := os.WriteFile(passwordFile, []byte(s.password), 0o600); err != nil {
+	s.programs = filepath.Dir(initdb)
+	if err := os.WriteFile(s.passwordFile(), []byte(s.password), 0o600); err != nil {
 		return err
 	}
-	as, err := unprivileged(s.dir, passwordFile)
-	if err != nil {
+	if s.as, err = unprivileged(s.dir, s.passwordFile()); err != nil {
 		return err
 	}
-	command := slices.Concat(as, []string{initdb, "--pgdata", data, "--username=postgres", "--auth=password",
-		"--pwfile", passwordFile, "--no-sync", "--no-locale", "--encoding=UTF8"})
-	create := exec.CommandContext(context.Background(), command[0], command[1:]...)
-	create.Dir = s.dir
-	if output, err := create.CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, output)
-	}
-	command = slices.Concat(as, []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", data, "-h", "127.0.0.1", "-p", strconv.Itoa(s.port.Number)})
+	command := s.command("postgres", "-D", s.data(), "-h", "127.0.0.1", "-p", strconv.Itoa(s.port.Number))
 	for _, setting := range append([]string{"unix_socket_directories=", "dynamic_shared_memory_type=mmap", "max_connections=300"}, settings...) {
 		command = append(command, "-c", setting)
 	}
 	s.process = &rig.Process{Command: command, Dir: s.dir, LogPath: filepath.Join(s.dir, "log")}
+	return nil
+}
+
+func (s *Server) command(program string, args ...string) []string {
+	return slices.Concat(s.as, []string{filepath.Join(s.programs, program)}, args)
+}
+
+func (s *Server) run(program string, args ...string) error {
+	command := s.command(program, args...)
+	cmd := exec.CommandContext(context.Background(), command[0], command[1:]...)
+	cmd.Dir = s.dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, output)
+	}
 	return nil
 }
 
@@ -169,4 +193,36 @@ func (s *Server) Exec(sql string) error {
 	}
 	_, err = conn.Exec(ctx, sql)
 	return errors.Join(err, conn.Close(ctx))
+}
+
+// Set changes a setting for good. Open connections take it up soon after.
+func (s *Server) Set(name, value string) error {
+	if err := s.Exec(fmt.Sprintf("ALTER SYSTEM SET %s = '%s'", name, value)); err != nil {
+		return err
+	}
+	return s.Exec("SELECT pg_reload_conf()")
+}
+
+// await waits until a condition in SQL holds.
+func (s *Server) await(condition string) (err error) {
+	rig.Poll(context.Background(), func() bool {
+		err = s.Exec("DO $$ BEGIN ASSERT " + condition + "; END $$")
+		return err == nil
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for %s: %w", condition, err)
+	}
+	return nil
+}
+
+// ServeTLS offers TLS with a certificate and a key in PEM. Later standbys inherit them.
+func (s *Server) ServeTLS(cert, key []byte) error {
+	certFile, keyFile := filepath.Join(s.data(), "server.crt"), filepath.Join(s.data(), "server.key")
+	if err := errors.Join(os.WriteFile(certFile, cert, 0o600), os.WriteFile(keyFile, key, 0o600)); err != nil {
+		return err
+	}
+	if _, err := unprivileged(certFile, keyFile); err != nil {
+		return err
+	}
+	return errors.Join(s.Set("ssl", "on"), s.await("current_setting('ssl') = 'on'"))
 }

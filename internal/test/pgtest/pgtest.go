@@ -15,6 +15,18 @@ func Start(t testing.TB, settings ...string) *pgrig.Server {
 	testbed.Need(t, pgrig.InitDB())
 	server, err := pgrig.Start(settings...)
 	testbed.Must(t, err)
+	return supervise(t, server)
+}
+
+// Standby starts an asynchronous standby, which reaches its primary at addr.
+func Standby(t testing.TB, primary *pgrig.Server, addr string, settings ...string) *pgrig.Server {
+	t.Helper()
+	server, err := primary.NewStandby(addr, settings...)
+	testbed.Must(t, err)
+	return supervise(t, server)
+}
+
+func supervise(t testing.TB, server *pgrig.Server) *pgrig.Server {
 	t.Cleanup(func() {
 		if log := server.Log(); t.Failed() {
 			t.Logf("the end of PostgreSQL's log:\n%s", log[max(0, len(log)-2000):])
