@@ -15,12 +15,14 @@ import (
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
 	"github.com/mqttwall/mqttwall/internal/store/open"
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 type storeCmd struct {
 	Copy    storeCopyCmd    `cmd:"" help:"Copy everything between the embedded store and PostgreSQL. Stop all nodes first."`
 	Backup  storeBackupCmd  `cmd:"" help:"Write a backup, key included. An embedded store must not be in use."`
 	Restore storeRestoreCmd `cmd:"" help:"Fill an empty store, and write its key file, from a backup."`
+	NewKey  storeNewKeyCmd  `cmd:"" help:"Print a new key, for a key_file that mqttwall cannot make itself."`
 
 	DropDamagedBlocks storeDropCmd `cmd:"" help:"Delete the blocks that cannot be read, which keep a node from starting."`
 }
@@ -96,6 +98,13 @@ func (c *storeRestoreCmd) Run(ctx context.Context) error {
 	return c.run("restored and verified", func(t open.Transfer) (archive.Counts, error) {
 		return t.Restore(ctx, backup)
 	})
+}
+
+type storeNewKeyCmd struct{}
+
+func (storeNewKeyCmd) Run() error {
+	_, err := os.Stdout.Write(seal.New().Export())
+	return err
 }
 
 type storeDropCmd struct{ storeFlags }

@@ -71,7 +71,7 @@ func LoadOrCreate(path string) (*Key, error) {
 		return key, err
 	}
 	if err := New().Save(path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
+		return nil, fmt.Errorf(`%w, or put a key from "mqttwall store new-key" there`, err)
 	}
 	return Load(path)
 }
@@ -79,7 +79,7 @@ func LoadOrCreate(path string) (*Key, error) {
 // Save makes the key's file, of mode 0600. It never replaces one, but returns fs.ErrExist.
 func (k *Key) Save(path string) error {
 	if err := durable.Create(path, k.Export()); err != nil {
-		return fmt.Errorf("cannot create the key file: %w", err)
+		return fmt.Errorf("cannot create the key file: %w; set [store] key_file to a path that mqttwall may write", err)
 	}
 	return nil
 }

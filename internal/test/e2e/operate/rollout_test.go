@@ -77,7 +77,7 @@ func TestRollout(t *testing.T) {
 		t.Fatalf("the doctor has no table to paste:\n%s", examined)
 	}
 	r.file = strings.NewReplacer(
-		"0.0.0.0:1884", r.Addr, `url = "mqtt://127.0.0.1:1883"`, upstream, "127.0.0.1:9883", r.admin,
+		"0.0.0.0:1884", r.Addr, `url = "mqtt://127.0.0.1:1883"`, upstream, "127.0.0.1:9883", r.admin, "/var/log/mqttwall/", "",
 	).Replace(blocks[0][1])
 	r.Configure(r.file)
 	r.run("check", "--config", r.ConfigPath)
