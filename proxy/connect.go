@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/listen"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -19,8 +22,9 @@ import (
 // newcomer is a client's connection from its first byte of MQTT until a path takes it over.
 type newcomer struct {
 	*listen.Conn
-	server *Server
-	peer   *gate.Peer
+	server  *Server
+	peer    *gate.Peer
+	methods *auth.Methods
 	// deadline is when connect_timeout has passed.
 	deadline wire.Instant
 
@@ -30,7 +34,10 @@ type newcomer struct {
 	frame    []byte
 	readable bool   // false if connect is incomplete, which only observing lets through
 	pending  []byte // read behind the CONNECT
-	loggedIn bool   // the broker, or the client's session, has accepted it
+	// asUpstream says that connect has the upstream's login in place of the client's.
+	asUpstream bool
+	until      time.Time // when its token ends the connection, or zero
+	loggedIn   bool      // the broker, or the client's session, has accepted it
 }
 
 // serve is a CONNECT's whole way from its listener to one of the two paths. It runs in the
@@ -38,14 +45,15 @@ type newcomer struct {
 //
 //  1. read takes the first frame. It routes the client and then has the validator check the frame,
 //     in that order because exceptions to the checks may depend on the upstream.
-//  2. authenticate holds the client to its certificate. Its password is for the broker to judge.
+//  2. authenticate, in login.go, holds the client to its certificate and to the methods of [auth].
+//     It chooses the login that the broker gets, and the broker judges that.
 //  3. authorise asks the blocks and the rules.
 //  4. attach gives the connection to a held session, which first has the broker check the login.
 //     Any other client is relayed.
 //
 // No broker is dialled before the last step.
 func (s *Server) serve(c *listen.Conn) {
-	n := &newcomer{Conn: c, server: s, peer: s.gate.NewPeer(c.Listener, c.Remote, c.Cert)}
+	n := &newcomer{Conn: c, server: s, peer: s.gate.NewPeer(c.Listener, c.Remote, c.Cert), methods: s.methods.Load()}
 	if !s.arrivals.enter() {
 		n.dismiss(nil)
 		return
@@ -59,7 +67,7 @@ func (s *Server) serve(c *listen.Conn) {
 	if !n.read(ctx) {
 		return
 	}
-	refusal := n.authenticate()
+	refusal := n.authenticate(ctx)
 	if refusal == nil {
 		refusal = n.authorise()
 	}
@@ -73,7 +81,10 @@ func (s *Server) serve(c *listen.Conn) {
 	n.Place.LoggedIn()
 	// A reload or a revocation since authorise could not yet find this connection.
 	if live, admitted := s.gate.RejudgeOne(n.peer); admitted {
-		s.expelIfRevoked(&live)
+		s.expelIfUntrusted(&live)
+	}
+	if !n.until.IsZero() {
+		s.gate.EndWithToken(n.peer, n.until)
 	}
 	if n.loggedIn {
 		s.held.sessions.Admitted()
@@ -122,20 +133,25 @@ func (n *newcomer) route(data []byte) {
 	if err != nil || header.Type != packet.CONNECT || len(data) < header.Total() {
 		return
 	}
+	n.peer.LoggingIn()
 	var connect packet.Connect
 	if fault, ok := errors.AsType[*packet.Error](connect.Parse(data[:header.Total()])); ok && fault.Fault != packet.Trailing {
 		// The fields in front of a fault will do, but a wrong length may have drawn the password into one.
 		connect.ClientID, connect.Username = beforeNextField(connect.ClientID), beforeNextField(connect.Username)
 	}
 	client := n.peer.Client()
-	client.ID, client.Username, client.Version = string(connect.ClientID), string(connect.Username), connect.Version
-	n.upstream = n.server.router.Route(upstream.Request{Listener: n.Listener, SNI: n.SNI, ClientID: client.ID, Username: client.Username})
-	client.Upstream = n.upstream.Name()
+	client.ID, client.Username, client.Version = string(connect.ClientID), n.methods.NameOf(connect.Username), connect.Version
+	n.chooseUpstream(&client)
 	if n.upstream.CertAsUsername() && n.CertName != "" {
 		client.Username = n.CertName
 	}
 	n.origin = upstream.Origin{ClientID: client.ID, Remote: n.Remote, Local: n.Local, CertName: n.CertName}
 	n.peer.Identify(client)
+}
+
+func (n *newcomer) chooseUpstream(client *rules.Client) {
+	n.upstream = n.server.router.Route(upstream.Request{Listener: n.Listener, SNI: n.SNI, ClientID: client.ID, Username: client.Username})
+	client.Upstream = n.upstream.Name()
 }
 
 // beforeNextField cuts text where a swallowed field would begin: the length of one below 8 KiB
@@ -145,25 +161,6 @@ func beforeNextField(text []byte) []byte {
 		return text[:i]
 	}
 	return text
-}
-
-// authenticate may put the certificate's name in place of the user name.
-func (n *newcomer) authenticate() *gate.Refusal {
-	deny := func(code packet.Code, rule, why string) *gate.Refusal {
-		n.peer.Deny(packet.CONNECT, rule, gate.ActionDeny, why)
-		n.peer.LoginFailed()
-		return &gate.Refusal{Code: code, Why: why}
-	}
-	switch certAsUsername := n.upstream.CertAsUsername(); {
-	case !n.AllowsClientID(n.peer.Client().ID):
-		return deny(packet.ClientIdentifierNotValid, "client_id_must_match", "The client id is not the name in the client's certificate.")
-	case certAsUsername && n.CertName == "":
-		return deny(packet.NotAuthorized, "cert_as_username", "This upstream takes only clients with a certificate that names them.")
-	case certAsUsername:
-		n.connect.HasUsername, n.connect.Username = true, []byte(n.CertName)
-		n.frame = n.connect.Append(nil)
-	}
-	return nil
 }
 
 // authorise may take the will out of the CONNECT.
@@ -182,6 +179,7 @@ func (n *newcomer) authorise() *gate.Refusal {
 func (n *newcomer) attach(ctx context.Context) *gate.Refusal {
 	held, refusal := n.server.held.sessions.Admit(ctx, &hold.Client{
 		Conn: n.Conn.Conn, Peer: n.peer, Connect: &n.connect, Unreadable: !n.readable, Pending: n.pending, Origin: n.origin, OnClose: n.Free,
+		AsUpstream: n.asUpstream,
 	})
 	if n.loggedIn = held; held || refusal != nil {
 		return refusal

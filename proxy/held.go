@@ -38,16 +38,11 @@ func (s *Server) startHeld(cfg *config.Config) (err error) {
 	})
 	s.onClose(s.held.letters.Stop)
 	s.held.sessions, err = hold.Start(context.Background(), holdSettings(cfg), hold.Options{
-		Store: s.held.store, Sealer: s.held.store.Key, Distrusted: s.distrusts,
+		Store: s.held.store, Sealer: s.held.store.Key, Distrusted: s.distrusts, MayStandFor: s.mayStandFor,
 		Gate: s.gate, Driver: s.driver, Router: s.router, Audit: s.audit, Logger: s.log,
 		LastFrames: &s.lastFrames, Memory: &s.budgets.memory, Connections: &s.budgets.connections, Letters: s.held.letters,
 	})
 	return err
-}
-
-func (s *Server) distrusts(client rules.Client) bool {
-	_, blocked := s.gate.Blocks.Match(client)
-	return blocked || s.listeners.IsRevoked(client)
 }
 
 var afterOutage = map[string]session.AfterOutage{

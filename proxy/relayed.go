@@ -26,6 +26,11 @@ func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
 	turn.Wait(ctx)
 	login := relayedLogin{newcomer: n}
 	broker.Connect(ctx, func() protocol.Answer { return login.attempt(ctx) })
+	if n.asUpstream && protocol.FailedLogin(login.code) {
+		login.hangUp()
+		turn.Leave()
+		return n.peer.UpstreamLoginRefused(packet.ConnackCode(packet.V5, login.code))
+	}
 	if login.conn == nil {
 		turn.Leave()
 		return &gate.Refusal{Code: packet.ServerUnavailable, Why: login.failure}
@@ -48,6 +53,7 @@ type relayedLogin struct {
 	// conn is nil if there is no answer to pass on, and failure then says why.
 	conn    net.Conn
 	answer  []byte
+	code    packet.Code // of the CONNACK, if there was one
 	failure string
 }
 
@@ -84,7 +90,8 @@ func (l *relayedLogin) attempt(ctx context.Context) protocol.Answer {
 	if header.Type != packet.CONNACK || len(l.answer) < header.Size+connackCodeEnd {
 		return protocol.Refused // as yet: AUTH proves no login
 	}
-	answer := protocol.ReadConnack(packet.Code(l.answer[header.Size+connackCodeEnd-1]))
+	l.code = packet.Code(l.answer[header.Size+connackCodeEnd-1])
+	answer := protocol.ReadConnack(l.code)
 	l.loggedIn = answer == protocol.Accepted
 	return answer
 }

@@ -3,7 +3,7 @@ package proxy
 import (
 	"errors"
 
-	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
 
@@ -19,18 +19,24 @@ func (s *Server) Reload(cfg *Config) (needRestart []string, err error) {
 	}
 	next := cfg.settings
 	needRestart = next.KeepRestartKeys(s.config.Load())
-	// The listeners are all that can fail, so they come first.
+	// These two are all that can fail, so they come first.
+	methods, err := auth.Open(next.AuthSettings(), s.methods.Load(), s.log)
+	if err != nil {
+		return nil, s.reloadFailed(err)
+	}
 	if err := s.listeners.Reload(next); err != nil {
 		return nil, s.reloadFailed(err)
 	}
 	s.config.Store(next)
 	s.logLevel.Set(next.Log.Level)
+	s.methods.Swap(methods).Close()
 	s.router.Update(next.Routing())
 	s.gate.Configure(next.GateSettings())
 	s.configureBudgets(next)
 	s.configureDriver(next)
 	s.held.letters.SetLimit(int64(next.Sessions.MaxDeadLetterBytes))
 	s.held.sessions.Reload(holdSettings(next))
+	s.expelUntrusted()
 
 	s.noteReload(true)
 	s.logWarnings(next)
@@ -65,21 +71,4 @@ func (s *Server) reloadFailed(err error) error {
 	s.noteReload(false)
 	s.log.Error().Err(err).Msg("reload failed; the old config stays")
 	return err
-}
-
-// revoke ends the connections and links of clients whose certificates are revoked.
-func (s *Server) revoke() {
-	if s.phase.Load() != running {
-		return // start calls it again
-	}
-	for _, live := range s.gate.Clients() {
-		s.expelIfRevoked(&live)
-	}
-	s.held.sessions.Revoke(s.listeners.IsRevoked, "its certificate is revoked")
-}
-
-func (s *Server) expelIfRevoked(live *gate.Live) {
-	if s.listeners.IsRevoked(live.Client) {
-		s.gate.Expel(live, audit.Denied, "revoked", "The client's certificate has been revoked.")
-	}
 }

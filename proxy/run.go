@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
@@ -20,8 +21,11 @@ func (s *Server) Run(ctx context.Context) error {
 	if err := s.start(ctx); err != nil {
 		return err
 	}
-	s.guideCollector(ctx)
+	var chores sync.WaitGroup
+	chores.Go(func() { s.guideCollector(ctx) })
+	s.followLogins(ctx, &chores)
 	<-ctx.Done()
+	chores.Wait()
 	s.stopAdmin()
 	s.stop(context.WithoutCancel(ctx))
 	return nil

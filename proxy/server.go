@@ -21,6 +21,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/listen"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
@@ -52,6 +53,7 @@ func (a Address) String() string { return a.Scheme + "://" + a.AddrPort.String()
 // Server is one proxy. Its methods are safe for concurrent use.
 type Server struct {
 	config      atomic.Pointer[config.Config]
+	methods     atomic.Pointer[auth.Methods]
 	log         zerolog.Logger
 	logLevel    logging.Threshold
 	audit       *audit.Log
@@ -97,6 +99,12 @@ func (s *Server) open(cfg *config.Config, o Options) (err error) {
 		return err
 	}
 	s.gate = gate.New(cfg.GateSettings(), s.audit, s.log)
+	methods, err := auth.Open(cfg.AuthSettings(), nil, s.log)
+	if err != nil {
+		return err
+	}
+	s.methods.Store(methods)
+	s.onClose(func() { s.methods.Load().Close() })
 	s.budgets.connections.Memory = &s.budgets.memory.Logins
 	s.configureBudgets(cfg)
 	s.arrivals.init()

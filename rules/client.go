@@ -15,7 +15,25 @@ type Client struct {
 	Upstream string         `json:"upstream,omitempty"` // name of the upstream it is routed to
 	Addr     netip.Addr     `json:"addr,omitzero"`
 	Version  packet.Version `json:"version,omitempty"`
-	Cert     *Certificate   `json:"cert,omitempty"` // nil unless it showed one that was verified
+	Cert     *Certificate   `json:"cert,omitempty"`  // nil unless it showed one that was verified
+	Login    *Login         `json:"login,omitempty"` // nil unless the proxy has checked its login itself
+}
+
+// Login is how the proxy has verified a client.
+type Login struct {
+	Method string `json:"method"`
+	Name   string `json:"name,omitempty"` // the user name that the method has verified
+	// Observed says that the method was not enforced, so that the client got in without it.
+	Observed bool `json:"observed,omitempty"`
+	// Claims are what its token says of it. A claim that is a list has several values.
+	Claims map[string][]string `json:"claims,omitempty"`
+}
+
+func (c *Client) claims() map[string][]string {
+	if c.Login == nil {
+		return nil
+	}
+	return c.Login.Claims
 }
 
 // Certificate is the identity in a verified client certificate.

@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -58,6 +59,10 @@ func (g *Group) mistakes() findings {
 	f.add(empty(g.CertNames), emptyList, "certificate names")
 	f.add(empty(g.CertSubjects), emptyList, "certificate subjects")
 	f.add(empty(g.Versions), emptyList, "versions")
+	f.add(g.Claims != nil && len(g.Claims) == 0, emptyList, "claims")
+	for _, name := range slices.Sorted(maps.Keys(g.Claims)) {
+		f.add(len(g.Claims[name]) == 0, emptyList, "values of the claim "+name)
+	}
 	f.add(slices.ContainsFunc(g.Networks, func(p netip.Prefix) bool { return !p.IsValid() }), "a network is not valid")
 	return f
 }
@@ -132,7 +137,12 @@ func checkPattern(pattern string) error {
 	}
 	for _, name := range placeholderLike.FindAllString(pattern, -1) {
 		if !slices.Contains(rulePlaceholders[:], name) {
-			return fmt.Errorf("%s is not one of %s", name, strings.Join(rulePlaceholders[:], ", "))
+			return fmt.Errorf("%s is not one of %sNAME}", name, strings.Join(rulePlaceholders[:], ", "))
+		}
+	}
+	for level := range strings.SplitSeq(pattern, "/") {
+		if t := rulePlaceholders.parse(level); strings.Contains(strings.Join(t.text, ""), rulePlaceholders[varClaim]) {
+			return errors.New("a claim is written {claim.NAME}, and its name cannot hold a slash")
 		}
 	}
 	return checkFilter(pattern)

@@ -12,31 +12,56 @@ const (
 	varClientID variable = iota
 	varUsername
 	varCertCN
+	varClaim
 	variables
 )
 
+// reference is a variable in a pattern.
+type reference struct {
+	variable
+	claim string // its name, for varClaim
+}
+
 // values are a client's values for the variables. One that must not be put
 // into a pattern is empty, and a level that needs it matches nothing.
-type values [variables]string
+type values struct {
+	// of[varClaim] is set only for an imagined client, and then begins the value of every claim.
+	of     [variables]string
+	claims map[string][]string
+}
 
 func newValues(c Client) values {
-	v := values{varClientID: c.ID, varUsername: c.Username}
+	v := values{of: [variables]string{varClientID: c.ID, varUsername: c.Username}, claims: c.claims()}
 	if c.Cert != nil {
-		v[varCertCN] = c.Cert.CommonName
+		v.of[varCertCN] = c.Cert.CommonName
 	}
-	for i := range v {
-		if hasWildcard(v[i]) {
-			v[i] = ""
+	for i := range v.of {
+		if hasWildcard(v.of[i]) {
+			v.of[i] = ""
 		}
 	}
 	return v
 }
 
-// placeholders are how the variables are spelled in one kind of pattern.
+func (v *values) get(r reference) string {
+	if r.variable != varClaim {
+		return v.of[r.variable]
+	}
+	if v.of[varClaim] != "" {
+		return v.of[varClaim] + r.claim
+	}
+	if claim := v.claims[r.claim]; len(claim) == 1 && !hasWildcard(claim[0]) {
+		return claim[0]
+	}
+	return ""
+}
+
+// placeholders are how the variables are spelled in one kind of pattern. That of
+// varClaim is followed by a name and a closing brace.
 type placeholders [variables]string
 
 var (
-	rulePlaceholders = placeholders{varClientID: "{client_id}", varUsername: "{username}", varCertCN: "{cert_cn}"}
+	rulePlaceholders = placeholders{varClientID: "{client_id}", varUsername: "{username}", varCertCN: "{cert_cn}", varClaim: "{claim."}
 	aclPlaceholders  = placeholders{varClientID: "%c", varUsername: "%u"}
 	noPlaceholders   = placeholders{}
 )
@@ -45,24 +70,36 @@ var (
 // element than its vars, and the two alternate.
 type template struct {
 	text []string
-	vars []variable
+	vars []reference
 }
 
 func (p *placeholders) parse(level string) template {
 	var t template
 	start := 0
 	for i := 0; i < len(level); i++ {
-		for v := range variables {
-			if p[v] != "" && strings.HasPrefix(level[i:], p[v]) {
-				t.text, t.vars = append(t.text, level[start:i]), append(t.vars, v)
-				start = i + len(p[v])
-				i = start - 1
-				break
-			}
+		if r, rest, found := p.cut(level[i:]); found {
+			t.text, t.vars = append(t.text, level[start:i]), append(t.vars, r)
+			start = len(level) - len(rest)
+			i = start - 1
 		}
 	}
 	t.text = append(t.text, level[start:])
 	return t
+}
+
+// cut takes a placeholder off the start of text.
+func (p *placeholders) cut(text string) (r reference, rest string, found bool) {
+	for r.variable = range variables {
+		if rest, found = strings.CutPrefix(text, p[r.variable]); !found || p[r.variable] == "" {
+			continue
+		}
+		if r.variable == varClaim {
+			r.claim, rest, found = strings.Cut(rest, "}")
+			return r, rest, found && r.claim != ""
+		}
+		return r, rest, true
+	}
+	return r, text, false
 }
 
 // span gives the length of the filled-in template if topic begins with it and
@@ -73,7 +110,7 @@ func (t *template) span(topic []byte, v *values) int {
 	for i, text := range t.text {
 		value := ""
 		if i < len(t.vars) {
-			if value = v[t.vars[i]]; value == "" {
+			if value = v.get(t.vars[i]); value == "" {
 				return -1
 			}
 		}

@@ -48,16 +48,18 @@ func filterOf(levels ...string) *rapid.Generator[string] {
 
 var (
 	anyFilter  = filterOf("a", "+", "b", "", "$s")
-	anyPattern = filterOf("a", "+", "{client_id}", "b", "", "$s", "{username}")
+	anyPattern = filterOf("a", "+", "{client_id}", "b", "", "$s", "{username}", "{claim.a}")
 	anyQoS     = oneOf[packet.QoS](0, 1, 2)
 	plainNames = []string{"a", "b", "ab"}
 	oddNames   = slices.Concat(plainNames, []string{"", "a/b", "+", "#", "$s"})
+	claimNames = oneOf("a", "ab", "*")
 	globs      = oneOf("a", "*", "a*", "b", "*b", "a*b", "")
 )
 
 func drawClient(t *rapid.T, names []string) rules.Client {
 	return rules.Client{
-		ID: oneOf(names...).Draw(t, "id"), Username: oneOf(names...).Draw(t, "user"),
+		Login: &rules.Login{Claims: rapid.MapOfN(claimNames, rapid.SliceOfN(oneOf(names...), 1, 2), 0, 2).Draw(t, "claims")},
+		ID:    oneOf(names...).Draw(t, "id"), Username: oneOf(names...).Draw(t, "user"),
 		Listener: oneOf("a", "b").Draw(t, "listener"), Version: oneOf(packet.V311, packet.V5).Draw(t, "version"),
 		Addr: netip.MustParseAddr(oneOf("10.0.0.1", "10.1.0.1", "::ffff:10.0.0.1", "2001:db8::1").Draw(t, "address")),
 	}
@@ -81,6 +83,9 @@ func drawRule(t *rapid.T) rules.Rule {
 			Versions:  sometimes(t, "versions", oneOf(packet.V311, packet.V5)),
 			Networks:  sometimes(t, "networks", rapid.Map(oneOf("10.0.0.0/8", "10.0.0.0/16", "::/0"), netip.MustParsePrefix)),
 		},
+	}
+	if oneOf(false, false, true).Draw(t, "on claims") {
+		r.Clients.Claims = rapid.MapOfN(claimNames, rapid.SliceOfN(globs, 1, 2), 1, 2).Draw(t, "claims")
 	}
 	fits := func(ops rules.Operation) bool { return r.On&ops != 0 && (r.Action == rules.Allow || r.On&^ops == 0) }
 	if r.Action == rules.Deny && r.On == rules.Subscribe {

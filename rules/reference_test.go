@@ -61,7 +61,7 @@ func topicsOf(filter string) [][]string {
 // fill puts the client's values into a pattern, unless they would widen it.
 func fill(pattern string, c rules.Client, action rules.Action) ([]string, bool) {
 	filled := pattern
-	for name, value := range map[string]string{"{client_id}": c.ID, "{username}": c.Username} {
+	for name, value := range map[string]string{"{client_id}": c.ID, "{username}": c.Username, "{claim.a}": onlyClaim(c, "a")} {
 		if !strings.Contains(pattern, name) {
 			continue
 		}
@@ -72,6 +72,20 @@ func fill(pattern string, c rules.Client, action rules.Action) ([]string, bool) 
 	}
 	gainedDollar := strings.HasPrefix(filled, "$") && !strings.HasPrefix(pattern, "$")
 	return strings.Split(filled, "/"), action == rules.Deny || !gainedDollar
+}
+
+func claim(c rules.Client, name string) []string {
+	if c.Login == nil {
+		return nil
+	}
+	return c.Login.Claims[name]
+}
+
+func onlyClaim(c rules.Client, name string) string {
+	if values := claim(c, name); len(values) == 1 {
+		return values[0]
+	}
+	return ""
 }
 
 func takesTopics(r rules.Rule, c rules.Client, topics [][]string) bool {
@@ -92,6 +106,11 @@ func nameIn(patterns []string, name string) bool {
 }
 
 func inGroup(g rules.Group, c rules.Client) bool {
+	for name, patterns := range g.Claims {
+		if !slices.ContainsFunc(claim(c, name), func(value string) bool { return nameIn(patterns, value) }) {
+			return false
+		}
+	}
 	user := nameIn(g.Usernames, c.Username)
 	if c.Username == "" && g.Usernames != nil {
 		user = slices.Contains(g.Usernames, "")

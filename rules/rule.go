@@ -54,8 +54,8 @@ type Rule struct {
 	Observe bool // only report what the rule would have done
 	Clients Group
 
-	// Topics are MQTT filters, which may hold {client_id}, {username} and
-	// {cert_cn}. A leading wildcard matches topics that begin with $ in a Deny
+	// Topics are MQTT filters, which may hold {client_id}, {username}, {cert_cn}
+	// and {claim.NAME}. A leading wildcard matches topics that begin with $ in a Deny
 	// rule, but not in an Allow rule. A subscription matches only if one entry
 	// covers its whole filter.
 	Topics []string
@@ -96,6 +96,8 @@ type Group struct {
 	CertNames    []string // the common name or any SAN
 	CertSubjects []string
 	Versions     []packet.Version
+	// Claims has patterns by the name of a claim. Each claim must have a value that one of them matches.
+	Claims map[string][]string
 }
 
 // HoldMode says which of a group's sessions the proxy keeps itself.

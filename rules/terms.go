@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -29,6 +31,7 @@ const (
 	byCertName
 	byCertSubject
 	byVersion
+	byClaim
 	attributes
 )
 
@@ -166,9 +169,17 @@ func (v *vocabulary) satisfiedBy(c Client) []term {
 			terms = v.appendNames(terms, byCertName, san)
 		}
 	}
+	for name, values := range c.claims() {
+		for _, value := range values {
+			terms = v.appendNames(terms, byClaim, claimPrefix(name)+value)
+		}
+	}
 	slices.Sort(terms)
 	return slices.Clone(slices.Compact(terms))
 }
+
+// claimPrefix has no star or backslash, and is the start of no other claim's.
+func claimPrefix(name string) string { return fmt.Sprintf("%x=", name) }
 
 func versionName(v packet.Version) string { return strconv.Itoa(int(v)) }
 
@@ -187,6 +198,9 @@ func (v *vocabulary) selector(g Group) selector {
 	var s selector
 	for a := range attributes {
 		s = appendClause(s, lists[a], func(pattern string) term { return v.name(a, pattern) })
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.Claims)) {
+		s = appendClause(s, g.Claims[name], func(pattern string) term { return v.name(byClaim, claimPrefix(name)+pattern) })
 	}
 	return appendClause(s, g.Networks, v.network)
 }

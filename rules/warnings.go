@@ -75,7 +75,7 @@ type rival struct {
 }
 
 // unknownValues stand for any client's, each unlike the others.
-var unknownValues = values{anything + "c", anything + "u", anything + "n"}
+var unknownValues = values{of: [variables]string{anything + "c", anything + "u", anything + "n", anything + "t"}}
 
 // stretchedValues stand for those of r's clients that only a Deny rule matches:
 // they begin with $, and span more levels than any pattern can spell out.
@@ -84,7 +84,7 @@ func (r *rule) stretchedValues() *values {
 	stretches := func(name string) bool { return strings.ContainsAny(name, "*/$") }
 	for i, names := range [variables][]string{varClientID: r.Clients.ClientIDs, varUsername: r.Clients.Usernames} {
 		if names == nil || slices.ContainsFunc(names, stretches) {
-			v[i] = "$" + strings.Repeat(anything+"/", maxPatternDepth) + v[i]
+			v.of[i] = "$" + strings.Repeat(anything+"/", maxPatternDepth) + v.of[i]
 		}
 	}
 	return &v
@@ -145,10 +145,11 @@ func (r *rule) questions() []question {
 }
 
 func (v *values) fill(pattern string) string {
-	for i, placeholder := range rulePlaceholders {
-		pattern = strings.ReplaceAll(pattern, placeholder, v[i])
+	t := rulePlaceholders.parse(pattern)
+	for i, r := range t.vars {
+		t.text[i] += v.get(r)
 	}
-	return pattern
+	return strings.Join(t.text, "")
 }
 
 // firstWider finds an enforced rule before r that matches all of r's clients

@@ -28,6 +28,8 @@ type Config struct {
 	// CertAsUsername says that the broker takes the user name as proof of a
 	// client certificate.
 	CertAsUsername bool
+	// Login is nil if the broker gets each client's own.
+	Login *Login
 	// DialTimeout bounds the attempt on one address, handshakes included. The
 	// default is 5 seconds.
 	DialTimeout time.Duration

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mqttwall/mqttwall/internal/jwtshape"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -71,6 +72,9 @@ func (s *step) evidence(parseErr error) []byte {
 	}
 	if f.Header.Type == packet.CONNECT {
 		e.hide(f.Connect.Password)
+		if jwtshape.In(f.Connect.Username) {
+			e.hide(f.Connect.Username)
+		}
 		if w := f.Connect.Will; w != nil {
 			e.hide(w.Payload)
 			e.hideIn(w.Properties)

@@ -45,9 +45,9 @@ func (f *adminFlags) connect() (*api.Caller, error) {
 		return nil, err
 	}
 	if f.TokenFile != "" {
-		cfg.TokenFile = config.Path(f.TokenFile)
+		cfg.TokenFile, cfg.TokenEnv = config.Path(f.TokenFile), ""
 	}
-	token, err := api.ReadToken(string(cfg.TokenFile))
+	token, err := admin.Token(cfg)
 	return api.NewCaller(base, token, tlsConfig), err
 }
 

@@ -24,6 +24,7 @@ type rulesTestCmd struct {
 
 	ClientID    string         `group:"The client" placeholder:"ID" help:"Its client id."`
 	Username    string         `group:"The client" placeholder:"NAME" help:"Its user name."`
+	Claim       []string       `group:"The client" sep:"none" placeholder:"NAME=VALUE" help:"A claim of its token. Repeat the flag for more."`
 	Address     netip.Addr     `group:"The client" placeholder:"IP" help:"Its address."`
 	Listener    string         `group:"The client" placeholder:"NAME" help:"The listener that it uses (default: the first)."`
 	SNI         string         `group:"The client" name:"sni" placeholder:"NAME" help:"The TLS server name that it asks for, if routes depend on it."`

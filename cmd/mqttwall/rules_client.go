@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/rules"
@@ -20,6 +21,16 @@ func (c *rulesTestCmd) client(cfg *config.Config) (client rules.Client, refusal 
 	}
 	if c.CertCN != "" || c.CertSubject != "" || c.CertSAN != nil {
 		client.Cert = &rules.Certificate{CommonName: c.CertCN, Subject: cmp.Or(c.CertSubject, "CN="+c.CertCN), SANs: c.CertSAN}
+	}
+	if c.Claim != nil {
+		client.Login = &rules.Login{Claims: map[string][]string{}}
+	}
+	for _, claim := range c.Claim {
+		name, value, found := strings.Cut(claim, "=")
+		if !found {
+			return client, "", fmt.Errorf("--claim %q is not of the form NAME=VALUE", claim)
+		}
+		client.Login.Claims[name] = append(client.Login.Claims[name], value)
 	}
 	at := slices.IndexFunc(cfg.Listeners, func(l config.Listener) bool { return l.Name == client.Listener })
 	if at < 0 {

@@ -33,14 +33,16 @@ type secrets struct {
 }
 
 func (s *secrets) load(cfg config.Admin, log zerolog.Logger) (err error) {
-	tokenFile, certFile, keyFile := string(cfg.TokenFile), string(cfg.CertFile), string(cfg.KeyFile)
-	if err := ensureToken(tokenFile, log); err != nil {
-		return fmt.Errorf("cannot make the admin token: %w", err)
+	certFile, keyFile := string(cfg.CertFile), string(cfg.KeyFile)
+	if cfg.TokenEnv == "" {
+		if err := ensureToken(string(cfg.TokenFile), log); err != nil {
+			return fmt.Errorf("cannot make the admin token: %w", err)
+		}
 	}
 	s.token, err = pki.Watch(func() (*string, error) {
-		token, err := api.ReadToken(tokenFile)
+		token, err := Token(cfg)
 		return &token, err
-	}, tokenFile)
+	}, string(cfg.TokenFile))
 	if err != nil || certFile == "" {
 		return err
 	}
@@ -48,6 +50,14 @@ func (s *secrets) load(cfg config.Admin, log zerolog.Logger) (err error) {
 		return fmt.Errorf("[admin] cert_file: %w", err)
 	}
 	return nil
+}
+
+// Token returns the API's token, from where the config says.
+func Token(cfg config.Admin) (string, error) {
+	if cfg.TokenEnv != "" {
+		return api.TokenFromEnv(cfg.TokenEnv)
+	}
+	return api.ReadToken(string(cfg.TokenFile))
 }
 
 func ensureToken(path string, log zerolog.Logger) error {

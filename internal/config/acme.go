@@ -26,16 +26,16 @@ const (
 // the CA's terms of service.
 type ACME struct {
 	// Email is the address that the CA may write to.
-	Email string `toml:"email"`
+	Email string `toml:"email" indirect:"true"`
 	// Directory is the URL of the CA's ACME directory. The default is Let's Encrypt.
-	Directory string `toml:"directory" default:"https://acme-v02.api.letsencrypt.org/directory"`
+	Directory string `toml:"directory" indirect:"true" default:"https://acme-v02.api.letsencrypt.org/directory"`
 	// CAFile holds the roots that a private CA's directory is verified with. The default is
 	// the system's roots.
 	CAFile Path `toml:"ca_file"`
 	// EABKeyID names the account, at a CA that requires external account binding.
-	EABKeyID string `toml:"eab_key_id"`
+	EABKeyID string `toml:"eab_key_id" indirect:"true"`
 	// EABKey is that account's HMAC key, in base64url.
-	EABKey Secret `toml:"eab_key"`
+	EABKey Secret `toml:"eab_key" indirect:"true"`
 	// KeyTypes lists the certificates to keep for each name. A client gets the first that it
 	// can use.
 	KeyTypes []pki.KeyType `toml:"key_types" default:"ecdsa,rsa" oneof:"ecdsa,rsa"`
@@ -46,7 +46,7 @@ type ACME struct {
 	// else tls-alpn-01 with a TLS listener on tls_alpn_port, else http-01.
 	Challenge string `toml:"challenge" default:"auto" oneof:"auto,http-01,tls-alpn-01,dns-01"`
 	// HTTPListen is the address that answers http-01. The CA always dials port 80.
-	HTTPListen string `toml:"http_listen" default:":80"`
+	HTTPListen string `toml:"http_listen" indirect:"true" default:":80"`
 	// TLSALPNPort is the port of the TLS listener that answers tls-alpn-01. The CA always
 	// dials port 443.
 	TLSALPNPort int `toml:"tls_alpn_port" default:"443" min:"1" max:"65535"`

@@ -14,11 +14,11 @@ import (
 // to a server, or by a command.
 type ACMEDNS struct {
 	// Server is the host, and port if not 53, that takes updates for the zone.
-	Server string `toml:"server"`
+	Server string `toml:"server" indirect:"true"`
 	// TSIGName is the name of the key that signs updates.
 	TSIGName string `toml:"tsig_name"`
 	// TSIGSecret is that key, in base64.
-	TSIGSecret Secret `toml:"tsig_secret"`
+	TSIGSecret Secret `toml:"tsig_secret" indirect:"true"`
 	// TSIGAlgorithm is that key's algorithm.
 	TSIGAlgorithm string `toml:"tsig_algorithm" default:"hmac-sha256" oneof:"hmac-sha1,hmac-sha256,hmac-sha384,hmac-sha512"`
 	// Command is a program and its first arguments. It is run with three more: `present` or

@@ -3,6 +3,7 @@ package config
 import (
 	"net"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -11,10 +12,12 @@ import (
 // Admin serves metrics, health checks, the API and the status page. It is off unless `listen` is set.
 type Admin struct {
 	// Listen is the address and port, such as "127.0.0.1:9883".
-	Listen string `toml:"listen"`
+	Listen string `toml:"listen" indirect:"true"`
 	// TokenFile holds the API's token, and is made on the first start. The default is
 	// `admin.token` in `data_dir`.
 	TokenFile Path `toml:"token_file"`
+	// TokenEnv names an environment variable that holds the token, in place of `token_file`.
+	TokenEnv string `toml:"token_env"`
 	// CertFile is a PEM certificate chain. With `key_file` it switches TLS on.
 	CertFile Path `toml:"cert_file"`
 	// KeyFile is the PEM private key of `cert_file`.
@@ -25,6 +28,12 @@ type Admin struct {
 }
 
 func (a *Admin) check(p problems) {
+	switch {
+	case a.TokenEnv != "" && a.TokenFile != "":
+		p.Errorf("token_env", "cannot be set together with token_file")
+	case a.TokenEnv != "" && os.Getenv(a.TokenEnv) == "":
+		p.Errorf("token_env", "names an environment variable that is not set")
+	}
 	if a.TokenFile == "" {
 		a.TokenFile = Path(filepath.Join(string(p.config.DataDir), "admin.token"))
 	}

@@ -22,6 +22,7 @@ type Config struct {
 	ACME       ACME        `toml:"acme" restart:"true"`
 	Upstreams  []Upstream  `toml:"upstream" required:"true"`
 	Routes     []Route     `toml:"route"`
+	Auth       Auth        `toml:"auth"`
 	Validation Validation  `toml:"validation"`
 	Limits     Limits      `toml:"limits"`
 	Sessions   Sessions    `toml:"sessions"`

@@ -71,7 +71,8 @@ func reportMistakes(t *testing.T, err error) {
 		return
 	}
 	for _, p := range mistakes.Problems {
-		if !p.Warning && !strings.Contains(p.Message, "no such file") && !strings.Contains(p.Message, "cannot find the") {
+		if !p.Warning && !strings.Contains(p.Message, "no such file") && !strings.Contains(p.Message, "cannot find the") &&
+			!strings.Contains(p.Message, "environment variable") {
 			t.Error(p)
 		}
 	}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 )
@@ -15,13 +14,8 @@ func TestBudgetsThatCannotWorkAreNamed(t *testing.T) {
 		"[sessions]\nmax_total_bytes = 256":                           "max_total_bytes: this is only 256 bytes",
 		"[sessions]\nmax_dead_letter_bytes = 1":                       "max_dead_letter_bytes: this is only 1 bytes",
 	} {
-		cfg, err := Parse([]byte(completed(text)), "testdata")
-		said := fmt.Sprint(err)
-		if err == nil {
-			said = fmt.Sprint(cfg.Warnings)
-		}
-		if !strings.Contains(said, want) {
-			t.Errorf("for\n%s\ngot %s\nwant %s", text, said, want)
+		if got := said(text, "testdata"); !strings.Contains(got, want) {
+			t.Errorf("for\n%s\ngot %s\nwant %s", text, got, want)
 		}
 	}
 }

@@ -4,13 +4,15 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 )
 
 // Listener is an address that devices connect to.
 type Listener struct {
 	// URL is the scheme (mqtt, mqtts, ws or wss), address and port. `0.0.0.0` is every IPv4
 	// address; `[::]`, or no address, is every address of both families.
-	URL URL `toml:"url" required:"true"`
+	URL URL `toml:"url" indirect:"true" required:"true"`
 	// Name stands for the listener in rules, routes and logs. The default is its URL.
 	Name string `toml:"name"`
 	// ProxyFrom lists the load balancers. A connection from these networks must start with a
@@ -22,6 +24,11 @@ type Listener struct {
 	// Origins lists the web pages that may connect by WebSocket, such as
 	// `https://*.example.com`. The default is any. Clients that send no origin are let in.
 	Origins []string `toml:"origins"`
+	// Auth lists the login methods that this listener takes. The default is all that `[auth]` sets
+	// up. With an empty list, only the broker judges its clients.
+	Auth []auth.Method `toml:"auth" oneof:"password_file,jwt,http,certificate"`
+	// AllowAnonymous takes the place of that of `[auth]`.
+	AllowAnonymous *bool `toml:"allow_anonymous"`
 	// HandshakeTimeout bounds the PROXY header and the TLS and WebSocket handshakes together.
 	HandshakeTimeout Duration `toml:"handshake_timeout" default:"30s" min:"10ms"`
 	// MaxHandshakes is the most TLS handshakes under way at once. Further clients wait.

@@ -73,6 +73,11 @@ func parse(data []byte, file, dir string) (*Config, error) {
 // build turns a parsed document into a checked Config.
 func build(document *tomlbind.Document, tree tomlbind.Table) (*Config, error) {
 	c := new(Config)
+	document.Locate = func(name string) (string, error) {
+		path := Path(name)
+		err := path.Resolve(document.Dir)
+		return string(path), err
+	}
 	tomlbind.Bind(document, tree, c)
 	problems{document.Root(), c}.fillDataDir()
 	tomlbind.EachTable(document, c, func(table checked, at tomlbind.Place) { table.check(problems{at, c}) })

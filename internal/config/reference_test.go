@@ -89,7 +89,7 @@ func (r *reference) table(table reflect.Type, path string, fixed bool) {
 		if needsRestart(f) && !fixed {
 			meaning += " Needs a restart."
 		}
-		fmt.Fprintf(&r.page, "| `%s` | %s | %s | %s |\n", f.Key, valueColumn(f), defaultColumn(f), strings.ReplaceAll(meaning, "|", `\|`))
+		fmt.Fprintf(&r.page, "| `%s` | %s | %s | %s |\n", strings.Join(f.Spellings(), "`, `"), valueColumn(f), defaultColumn(f), strings.ReplaceAll(meaning, "|", `\|`))
 	}
 	for _, f := range inner {
 		innerTable, _ := tomlbind.TableOf(f.Type)

@@ -27,6 +27,8 @@ type Group struct {
 	CertNames []string `toml:"cert_names"`
 	// CertSubjects matches the whole subject of the client's certificate, such as `CN=meter-1,O=Acme`.
 	CertSubjects []string `toml:"cert_subjects"`
+	// Claims matches the claims of the client's token, such as `{ role = ["admin"] }`. Each must have one of its values.
+	Claims map[string][]string `toml:"claims"`
 	// Versions matches the MQTT version: `"3.1"`, `"3.1.1"` or `"5.0"`.
 	Versions []Version `toml:"versions"`
 }
@@ -49,7 +51,7 @@ func (g *Group) build() rules.Group {
 	return rules.Group{
 		Listeners: g.Listeners, Upstreams: g.Upstreams,
 		ClientIDs: g.ClientIDs, Usernames: g.Usernames,
-		CertNames: g.CertNames, CertSubjects: g.CertSubjects,
+		CertNames: g.CertNames, CertSubjects: g.CertSubjects, Claims: g.Claims,
 		Networks: convertList(g.Networks, func(n Network) netip.Prefix { return n.Prefix }),
 		Versions: convertList(g.Versions, func(v Version) packet.Version { return packet.Version(v) }),
 	}
@@ -71,8 +73,10 @@ func convertList[From, To any](list []From, convert func(From) To) []To {
 func (g *Group) checkNames(p problems) {
 	checkKnown(p, "listeners", g.Listeners, convertList(p.config.Listeners, func(l Listener) string { return l.Name }))
 	checkKnown(p, "upstreams", g.Upstreams, convertList(p.config.Upstreams, func(u Upstream) string { return u.Name }))
-	asksForCerts := func(l Listener) bool { return l.TLS != nil && l.TLS.ClientCAFile != "" }
-	if (g.CertNames != nil || g.CertSubjects != nil) && !slices.ContainsFunc(p.config.Listeners, asksForCerts) {
+	if g.Claims != nil && p.config.Auth.JWT == nil && p.config.Auth.HTTP == nil {
+		p.Warnf("claims", "can never match, as only [auth.jwt] and [auth.http] give claims")
+	}
+	if (g.CertNames != nil || g.CertSubjects != nil) && !slices.ContainsFunc(p.config.Listeners, Listener.asksForCertificate) {
 		p.Warnf("", "it can never match, as no listener asks for client certificates")
 	}
 }

@@ -2,8 +2,12 @@ package config
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/mqttwall/mqttwall/upstream"
 )
@@ -15,9 +19,9 @@ type Upstream struct {
 	// Held sessions remember it.
 	Name string `toml:"name" default:"main"`
 	// URL is the broker's scheme (mqtt, mqtts, ws or wss), address and port.
-	URL URL `toml:"url"`
+	URL URL `toml:"url" indirect:"true"`
 	// URLs takes the place of url for a pool of addresses.
-	URLs []URL `toml:"urls"`
+	URLs []URL `toml:"urls" indirect:"true"`
 	// Balance picks a pool's address: the first that is up, or by a stable hash of the client id.
 	Balance string `toml:"balance" default:"failover" oneof:"failover,hash"`
 	// DialTimeout bounds the attempt on one address, handshakes included.
@@ -33,6 +37,11 @@ type Upstream struct {
 	// CertAsUsername replaces the user name with the name in the client's certificate, and
 	// refuses clients without one.
 	CertAsUsername bool `toml:"cert_as_username"`
+	// Username is what the broker gets in place of the user name of each client that mqttwall has
+	// [verified](../guides/logins.md#one-login-for-the-broker). The broker's ACL then sees only this login.
+	Username string `toml:"username" indirect:"true"`
+	// Password goes with `username`.
+	Password Secret `toml:"password" indirect:"true"`
 
 	BrokerLimits
 
@@ -43,9 +52,20 @@ func (u *Upstream) check(p problems) {
 	u.checkAddresses(p)
 	u.checkName(p)
 	u.applyProfile(p)
-	asksForCert := func(l Listener) bool { return l.TLS != nil && l.TLS.ClientCAFile != "" }
-	if u.CertAsUsername && !slices.ContainsFunc(p.config.Listeners, asksForCert) {
+	u.checkLogin(p)
+	if u.CertAsUsername && !slices.ContainsFunc(p.config.Listeners, Listener.asksForCertificate) {
 		p.Errorf("cert_as_username", "would refuse every client, as no listener has a client_ca_file")
+	}
+}
+
+func (u *Upstream) checkLogin(p problems) {
+	switch {
+	case u.Username == "" && p.IsSet("password"):
+		p.Errorf("username", "must be set together with the password")
+	case len(u.Username) > math.MaxUint16 || !utf8.ValidString(u.Username) || strings.ContainsFunc(u.Username, unicode.IsControl):
+		p.Errorf("username", "must be one line of text")
+	case len(u.Password) > math.MaxUint16 || strings.ContainsAny(string(u.Password), "\r\n"):
+		p.Errorf("password", "must be one line, with the password itself and not its hash")
 	}
 }
 
@@ -101,6 +121,12 @@ func (u *Upstream) build() upstream.Config {
 		HealthCheck:    map[string]upstream.HealthCheck{"transport": upstream.CheckTransport, "mqtt": upstream.CheckMQTT}[u.HealthCheck],
 		HealthInterval: time.Duration(u.HealthInterval),
 		Limits:         u.limits(),
+	}
+	if u.Username != "" {
+		built.Login = &upstream.Login{Username: u.Username}
+		if u.Password != "" {
+			built.Login.Password = []byte(u.Password)
+		}
 	}
 	for _, address := range u.URLs {
 		built.URLs = append(built.URLs, address.Std())

@@ -54,7 +54,7 @@ func (u *URL) UnmarshalText(data []byte) error {
 	text := strings.TrimSpace(string(data))
 	shown, _, _ := strings.Cut(text, "?")
 	if strings.Contains(text, "@") {
-		return errors.New("must not hold a user name or password; each client's own are passed on to the broker")
+		return errors.New("must not hold a user name or password; an upstream has the keys username and password_file for those")
 	}
 	scheme, _, found := strings.Cut(shown, "://")
 	if !found {

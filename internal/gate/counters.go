@@ -13,7 +13,7 @@ type Lane struct {
 	Path     Path
 }
 
-// ConnectionCount counts the registered connections of one Lane.
+// ConnectionCount counts the connections of one Lane: those that are registered, and all that were ever accepted.
 type ConnectionCount struct {
 	Open, Total uint64
 }

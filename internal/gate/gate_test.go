@@ -71,6 +71,7 @@ func TestRegistryListsCountsAndKicks(t *testing.T) {
 			p.Ended(gate.ByWall, why)
 			p.Ended(gate.ByWall, why)
 		})
+		p.Connected()
 	}
 	if all := g.Clients(); len(all) != 3 || all[0].Client.ID != "kept" || all[2].Remote != remote {
 		t.Fatalf("listed %+v", all)

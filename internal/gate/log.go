@@ -24,6 +24,7 @@ const (
 
 // Connected logs that the client has been accepted.
 func (p *Peer) Connected() {
+	p.countAdmitted()
 	p.describe(p.gate.log.Info()).Msg("client connected")
 	p.accepted = true
 	p.auditConnection(audit.Record{Event: audit.Connected})
@@ -35,6 +36,7 @@ func (p *Peer) Ended(by Party, why string) {
 	if !p.unregister() {
 		return
 	}
+	p.auditUnsettledLogin(by, why)
 	message := "connection ended"
 	if p.link {
 		message = "link ended"

@@ -26,6 +26,7 @@ type Peer struct {
 	prepared   *prepared
 	serial     uint64
 	extraWork  int32
+	login      loginState
 	link       bool
 	inDelivery bool // the frame being judged is a PUBLISH from the broker
 	accepted   bool // Connected has been called
@@ -189,7 +190,10 @@ func (p *Peer) recordViolation(v *validate.Violation) {
 }
 
 // Record writes r to the audit log, with the client's identity filled in.
-func (p *Peer) Record(r audit.Record) { p.gate.record(p.serial, &p.client, p.port, r) }
+func (p *Peer) Record(r audit.Record) {
+	p.countIfRefusal(&r)
+	p.gate.record(p.serial, &p.client, p.port, r)
+}
 
 func (g *Gate) record(serial uint64, c *rules.Client, port uint16, r audit.Record) {
 	r.ClientID, r.Username, r.Listener, r.Upstream = c.ID, c.Username, c.Listener, c.Upstream

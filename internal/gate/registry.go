@@ -30,20 +30,22 @@ func (p Path) String() string { return [...]string{"", "relayed", "held"}[p] }
 type KickFunc func(code packet.Code, why string)
 
 type entry struct {
-	kick  KickFunc
-	since wire.Instant
-	path  Path
-	ended bool
+	kick   KickFunc
+	expiry *time.Timer // nil unless its token ends it
+	since  wire.Instant
+	path   Path
+	ended  bool
 }
 
 type registry struct {
-	mu     sync.Mutex
-	live   map[uint64]*Peer
-	counts map[Lane]*ConnectionCount
+	mu            sync.Mutex
+	live          map[uint64]*Peer
+	counts        map[Lane]*ConnectionCount
+	refusedLogins map[RefusedLogin]uint64
 }
 
 func (r *registry) init() {
-	r.live, r.counts = map[uint64]*Peer{}, map[Lane]*ConnectionCount{}
+	r.live, r.counts, r.refusedLogins = map[uint64]*Peer{}, map[Lane]*ConnectionCount{}, map[RefusedLogin]uint64{}
 }
 
 // Live describes a registered connection.
@@ -70,9 +72,7 @@ func (p *Peer) Register(path Path, kick KickFunc) {
 	}
 	p.entry = entry{kick: kick, since: wire.Now(), path: path}
 	r.live[p.serial] = p
-	count := r.count(p)
-	count.Open++
-	count.Total++
+	r.count(p).Open++
 }
 
 func (p *Peer) unregister() (first bool) {
@@ -85,6 +85,9 @@ func (p *Peer) unregister() (first bool) {
 	if p.entry.kick != nil {
 		delete(r.live, p.serial)
 		r.count(p).Open--
+	}
+	if p.entry.expiry != nil {
+		p.entry.expiry.Stop()
 	}
 	p.entry.ended, p.entry.kick = true, nil
 	return true
@@ -112,10 +115,14 @@ func (l *Live) Kick(code packet.Code, why string) { l.kick(code, why) }
 
 // Expel audits that the named rule no longer admits a live client, and kicks it.
 func (g *Gate) Expel(l *Live, event audit.Event, rule, why string) {
+	g.expel(l, event, rule, why, packet.NotAuthorized)
+}
+
+func (g *Gate) expel(l *Live, event audit.Event, rule, why string, code packet.Code) {
 	g.record(l.Serial, &l.Client, l.Remote.Port(), audit.Record{
 		Event: event, Rule: rule, Action: ActionClose, From: audit.FromClient, Detail: why,
 	})
-	l.kick(packet.NotAuthorized, why)
+	l.kick(code, why)
 }
 
 // Rejudge kicks the clients that the rules or the blocks no longer admit.

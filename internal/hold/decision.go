@@ -93,7 +93,7 @@ func (a *actor) prepareFor(arrival *session.Arrival) {
 			settings.Broker.SkipScreening = true
 			a.machine.Configure(settings)
 		}
-		a.host.policy.compareWithOwner(a.machine, arrival)
+		a.host.compareWithOwner(a.machine, arrival)
 		return
 	}
 	settings := a.host.policy.sessionFor(arrival.Client)
@@ -103,11 +103,12 @@ func (a *actor) prepareFor(arrival *session.Arrival) {
 
 // compareWithOwner lets the user name change where a rule says so, and keeps the
 // owner's session with its upstream, wherever the client is routed today.
-func (p *policy) compareWithOwner(machine *session.Machine, arrival *session.Arrival) {
+func (h *host) compareWithOwner(machine *session.Machine, arrival *session.Arrival) {
 	owner, _ := machine.Owner()
+	arrival.Unproven = h.MayStandFor != nil && !h.MayStandFor(arrival.Client, owner)
 	asOnSession := arrival.Client
 	asOnSession.Upstream = owner.Upstream
-	if owner.Username != arrival.Client.Username && p.settings.Load().Rules.SameOwner(owner, asOnSession) {
+	if owner.Username != arrival.Client.Username && h.policy.settings.Load().Rules.SameOwner(owner, asOnSession) {
 		arrival.FormerUsername = &owner.Username
 	}
 	if machine.OwnedBy(*arrival) {

@@ -98,7 +98,17 @@ func (l *login) attempt(ctx context.Context, up *upstream.Upstream, g *group) {
 	client.ID = l.clientID
 	l.conn, l.address, l.peer, l.onClose = conn, address, l.host.Gate.NewLink(client), func() {}
 	l.peer.SetUpstreamLimit(up.Limits().MaxPacketSize)
-	switch l.answer = l.exchange(waiting); {
+	connect := l.dial.Connect
+	if shared := up.Login(); l.dial.AsUpstream && shared != nil {
+		shared.Into(&connect)
+	}
+	switch l.answer = l.exchange(waiting, connect.Append(nil)); {
+	case l.answer == protocol.Refused && l.dial.AsUpstream && protocol.FailedLogin(l.connack.Code):
+		// That is an outage until the operator mends it, and no reason to forget a session's login.
+		up.ReportAnswer(address)
+		l.peer.UpstreamLoginRefused(packet.ConnackCode(packet.V5, l.connack.Code))
+		l.answer = protocol.Unreachable
+		l.dismiss(nil)
 	case l.answer == protocol.Silent && ctx.Err() == nil:
 		up.ReportSilent(address)
 		fallthrough
@@ -125,8 +135,7 @@ func ReadDialError(err error) protocol.Answer {
 	return protocol.Unreachable
 }
 
-func (l *login) exchange(ctx context.Context) protocol.Answer {
-	connect := l.dial.Connect.Append(nil)
+func (l *login) exchange(ctx context.Context, connect []byte) protocol.Answer {
 	l.peer.Sent(validate.FromClient, connect)
 	// A broker may refuse and close before it has read all, so a failed write still leaves its answer to be read.
 	_ = wire.Write(ctx, l.conn, connect)

@@ -131,7 +131,7 @@ func (a *actor) recheckOwner() {
 		a.machine.DropWill()
 	}
 	if a.host.Distrusted != nil && a.host.Distrusted(owner) {
-		a.revoke("its owner is blocked, or its certificate revoked")
+		a.revoke("its owner is blocked or removed, or its certificate revoked")
 	}
 }
 

@@ -49,6 +49,8 @@ type Options struct {
 	// Distrusted, if set, reports whether the owner of a stored session has been
 	// blocked or revoked while no node ran it.
 	Distrusted func(rules.Client) bool
+	// MayStandFor, if set, reports whether a client's user name is as well proven as an owner's has to be.
+	MayStandFor func(client, owner rules.Client) bool
 }
 
 // host is what all sessions of a node share.

@@ -79,6 +79,7 @@ func (r *Relay) connack(f *validate.Frame, input []byte, out *Output) {
 
 func (r *Relay) refused(code packet.Code, out *Output) {
 	reason := packet.ConnackCode(packet.V5, code)
+	r.peer.BrokerRefused(reason)
 	if protocol.FailedLogin(code) {
 		r.peer.LoginFailed()
 	}

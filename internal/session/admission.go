@@ -15,7 +15,7 @@ import (
 // Admission is how a client becomes a session's device. It answers two questions, in this order:
 //
 //  1. May this identity ask for the client id? The session knows its owner, and answers in Eligible.
-//  2. Are the credentials right? Only the broker knows, so the link asks it: see link/login_check.go.
+//  2. Does the broker accept its login? The link asks: see link/login_check.go.
 //
 // Until both are answered the client is a candidate, and nothing of the session changes for it:
 // a device that is connected stays connected. The link then calls Admit or Refuse.
@@ -38,6 +38,10 @@ type Arrival struct {
 	Judge        Judge
 	// FormerUsername is set if a rule lets the client resume a session that has this user name.
 	FormerUsername *string
+	// AsUpstream says that mqttwall vouches for the client, and that the broker gets the upstream's login.
+	AsUpstream bool
+	// Unproven says that its user name cannot count as the owner's, which mqttwall verifies.
+	Unproven bool
 }
 
 // expiry returns for how many seconds the client asks its session to outlast its connection.
@@ -78,7 +82,7 @@ func (s *Session) Arrive(now time.Time, a Arrival) (outbox.ConnID, bool) {
 	if s.phase.exists() {
 		s.advanceLifetime()
 	}
-	s.candidate = &candidate{Arrival: a, session: s, conn: s.out.NextConn(), credentials: credentialsOf(a.Connect), patience: s.clock.In(standBackFor)}
+	s.candidate = &candidate{Arrival: a, session: s, conn: s.out.NextConn(), credentials: credentialsOf(&a), patience: s.clock.In(standBackFor)}
 	return s.candidate.conn, true
 }
 
@@ -86,7 +90,7 @@ func (s *Session) Arrive(now time.Time, a Arrival) (outbox.ConnID, bool) {
 // hand it over, so that a stranger cannot make sessions move. It returns a refusal, or logins that
 // the broker must judge, or neither. The whole admission follows once the session is here.
 func (m *Machine) CheckBeforeClaim(a Arrival) (refusal *link.Refusal, logins *link.FirstLogins) {
-	c := &candidate{Arrival: a, session: &m.Session, credentials: credentialsOf(a.Connect)}
+	c := &candidate{Arrival: a, session: &m.Session, credentials: credentialsOf(&a)}
 	switch {
 	case !m.phase.exists():
 		return nil, nil
@@ -129,7 +133,7 @@ func (c *candidate) advance() {
 func (c *candidate) isOwner() bool {
 	owner := c.session.record.Get().Client
 	renamed := c.FormerUsername != nil && *c.FormerUsername == owner.Username && sameCertificate(owner.Cert, c.Client.Cert)
-	return renamed || sameOwner(owner, c.Client)
+	return !c.Unproven && (renamed || sameOwner(owner, c.Client))
 }
 
 // endsSoon holds for a session that has ended, or ends with its connection. It keeps nothing for

@@ -23,12 +23,16 @@ type credentials struct {
 	Username       []byte            `json:"username,omitempty"`
 	Password       []byte            `json:"password,omitempty"`
 	UserProperties packet.Properties `json:"user_properties,omitempty"`
+	AsUpstream     bool              `json:"as_upstream,omitempty"`
 }
 
-func credentialsOf(connect *packet.Connect) *credentials {
-	c := &credentials{
-		Version: connect.Version, Bridge: connect.Bridge, HasUsername: connect.HasUsername, HasPassword: connect.HasPassword,
-		Username: bytes.Clone(connect.Username), Password: bytes.Clone(connect.Password),
+// credentialsOf leaves the upstream's login out, so that a change of it reaches every link.
+func credentialsOf(a *Arrival) *credentials {
+	connect := a.Connect
+	c := &credentials{Version: connect.Version, Bridge: connect.Bridge, AsUpstream: a.AsUpstream}
+	if !a.AsUpstream {
+		c.HasUsername, c.Username = connect.HasUsername, bytes.Clone(connect.Username)
+		c.HasPassword, c.Password = connect.HasPassword, bytes.Clone(connect.Password)
 	}
 	for p := range connect.Properties.All() {
 		if p.ID == packet.UserProperty {
@@ -38,7 +42,7 @@ func credentialsOf(connect *packet.Connect) *credentials {
 	return c
 }
 
-// login is the one place that says how mqttwall logs in for a client: just as the client did.
+// login says how mqttwall logs in for the client.
 func (c *credentials) login() *link.Login { return (*link.Login)(c) }
 
 // equal takes the same time wherever two passwords differ.

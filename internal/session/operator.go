@@ -26,7 +26,7 @@ func (s *Session) Revoke(now time.Time, why string) {
 func (s *Session) Reassign(now time.Time, username, subject string) {
 	s.Revoke(now, "its session was reassigned")
 	owner := &s.record.Edit().Client
-	owner.Username, owner.Cert = username, nil
+	owner.Username, owner.Cert, owner.Login = username, nil, nil
 	if subject != "" {
 		owner.Cert = &rules.Certificate{Subject: subject}
 	}

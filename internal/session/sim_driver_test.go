@@ -8,6 +8,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -57,11 +58,13 @@ func (w *world) arrive(c *packet.Connect, hold bool) *pipe {
 	}
 	candidate := arrivalFor(c)
 	candidate.Hold = hold && !w.settings.NoLongerHeld
+	candidate.AsUpstream = w.verifies && credentials(c) == "ann:"+w.broker.Users["ann"]
 	conn, ok := w.machine.Arrive(w.now, candidate)
 	if !ok {
 		return nil
 	}
 	p := w.open(conn, c, validate.FromBroker)
+	p.verified = candidate.AsUpstream
 	p.tap.crossed = w.settings.ResendAfter > 0 && c.Version != packet.V5
 	frame := c.Append(nil)
 	p.tap.received(frame)
@@ -222,6 +225,9 @@ func (w *world) refuse(p *pipe, refusal outbox.Refusal) {
 }
 
 func (w *world) dial(a outbox.Dial) {
+	if a.AsUpstream {
+		(&upstream.Login{Username: "ann", Password: []byte(w.broker.Users["ann"])}).Into(&a.Connect)
+	}
 	p := w.open(a.Conn, &a.Connect, validate.FromClient)
 	p.dialling, p.tap.crossed = true, w.broker.WrapIDsAt == 3 || w.broker.ResendAfter > 0
 	w.send(p, a.Connect.Append(nil))

@@ -15,6 +15,7 @@ import (
 
 // pipe is a connection between the machine and a client or the broker.
 type pipe struct {
+	verified   bool // by the edge
 	conn       outbox.ConnID
 	toBroker   bool
 	brokerConn lenient.ConnID

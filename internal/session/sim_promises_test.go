@@ -159,7 +159,7 @@ func (w *world) accountFrame(p *pipe, f *probe.Frame, admitted *audit) {
 
 func (w *world) accountAdmission(p *pipe, sessionPresent bool) {
 	c := p.connect
-	if vouched := w.vouchedAt[credentials(c)]; vouched == 0 || vouched < p.openedAt && w.resumedOfflineAt < p.openedAt {
+	if vouched := w.vouchedAt[credentials(c)]; !p.verified && (vouched == 0 || vouched < p.openedAt && w.resumedOfflineAt < p.openedAt) {
 		w.fail("promise 6: %v is admitted without the broker's word", p)
 	}
 	lives := w.livesSince > w.endedAt

@@ -74,11 +74,13 @@ func TestASeedRunsTheSameWayTwice(t *testing.T) {
 }
 
 type world struct {
-	rng     *rand.Rand
-	now     time.Time
-	step    int
-	tracing bool
-	trace   []string
+	// verifies says that the edge knows ann's password, and that hers is the upstream's login too.
+	verifies bool
+	rng      *rand.Rand
+	now      time.Time
+	step     int
+	tracing  bool
+	trace    []string
 
 	driver
 	ledger
@@ -155,7 +157,7 @@ func (w *world) setUp() {
 	}
 	w.host = newHost()
 	s.Host, s.AfterOutage = w.host, pick(w, session.StayConnected, session.ReconnectIfAnnounced, session.ReconnectAll)
-	w.settings = s
+	w.settings, w.verifies = s, w.oneIn(4)
 
 	w.device = simDevice{version: w.someVersion(), password: "secret", receipts: map[packet.ID]*message{}}
 	w.hazards = []func(*world){(*world).cutAny}

@@ -26,9 +26,16 @@ func ReadToken(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot read the admin token: %w", err)
 	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	return checkToken(string(content), path)
+}
+
+// TokenFromEnv reads the token in an environment variable.
+func TokenFromEnv(name string) (string, error) { return checkToken(os.Getenv(name), "$"+name) }
+
+func checkToken(text, source string) (string, error) {
+	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	if len(token) < minTokenLength || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("%s must hold one token of at least %d ASCII characters, without spaces", path, minTokenLength)
+		return "", fmt.Errorf("%s must hold one token of at least %d ASCII characters, without spaces", source, minTokenLength)
 	}
 	return token, nil
 }

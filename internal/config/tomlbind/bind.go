@@ -23,10 +23,10 @@ func (p Place) bindTable(v reflect.Value, table Table) {
 	}
 	for _, f := range FieldsOf(v.Type()) {
 		at := p.In(f.Key)
-		if misspelt[f.Key] {
+		if slices.ContainsFunc(f.Spellings(), func(key string) bool { return misspelt[key] }) {
 			p.refused = append(p.refused, at.Path)
 		}
-		at.bindField(v.FieldByIndex(f.Index), f.Tag, table[f.Key])
+		at.bindField(v.FieldByIndex(f.Index), f.Tag, p.valueOf(f, table))
 	}
 }
 
@@ -62,6 +62,8 @@ func (p Place) bind(v reflect.Value, tag reflect.StructTag, raw any) {
 		p.bind(v.Elem(), tag, raw)
 	case t.Kind() == reflect.Slice:
 		p.bindList(v, tag, raw)
+	case t.Kind() == reflect.Map:
+		p.bindMap(v, tag, p.asTable(raw))
 	case t.Kind() == reflect.Struct:
 		p.bindTable(v, p.asTable(raw))
 	default:
@@ -75,6 +77,16 @@ func (p Place) asTable(raw any) Table {
 		p.refuse("must be a table, written [%s], not %s", withoutIndexes(p.Path), describe(raw))
 	}
 	return table
+}
+
+// bindMap reads a table whose keys the file chooses.
+func (p Place) bindMap(v reflect.Value, tag reflect.StructTag, table Table) {
+	v.Set(reflect.MakeMap(v.Type()))
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		value := reflect.New(v.Type().Elem()).Elem()
+		p.In(pathKey(key)).bind(value, tag, table[key])
+		v.SetMapIndex(reflect.ValueOf(key), value)
+	}
 }
 
 func (p Place) bindList(v reflect.Value, tag reflect.StructTag, raw any) {
@@ -117,9 +129,9 @@ func tablesWithKey(t reflect.Type, path, key string) []string {
 	for _, f := range FieldsOf(table) {
 		if _, ok := TableOf(f.Type); ok {
 			homes = append(homes, tablesWithKey(f.Type, KeyPath(path, f.Key), key)...)
-		} else if f.Key == key && path == "" {
+		} else if slices.Contains(f.Spellings(), key) && path == "" {
 			homes = append(homes, "at the top of the file, above the first table")
-		} else if f.Key == key {
+		} else if slices.Contains(f.Spellings(), key) {
 			homes = append(homes, "under "+Header(t, path))
 		}
 	}

@@ -11,9 +11,10 @@
 //	oneof:"a,b"       the only values that it, or each item of its list, may have
 //	min:"1" max:"2"   the range of a whole number, or of a type made of one; none is ever negative
 //	required:"true"   it must be given, and not empty
+//	indirect:"true"   it may also come from the file that name_file names, or the variable that name_env does
 //
 // A field is a string, bool, whole number, time.Time or encoding.TextUnmarshaler; a struct (a table;
-// an embedded one lends its keys); a slice of these; or a pointer, which stays nil when the key is
+// an embedded one lends its keys); a slice or map of these; or a pointer, which stays nil when the key is
 // left out.
 package tomlbind
 
@@ -27,14 +28,17 @@ import (
 type Document struct {
 	File string // as problems name it; may be empty
 	Dir  string // where a Resolver starts
+	// Locate makes the path in a name_file key absolute.
+	Locate func(path string) (string, error)
 
 	// Given holds the key paths that the file sets.
 	Given map[string]bool
 
 	schema   reflect.Type
-	text     string         // valid TOML
-	lines    map[string]int // by key path; found only once there is a problem to place
-	refused  []string       // key paths whose value could not be read
+	text     string            // valid TOML
+	lines    map[string]int    // by key path; found only once there is a problem to place
+	refused  []string          // key paths whose value could not be read
+	sources  map[string]string // the name_file or name_env that gave a key path its value
 	problems []Problem
 }
 
@@ -48,7 +52,7 @@ type Table = map[string]any
 
 // Bind fills the struct that target points to. A value that is refused leaves its default in place.
 func Bind[T any](d *Document, table Table, target *T) {
-	d.schema, d.Given = reflect.TypeFor[T](), map[string]bool{}
+	d.schema, d.Given, d.sources = reflect.TypeFor[T](), map[string]bool{}, map[string]string{}
 	d.Root().bindTable(reflect.ValueOf(target).Elem(), table)
 }
 

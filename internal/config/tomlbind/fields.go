@@ -36,7 +36,7 @@ func FieldsOf(table reflect.Type) []Field {
 func KeysOf(table reflect.Type) []string {
 	var keys []string
 	for _, f := range FieldsOf(table) {
-		keys = append(keys, f.Key)
+		keys = append(keys, f.Spellings()...)
 	}
 	return keys
 }

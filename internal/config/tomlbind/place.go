@@ -1,6 +1,7 @@
 package tomlbind
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,8 +55,8 @@ func (p Place) add(message string, warning bool) {
 			return
 		}
 		if line == 0 {
-			line = p.keyLines()[path]
+			line = p.keyLines()[cmp.Or(p.sources[path], path)]
 		}
 	}
-	p.problems = append(p.problems, Problem{File: p.File, Line: line, Key: p.Path, Message: message, Warning: warning})
+	p.problems = append(p.problems, Problem{File: p.File, Line: line, Key: cmp.Or(p.sources[p.Path], p.Path), Message: message, Warning: warning})
 }

@@ -49,6 +49,7 @@ var (
 	budgetUsed     = define(gauge, "budget_used", "How much of a node-wide budget is in use.", "budget")
 	memoryWaiting  = define(gauge, "memory_waiting", "Connections and reads that wait for memory.")
 	conns          = define(counter, "connections_total", "Clients that were admitted.", "listener", "path")
+	refusedLogins  = define(counter, "refused_logins_total", "CONNECTs that mqttwall or the broker turned away.", "listener", "cause")
 	handshakes     = define(counter, "handshake_failures_total", "PROXY, TLS and WebSocket handshakes that failed.", "listener")
 	frames         = define(counter, "received_frames_total", "MQTT packets received.", "from", "packet")
 	frameBytes     = define(counter, "received_bytes_total", "Bytes of the MQTT packets received.", "from")

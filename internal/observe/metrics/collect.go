@@ -118,6 +118,9 @@ func (c *collector) readTraffic(values scrape) {
 			}
 		}
 	}
+	for refused, count := range c.Gate.RefusedLogins() {
+		values[refusedLogins.with(refused.Listener, refused.Cause)] = float64(count)
+	}
 	for lane, count := range lanes {
 		values[openConns.with(lane.Listener, lane.Path.String())] = float64(count.Open)
 		values[conns.with(lane.Listener, lane.Path.String())] = float64(count.Total)

@@ -60,7 +60,7 @@ func NewEvents() *Events {
 	}
 	for _, refusal := range []struct{ rule, action string }{
 		{"budget.memory", "slow"}, {"budget.memory", "close"}, {"frame_timeout", "close"},
-		{"budget.filters", "deny"}, {"budget.logins", "close"},
+		{"budget.filters", "deny"}, {"budget.logins", "close"}, {"auth.unavailable", "deny"}, {"upstream.login", "deny"},
 	} {
 		e.add(refusals.with(refusal.rule, refusal.action, ""), 0)
 	}

@@ -28,7 +28,7 @@ func (l *Own) startDial(purpose purpose, login *Login, check *loginCheck) {
 	if purpose == forScreening {
 		clientID = check.candidate.SideID()
 	}
-	action := outbox.Dial{Conn: l.dial.conn, Extra: check == nil || purpose == forScreening, Screening: purpose == forScreening}
+	action := outbox.Dial{Conn: l.dial.conn, Extra: check == nil || purpose == forScreening, Screening: purpose == forScreening, AsUpstream: login.AsUpstream}
 	keepAlive := l.keepAlive()
 	if check == nil {
 		action.Client, action.Origin = l.session.Owner()

@@ -17,6 +17,8 @@ type Login struct {
 	Username       []byte
 	Password       []byte
 	UserProperties packet.Properties
+	// AsUpstream stands for the upstream's user name and password, which the driver fills in.
+	AsUpstream bool
 }
 
 // purpose is what a connection to the broker is for.

@@ -15,7 +15,7 @@ import (
 // end of a connection that is being replaced.
 const linkWait = time.Second
 
-// loginCheck asks the broker whether it accepts a candidate, for mqttwall judges no password itself.
+// loginCheck asks the broker whether it accepts a candidate's login.
 //
 // The plain way to ask is the trial: to log in under the real client id, and to keep that connection
 // as the link. But some brokers evict the link for such a CONNECT even if they refuse it, so that
@@ -34,6 +34,9 @@ const linkWait = time.Second
 // A session whose link is down, or whose broker cannot screen, begins with the trial. If the broker
 // cannot be reached, is busy, or hangs up on the trial, nothing is known of the credentials, and
 // decideOffline has the last word.
+//
+// A candidate that gets the upstream's login has been verified by mqttwall, so it is never screened.
+// If the link is up with that login, the broker is not asked at all.
 type loginCheck struct {
 	link      *Own
 	candidate Candidate
@@ -116,11 +119,11 @@ type FirstLogins struct{ Screening, Control, Trial *outbox.Dial }
 // nil if the candidate needs nothing. It changes nothing, and makes no clean start: the whole login
 // check follows once the session is here.
 func (l *Own) FirstLogins(c Candidate) *FirstLogins {
-	if l.login == nil || c.Known() || l.settings.NoUpstream {
+	if l.login == nil || c.Known() || c.Login().AsUpstream || l.settings.NoUpstream {
 		return nil
 	}
 	dial := func(login *Login, clientID string, purpose purpose) *outbox.Dial {
-		d := &outbox.Dial{Extra: true, ForClient: true, Screening: purpose == forScreening}
+		d := &outbox.Dial{Extra: true, ForClient: true, Screening: purpose == forScreening, AsUpstream: login.AsUpstream}
 		d.Connect = login.connect(clientID, purpose, l.keepAlive(), &l.settings)
 		d.Client, _ = l.session.Owner()
 		_, d.Origin = c.Identity()
@@ -139,15 +142,18 @@ func (l *Own) screens() bool {
 }
 
 func (k *loginCheck) begin() {
+	switch l, c := k.link, k.candidate; {
+	case l.conn != nil && c.Login().AsUpstream && c.Known() && !c.StartsAnew():
+		k.admit(false)
 	// With the link down there is nothing to protect, and a broker that allows a user one
 	// connection would discard its queue for a login under a side id.
-	if l := k.link; l.conn != nil && l.screens() {
+	case l.conn != nil && l.screens() && !c.Login().AsUpstream:
 		// That would also end the QoS 2 exchanges that such a broker is trusted to keep.
 		if k.marked = l.settings.Broker.KeepsState && !l.record.Get().MaybeCleanStarted; k.marked {
 			l.record.Edit().MaybeCleanStarted = true
 		}
 		k.take(screening)
-	} else {
+	default:
 		k.beginTrial()
 	}
 }
@@ -289,7 +295,7 @@ func (k *loginCheck) trialAccepted(d *dial, connack *packet.Connack) {
 }
 
 // mayResumeOffline holds only for the stored credentials, only to resume, and only for
-// OfflineResume from when the broker could last be asked.
+// OfflineResume from when the broker could last be asked. A client that mqttwall has verified has no such limit.
 func (k *loginCheck) mayResumeOffline() bool {
 	l, c, record := k.link, k.candidate, k.link.record.Get()
 	allowed := l.settings.OfflineResume
@@ -297,7 +303,7 @@ func (k *loginCheck) mayResumeOffline() bool {
 	if l.conn != nil {
 		since = record.UnverifiedSince
 	}
-	recent := allowed > 0 && !l.clock.Due(clock.After(since, allowed))
+	recent := allowed > 0 && !l.clock.Due(clock.After(since, allowed)) || c.Login().AsUpstream
 	// The broker has just refused these credentials in screening, and only a live link outweighs that.
 	justRefused := k.sideRefusal != nil && l.conn == nil
 	return l.session.Situation().Exists && recent && !justRefused && c.Known() && !c.StartsAnew()

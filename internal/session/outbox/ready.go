@@ -91,6 +91,8 @@ type Dial struct {
 	Connect packet.Connect
 	Client  rules.Client
 	Origin  upstream.Origin
+	// AsUpstream says that the driver is to put the upstream's login into Connect.
+	AsUpstream bool
 	// Extra says that the broker would not get this connection without mqttwall: it is a link that
 	// reconnects, or a login under a side id. These count toward the upstream's cap on dials.
 	Extra bool

@@ -26,6 +26,8 @@ func budgetRow(name, title string, o overload) row {
 func sessionsWith(key string) setup { return setup{config: fmt.Sprintf("[sessions]\n%s\n", key)} }
 
 func budgetRows() []row {
+	logins := budgetRow("logins", "5,000 held devices with passwords return at once", overload{prepare: writeUsers, load: returnAtOnce})
+	logins.goals = append(logins.goals, goal{figure: allReturned, of: string(mqttwall), atMost: 15})
 	return []row{
 		budgetRow("unfinished", "60 clients stop one byte short of a 16 MiB PUBLISH", overload{load: unfinished}),
 		budgetRow("fanout", "eight 64 KiB messages to 2,000 absent devices", overload{load: fanOut}),
@@ -44,5 +46,7 @@ func budgetRows() []row {
 		budgetRow("large-held", "the same with held clients", overload{load: heldPath.largeMessages}),
 		budgetRow("unacknowledged", "2,000 devices acknowledge none of a backlog of sixteen 64 KiB messages", overload{load: unacknowledged}),
 		budgetRow("connects", "5,000 connections send most of a 256 KiB CONNECT", overload{load: unfinishedConnects}),
+		logins,
+		budgetRow("guesses", "20,000 wrong passwords", overload{prepare: writeUsers, load: guessPasswords}),
 	}
 }

@@ -215,7 +215,7 @@ func (t *trial) wallConfig() string {
 	if t.tls {
 		fmt.Fprintf(&text, "[listener.tls]\ncert_file = %[1]q\nkey_file = %[1]q\n", pemFile)
 	}
-	fmt.Fprintf(&text, "[[upstream]]\nurl = \"mqtt://%s\"\n", t.brokerAddr)
+	fmt.Fprintf(&text, "[[upstream]]\nurl = \"mqtt://%s\"\n%s", t.brokerAddr, t.upstreamKeys)
 	if t.wideWindows {
 		fmt.Fprintf(&text, "max_inflight = %[1]d\n[sessions]\nmax_inflight = %[1]d\n", maxInflight)
 	}

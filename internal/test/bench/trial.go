@@ -34,6 +34,8 @@ type setup struct {
 	// config ends mqttwall's config file, and wrapper begins its command line.
 	config  string
 	wrapper []string
+	// upstreamKeys go into mqttwall's [[upstream]].
+	upstreamKeys string
 }
 
 // trial is one run of one side, with processes and a folder of its own.

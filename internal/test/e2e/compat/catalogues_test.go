@@ -45,6 +45,9 @@ func keysOf(table reflect.Type, prefix string) (keys []string) {
 			}
 		}
 		keys = append(keys, key)
+		if field.Tag.Get("indirect") != "" {
+			keys = append(keys, prefix+name+"_file", prefix+name+"_env")
+		}
 		if choices := field.Tag.Get("oneof"); choices != "" {
 			for choice := range strings.SplitSeq(choices, ",") {
 				keys = append(keys, key+" = "+choice)

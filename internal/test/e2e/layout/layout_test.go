@@ -113,7 +113,8 @@ func TestOnlyTheServerReadsTheWholeConfigForAPath(t *testing.T) {
 // pure lists the packages that do no I/O and read no clock, with what each may import beside pureStandard.
 var pure = map[string][]string{
 	"validate/packet":   nil,
-	"validate":          {"validate/packet"},
+	"internal/jwtshape": nil,
+	"validate":          {"validate/packet", "internal/jwtshape"},
 	"internal/glob":     nil,
 	"rules":             {"validate/packet", "internal/glob"},
 	"internal/protocol": {"validate/packet"},
