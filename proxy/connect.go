@@ -145,7 +145,7 @@ func (n *newcomer) route(data []byte) {
 	if n.upstream.CertAsUsername() && n.CertName != "" {
 		client.Username = n.CertName
 	}
-	n.origin = upstream.Origin{ClientID: client.ID, Remote: n.Remote, Local: n.Local, CertName: n.CertName}
+	n.origin = upstream.Origin{ClientID: client.ID, Remote: n.Remote, Local: n.Local, CertName: n.CertName, TLS: n.TLS}
 	n.peer.Identify(client)
 }
 

@@ -28,7 +28,7 @@ func TestExampleLoads(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	switchedOn, err := Parse(regexp.MustCompile(`(?m)^#(\S)`).ReplaceAll(text, []byte("$1")), t.TempDir())
+	switchedOn, err := Parse(regexp.MustCompile(`(?m)^#(\S)`).ReplaceAll(text, []byte("$1")), folderWith(t, map[string]string{"users": "", "broker.password": "x"}))
 	if err != nil || len(switchedOn.Rules) == 0 {
 		t.Errorf("with its commented lines switched on: %v", err)
 	}

@@ -24,7 +24,7 @@ func (l *linkSide) Situation() link.Situation {
 
 func (l *linkSide) Owner() (rules.Client, upstream.Origin) {
 	r := l.record.Get()
-	return r.Client, upstream.Origin{Remote: r.Remote, Local: r.Local, CertName: r.CertName}
+	return r.Client, upstream.Origin{Remote: r.Remote, Local: r.Local, CertName: r.CertName, TLS: r.TLS}
 }
 
 func (l *linkSide) Candidate() link.Candidate {

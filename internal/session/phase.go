@@ -75,7 +75,8 @@ func (s *Session) deviceConnected(c *candidate) {
 	s.enter(connected)
 	s.device = newDevice(c)
 	r := s.record.Edit()
-	r.Client, r.Remote, r.Local, r.CertName = c.Client, c.Origin.Remote, c.Origin.Local, c.Origin.CertName
+	r.Client, r.Remote, r.Local = c.Client, c.Origin.Remote, c.Origin.Local
+	r.CertName, r.TLS = c.Origin.CertName, c.Origin.TLS
 	r.Expiry, r.Will = c.expiry(), newWill(c.Connect.Will)
 	r.Away, r.Ended = time.Time{}, time.Time{}
 }

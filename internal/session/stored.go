@@ -23,6 +23,7 @@ type record struct {
 	Remote   netip.AddrPort `json:"remote,omitzero"`
 	Local    netip.AddrPort `json:"local,omitzero"`
 	CertName string         `json:"cert_name,omitempty"`
+	TLS      bool           `json:"tls,omitempty"`
 	// Expiry is in seconds, as the device asked.
 	Expiry uint32 `json:"expiry"`
 	Will   *will  `json:"will,omitempty"`

@@ -217,14 +217,15 @@ func (m *Manager) Certificates() []Info {
 	return all
 }
 
-// Ready names the listeners that have no valid certificate, or serve one that has expired.
+// Ready names the listeners that have no valid certificate, or have failed to renew one. An expired file
+// beside a valid one is no reason, as it would take every node from all clients at the same moment.
 func (m *Manager) Ready() error {
 	var errs []error
 	for _, s := range m.current() {
 		all := s.source.certificates()
 		if !slices.ContainsFunc(all, unexpired) {
 			errs = append(errs, fmt.Errorf("listener %s has no valid certificate", s.name))
-		} else if leaf := servedExpired(all); leaf != nil {
+		} else if leaf := servedExpired(all); leaf != nil && s.source.kind() != (fileSource{}).kind() {
 			errs = append(errs, fmt.Errorf("listener %s serves an expired %s certificate for %s", s.name, keyTypeOf(leaf), namesOf(leaf)[0]))
 		}
 	}

@@ -179,7 +179,7 @@ func (s *Set) Addresses() []Address {
 	return all
 }
 
-// Ready names the listeners that have no valid certificate, or serve one that has expired.
+// Ready names the listeners that have no valid certificate, or have failed to renew one.
 func (s *Set) Ready() error { return s.certs.Ready() }
 
 // Certificates lists what the listeners serve.

@@ -56,25 +56,6 @@ func TestCertificateIsChosenByWhatTheClientSupports(t *testing.T) {
 	}
 }
 
-func TestNotReadyWhileAnExpiredCertificateIsServed(t *testing.T) {
-	t.Parallel()
-	ca := testca.New(t, "root")
-	expired := func(keyType pki.KeyType, names ...string) testca.Cert {
-		return ca.Issue(pki.LeafTemplate(x509.ExtKeyUsageServerAuth, -time.Hour, names...), keyType)
-	}
-	valid := ca.Server(pki.ECDSA, "a.test", "*.b.test")
-	for want, other := range map[string]testca.Cert{
-		"<nil>": expired(pki.ECDSA, "a.test", "x.b.test", "*.b.test"),
-		"listener secure serves an expired rsa certificate for a.test":   expired(pki.RSA, "a.test"),
-		"listener secure serves an expired ecdsa certificate for c.test": expired(pki.ECDSA, "c.test", "a.test"),
-	} {
-		e := start(t, tlsListener+"[listener.tls]\n"+other.TOML()+"[[listener.tls.more_certs]]\n"+valid.TOML())
-		if got := fmt.Sprint(e.Ready()); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
-
 func TestChangedFilesArePickedUpOnceTheyAreWhole(t *testing.T) {
 	t.Parallel()
 	ca := testca.New(t, "root")

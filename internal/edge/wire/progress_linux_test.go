@@ -2,7 +2,6 @@ package wire
 
 import (
 	"crypto/tls"
-	"net"
 	"testing"
 	"time"
 
@@ -16,7 +15,7 @@ func TestPartOfATLSRecordCountsAsProgress(t *testing.T) {
 		r.until("the frame to have its room", func() bool { return pool.Used() > largeSize })
 		pool.Charge(poolSize)
 		defer pool.Charge(-poolSize)
-		var below net.Conn = far
+		below := far
 		if secure, ok := far.(*tls.Conn); ok {
 			below = secure.NetConn()
 		}
