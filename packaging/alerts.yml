@@ -77,6 +77,18 @@ groups:
         annotations:
           summary: "No address of upstream {{ $labels.upstream }} answers."
 
+      - alert: MqttwallUpstreamLoginRefused
+        expr: sum without (rule, action, would_be) (increase(mqttwall_refusals_total{rule="upstream.login"}[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The broker refuses the username and password of an upstream of {{ $labels.instance }}."
+
+      - alert: MqttwallLoginsUnavailable
+        expr: sum without (rule, action, would_be) (increase(mqttwall_refusals_total{rule="auth.unavailable", action="deny"}[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} turns clients away because a login method cannot be asked."
+
       - alert: MqttwallLinksDown
         expr: sum without (state) (mqttwall_links{state=~"down|restoring"}) / sum without (state) (mqttwall_links) > 0.05
         for: 5m

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
 // Store says where held sessions are kept: in an embedded store under `data_dir`, unless
@@ -21,6 +23,8 @@ type Store struct {
 	// KeyFile encrypts stored credentials, and private keys in the database. It is made on the
 	// first start, and all nodes need the same one. The default is `store.key` in `data_dir`.
 	KeyFile Path `toml:"key_file"`
+	// KeyEnv names an environment variable that holds that key, in place of `key_file`.
+	KeyEnv string `toml:"key_env"`
 	// Node names this node in audit records, and among those that share the database. The default is the host's name.
 	Node string `toml:"node"`
 	// Lease is how long a silent node keeps its sessions before the others claim them.
@@ -31,9 +35,7 @@ type Store struct {
 func (s *Store) Shared() bool { return s.URL != "" }
 
 func (s *Store) check(p problems) {
-	if s.KeyFile == "" {
-		s.KeyFile = Path(filepath.Join(string(p.config.DataDir), "store.key"))
-	}
+	s.locateKey(p)
 	if len(s.Node) > 100 || strings.ContainsFunc(s.Node, unicode.IsControl) {
 		p.Errorf("node", "must be a name of at most 100 bytes, without control characters")
 	}
@@ -45,6 +47,20 @@ func (s *Store) check(p problems) {
 		if p.IsSet(key) {
 			p.Warnf(key, "has no effect without url, url_file or url_env")
 		}
+	}
+}
+
+func (s *Store) locateKey(p problems) {
+	switch {
+	case s.KeyEnv != "" && s.KeyFile != "":
+		p.Errorf("key_env", "cannot be set together with key_file")
+	case s.KeyEnv != "":
+		s.KeyFile = Path(seal.FromEnv + s.KeyEnv)
+		if _, err := seal.Load(string(s.KeyFile)); err != nil {
+			p.Errorf("key_env", "%v", err)
+		}
+	case s.KeyFile == "":
+		s.KeyFile = Path(filepath.Join(string(p.config.DataDir), "store.key"))
 	}
 }
 

@@ -52,10 +52,10 @@ func TestEveryAlertIsSeenToFireAndToStayQuietAndIsExplained(t *testing.T) {
 func TestCountersThatAlertOnOneOccurrenceStartAtZero(t *testing.T) {
 	t.Parallel()
 	rules, present := read(t, alertsFile), NewEvents().snapshot()
-	uses := regexp.MustCompile(`increase\((\w+)\{(\w+)=~?"(.*?)"\}`).FindAllStringSubmatch(rules, -1)
+	uses := regexp.MustCompile(`increase\((\w+)\{(\w+)=~?"(.*?)"[,}]`).FindAllStringSubmatch(rules, -1)
 	unlabelled := strings.Count(rules, "increase("+logDropped.Name) + strings.Count(rules, "increase("+syslogLost.Name)
 	if len(uses) == 0 || len(uses) != strings.Count(rules, "increase(")-unlabelled {
-		t.Fatalf("only %d uses of increase() select by one label", len(uses))
+		t.Fatalf("only %d uses of increase() select by a label", len(uses))
 	}
 	for _, use := range uses {
 		for value := range strings.SplitSeq(use[3], "|") {

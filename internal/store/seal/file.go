@@ -48,8 +48,18 @@ func Parse(content []byte) (*Key, error) {
 	return nil, errors.New("it is cut off or altered")
 }
 
+// FromEnv, in front of the name of an environment variable, takes the place of a key file's path.
+const FromEnv = "$"
+
 // Load reads a key file. If there is none, the error is fs.ErrNotExist.
 func Load(path string) (*Key, error) {
+	if name, inEnv := strings.CutPrefix(path, FromEnv); inEnv {
+		key, err := Parse([]byte(os.Getenv(name)))
+		if err != nil {
+			return nil, fmt.Errorf(`%s holds no key from "mqttwall store new-key": %w`, path, err)
+		}
+		return key, nil
+	}
 	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the key file: %w", err)

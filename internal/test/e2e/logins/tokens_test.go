@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -82,7 +83,7 @@ func TestRulesAndRoutesSeeTheTokensIdentity(t *testing.T) {
 		s.broker = other
 		device := testbed.Connect(t, s.Addr, probe.Login(hello("device"), "admin", token(t, "meter-7", time.Hour, jwt.MapClaims{"roles": []string{"a", "meter"}, "site": 4})))
 		s.brokerSaw("device", "meter-7")
-		if codes := fmt.Sprint(device.Subscribe(1, "sites/4/meter-7", "sites/5/meter-7", "sites/4/admin")); codes != fmt.Sprint([]packet.Code{1, packet.NotAuthorized, packet.NotAuthorized}) {
+		if codes := device.Subscribe(1, "sites/4/meter-7", "sites/5/meter-7", "sites/4/admin"); !slices.Equal(codes, []packet.Code{1, packet.NotAuthorized, packet.NotAuthorized}) {
 			t.Error(codes)
 		}
 		refuses(t, s.Addr, probe.Login(hello("stranger"), "any", token(t, "meter-8", time.Hour, jwt.MapClaims{"roles": "guest"})), packet.NotAuthorized)
