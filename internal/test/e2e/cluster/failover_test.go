@@ -91,7 +91,8 @@ func (s *scene) interruptCommits(how string, nodes ...*node) {
 	s.t.Helper()
 	for _, n := range nodes {
 		testbed.Eventually(s.t, "a commit of node "+n.name+" to wait for the standby", func() bool {
-			return len(s.query(`SELECT pg_`+how+`_backend(pid)::text FROM pg_stat_activity
+			// On a slow machine a lease can run out meanwhile, and its node then commits no more.
+			return len(n.Audit(leaseLost)) > 0 || len(s.query(`SELECT pg_`+how+`_backend(pid)::text FROM pg_stat_activity
 				WHERE wait_event = 'SyncRep' AND application_name = $1 AND query LIKE 'CALL mqttwall_commit%'`, n.name)) > 0
 		})
 	}
