@@ -70,13 +70,15 @@ func cloneRelease(t *testing.T) (clone string) {
 // user is whoever runs the test, or nobody if that is root.
 type user struct {
 	home   string
+	group  int
 	prefix []string
 }
 
 func ordinaryUser(t *testing.T) user {
-	u := user{home: publicDir(t)}
+	u := user{home: publicDir(t), group: os.Getegid()}
 	if os.Geteuid() == 0 {
 		const nobody = 65534
+		u.group = nobody
 		testbed.Must(t, os.Chown(u.home, nobody, nobody))
 		u.prefix = []string{testbed.Need(t, "setpriv"), fmt.Sprint("--reuid=", nobody), fmt.Sprint("--regid=", nobody), "--clear-groups", "--pdeathsig=keep"}
 	}
