@@ -48,7 +48,7 @@ func Parse(content []byte) (*Key, error) {
 	return nil, errors.New("it is cut off or altered")
 }
 
-// FromEnv, in front of the name of an environment variable, takes the place of a key file's path.
+// FromEnv stands before the name of an environment variable that takes the place of a key file.
 const FromEnv = "$"
 
 // Load reads a key file. If there is none, the error is fs.ErrNotExist.
