@@ -10,7 +10,6 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/listen"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
-	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/rules"
@@ -22,9 +21,8 @@ import (
 // newcomer is a client's connection from its first byte of MQTT until a path takes it over.
 type newcomer struct {
 	*listen.Conn
-	server  *Server
-	peer    *gate.Peer
-	methods *auth.Methods
+	server *Server
+	peer   *gate.Peer
 	// deadline is when connect_timeout has passed.
 	deadline wire.Instant
 
@@ -32,12 +30,10 @@ type newcomer struct {
 	origin   upstream.Origin
 	connect  packet.Connect // after any rewriting; it points into frame
 	frame    []byte
-	readable bool   // false if connect is incomplete, which only observing lets through
-	pending  []byte // read behind the CONNECT
-	// asUpstream says that connect has the upstream's login in place of the client's.
-	asUpstream bool
-	until      time.Time // when its token ends the connection, or zero
-	loggedIn   bool      // the broker, or the client's session, has accepted it
+	readable bool      // false if connect is incomplete, which only observing lets through
+	pending  []byte    // read behind the CONNECT
+	until    time.Time // when its token ends the connection, or zero
+	loggedIn bool      // the broker, or the client's session, has accepted it
 }
 
 // serve is a CONNECT's whole way from its listener to one of the two paths. It runs in the
@@ -46,14 +42,13 @@ type newcomer struct {
 //  1. read takes the first frame. It routes the client and then has the validator check the frame,
 //     in that order because exceptions to the checks may depend on the upstream.
 //  2. authenticate, in login.go, holds the client to its certificate and to the methods of [auth].
-//     It chooses the login that the broker gets, and the broker judges that.
 //  3. authorise asks the blocks and the rules.
 //  4. attach gives the connection to a held session, which first has the broker check the login.
-//     Any other client is relayed.
+//     Any other client is relayed. On either path, a verified client may get the upstream's login.
 //
 // No broker is dialled before the last step.
 func (s *Server) serve(c *listen.Conn) {
-	n := &newcomer{Conn: c, server: s, peer: s.gate.NewPeer(c.Listener, c.Remote, c.Cert), methods: s.methods.Load()}
+	n := &newcomer{Conn: c, server: s, peer: s.gate.NewPeer(c.Listener, c.Remote, c.Cert)}
 	if !s.arrivals.enter() {
 		n.dismiss(nil)
 		return
@@ -140,7 +135,7 @@ func (n *newcomer) route(data []byte) {
 		connect.ClientID, connect.Username = beforeNextField(connect.ClientID), beforeNextField(connect.Username)
 	}
 	client := n.peer.Client()
-	client.ID, client.Username, client.Version = string(connect.ClientID), n.methods.NameOf(connect.Username), connect.Version
+	client.ID, client.Username, client.Version = string(connect.ClientID), n.server.methods.Load().NameOf(connect.Username), connect.Version
 	n.chooseUpstream(&client)
 	if n.upstream.CertAsUsername() && n.CertName != "" {
 		client.Username = n.CertName
@@ -179,7 +174,6 @@ func (n *newcomer) authorise() *gate.Refusal {
 func (n *newcomer) attach(ctx context.Context) *gate.Refusal {
 	held, refusal := n.server.held.sessions.Admit(ctx, &hold.Client{
 		Conn: n.Conn.Conn, Peer: n.peer, Connect: &n.connect, Unreadable: !n.readable, Pending: n.pending, Origin: n.origin, OnClose: n.Free,
-		AsUpstream: n.asUpstream,
 	})
 	if n.loggedIn = held; held || refusal != nil {
 		return refusal

@@ -38,7 +38,7 @@ func (s *Server) startHeld(cfg *config.Config) (err error) {
 	})
 	s.onClose(s.held.letters.Stop)
 	s.held.sessions, err = hold.Start(context.Background(), holdSettings(cfg), hold.Options{
-		Store: s.held.store, Sealer: s.held.store.Key, Distrusted: s.distrusts, MayStandFor: s.mayStandFor,
+		Store: s.held.store, Sealer: s.held.store.Key, Distrusted: s.distrusts, Methods: s.methods.Load,
 		Gate: s.gate, Driver: s.driver, Router: s.router, Audit: s.audit, Logger: s.log,
 		LastFrames: &s.lastFrames, Memory: &s.budgets.memory, Connections: &s.budgets.connections, Letters: s.held.letters,
 	})

@@ -10,7 +10,7 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// authenticate settles who the client is, and which login the broker gets for it.
+// authenticate settles who the client is.
 func (n *newcomer) authenticate(ctx context.Context) *gate.Refusal {
 	if !n.AllowsClientID(n.peer.Client().ID) {
 		return n.failLogin(packet.ClientIdentifierNotValid, "client_id_must_match", "The client id is not the name in the client's certificate.")
@@ -18,24 +18,20 @@ func (n *newcomer) authenticate(ctx context.Context) *gate.Refusal {
 	if refusal := n.askMethods(ctx); refusal != nil {
 		return refusal
 	}
-	client, shared := n.peer.Client(), n.upstream.Login()
-	byCertificate := n.upstream.CertAsUsername()
-	if byCertificate && n.CertName == "" {
-		return n.failLogin(packet.NotAuthorized, "cert_as_username", "This upstream takes only clients with a certificate that names them.")
-	}
-	if shared != nil && !auth.Vouches(client.Login) && n.Cert != nil {
+	client := n.peer.Client()
+	if n.upstream.Login() != nil && !auth.Vouches(client.Login) && n.Cert != nil && n.readable {
 		// Nobody will check the user name that it has typed, so that must count for nothing.
-		client.Login, byCertificate = &rules.Login{Method: string(auth.Certificate), Name: n.CertName}, true
+		client.Login = &rules.Login{Method: string(auth.Certificate), Name: n.CertName}
+		n.rename(&client, n.CertName)
+		n.chooseUpstream(&client)
 	}
-	if byCertificate {
-		client.Username = n.CertName
-		n.peer.Identify(client)
-		n.sendUsername(n.CertName)
+	if n.upstream.CertAsUsername() {
+		if n.CertName == "" {
+			return n.failLogin(packet.NotAuthorized, "cert_as_username", "This upstream takes only clients with a certificate that names them.")
+		}
+		n.rename(&client, n.CertName)
 	}
-	if n.asUpstream = shared != nil && auth.Vouches(client.Login); n.asUpstream {
-		shared.Into(&n.connect)
-		n.frame = n.connect.Append(nil)
-	}
+	n.peer.Identify(client)
 	return nil
 }
 
@@ -43,16 +39,20 @@ func (n *newcomer) authenticate(ctx context.Context) *gate.Refusal {
 func (n *newcomer) askMethods(ctx context.Context) *gate.Refusal {
 	client := n.peer.Client()
 	attempt := verdict.Attempt{Client: client, CertName: n.CertName, Username: n.connect.Username, Password: n.connect.Password, Unreadable: !n.readable}
-	attempt.Client.Username = n.methods.NameOf(n.connect.Username)
-	judged := n.methods.Judge(ctx, &attempt)
-	if record, worthIt := judged.Observation(); worthIt {
+	var judged auth.Judgement
+	// A reload meanwhile may have replaced the key that the client has passed by.
+	for methods := (*auth.Methods)(nil); methods != n.server.methods.Load(); {
+		methods = n.server.methods.Load()
+		attempt.Client.Username = methods.NameOf(n.connect.Username)
+		judged = methods.Judge(ctx, &attempt)
+	}
+	if record, worthIt := judged.Observation(attempt.Client.Username); worthIt {
 		n.peer.Record(record)
 	}
 	result := &judged.Enforced
 	switch {
 	case !judged.Admitted && result.Unavailable:
-		n.peer.Deny(packet.CONNECT, auth.UnavailableRule, gate.ActionDeny, result.Why())
-		return &gate.Refusal{Code: packet.ServerUnavailable, Why: result.Why()}
+		return n.peer.CannotLogIn(auth.UnavailableRule, result.Why())
 	case !judged.Admitted && len(attempt.Username)+len(attempt.Password) == 0:
 		return n.failLogin(packet.NotAuthorized, auth.RefusedRule, result.Why())
 	case !judged.Admitted:
@@ -62,15 +62,15 @@ func (n *newcomer) askMethods(ctx context.Context) *gate.Refusal {
 		return nil
 	}
 	if n.until = result.Until; result.Method != "" && result.Username != string(attempt.Username) {
-		client.Username = result.Username
-		n.sendUsername(result.Username)
+		n.rename(&client, result.Username)
 		n.chooseUpstream(&client)
 	}
 	n.peer.Identify(client)
 	return nil
 }
 
-func (n *newcomer) sendUsername(name string) {
+func (n *newcomer) rename(client *rules.Client, name string) {
+	client.Username = name
 	n.connect.HasUsername, n.connect.Username = true, []byte(name)
 	n.frame = n.connect.Append(nil)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/relay"
@@ -17,6 +18,12 @@ import (
 // relay gives a client a connection of its own to the broker, once the last frames of the client
 // id's earlier connections have arrived. The broker's answer is passed on by the relay.
 func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
+	shared := n.upstream.Login()
+	asUpstream := shared != nil && auth.Vouches(n.peer.Client().Login)
+	if asUpstream {
+		shared.Into(&n.connect)
+		n.frame = n.connect.Append(nil)
+	}
 	opening := relay.Opening{Peer: n.peer, Upstream: n.upstream, Frame: n.frame, Connect: &n.connect, Deadline: n.deadline, Sent: true}
 	if refusal := relay.CheckOpening(opening); refusal != nil {
 		return refusal
@@ -26,7 +33,7 @@ func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
 	turn.Wait(ctx)
 	login := relayedLogin{newcomer: n}
 	broker.Connect(ctx, func() protocol.Answer { return login.attempt(ctx) })
-	if n.asUpstream && protocol.FailedLogin(login.code) {
+	if asUpstream && protocol.FailedLogin(login.code) {
 		login.hangUp()
 		turn.Leave()
 		return n.peer.UpstreamLoginRefused(packet.ConnackCode(packet.V5, login.code))

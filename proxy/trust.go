@@ -42,7 +42,7 @@ func (s *Server) revoke() {
 	}
 	s.expelUntrusted()
 	s.held.sessions.Revoke(s.listeners.IsRevoked, "its certificate is revoked")
-	s.held.sessions.Revoke(s.methods.Load().Removed, "its user is removed from the password file")
+	s.held.sessions.Revoke(s.methods.Load().LosesLink, "its user is removed from the password file")
 }
 
 func (s *Server) expelUntrusted() {
@@ -64,9 +64,5 @@ func (s *Server) expelIfUntrusted(live *gate.Live) {
 
 func (s *Server) distrusts(owner rules.Client) bool {
 	_, blocked := s.gate.Blocks.Match(owner)
-	return blocked || s.listeners.IsRevoked(owner) || s.methods.Load().Removed(owner)
-}
-
-func (s *Server) mayStandFor(client, owner rules.Client) bool {
-	return s.methods.Load().MayStandFor(client, owner)
+	return blocked || s.listeners.IsRevoked(owner) || s.methods.Load().LosesLink(owner)
 }

@@ -131,6 +131,8 @@ func (o Operation) String() string {
 
 var placeholderLike = regexp.MustCompile(`\{[A-Za-z_][A-Za-z_ -]*\}`)
 
+var claimLike = regexp.MustCompile(`\{claims?[.:]`)
+
 func checkPattern(pattern string) error {
 	if strings.HasPrefix(pattern, "$share/") {
 		return errors.New("rules look through $share/GROUP/, so leave it out")
@@ -141,7 +143,7 @@ func checkPattern(pattern string) error {
 		}
 	}
 	for level := range strings.SplitSeq(pattern, "/") {
-		if t := rulePlaceholders.parse(level); strings.Contains(strings.Join(t.text, ""), rulePlaceholders[varClaim]) {
+		if t := rulePlaceholders.parse(level); claimLike.MatchString(strings.Join(t.text, "")) {
 			return errors.New("a claim is written {claim.NAME}, and its name cannot hold a slash")
 		}
 	}

@@ -50,19 +50,30 @@ func readNewPassword() ([]byte, error) {
 		}
 		return piped, err
 	}
-	var typed [2][]byte
+	return askTwice(terminal)
+}
+
+// askTwice uses raw mode, in which Ctrl-C ends the prompt and not the process, so that the terminal's echo comes back.
+func askTwice(terminal int) ([]byte, error) {
+	before, err := term.MakeRaw(terminal)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = term.Restore(terminal, before) }()
+	console := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{os.Stdin, os.Stderr}, "")
+	var typed [2]string
 	for i, prompt := range []string{"Password: ", "Again: "} {
-		fmt.Fprint(os.Stderr, prompt)
-		var err error
-		typed[i], err = term.ReadPassword(terminal)
-		if fmt.Fprintln(os.Stderr); err != nil {
-			return nil, err
+		if typed[i], err = console.ReadPassword(prompt); err != nil {
+			return nil, fmt.Errorf("no password was given: %w", err)
 		}
 	}
-	if !bytes.Equal(typed[0], typed[1]) {
+	if typed[0] != typed[1] {
 		return nil, errors.New("the two passwords differ")
 	}
-	return typed[0], nil
+	return []byte(typed[0]), nil
 }
 
 type usersRemoveCmd struct{ userFlags }

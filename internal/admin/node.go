@@ -63,6 +63,9 @@ func (s *Server) status(*call) (api.Status, error) {
 	}
 	s.sumSessions(&status)
 	status.Warnings = append(warningsOf(&status), budgetWarnings(&s.node.Sources)...)
+	if s.node.Gate.UpstreamLoginRefused() {
+		status.Warnings = append(status.Warnings, "a broker has refused its upstream's username and password in the last minute; mend them and reload")
+	}
 	past := s.history.Report(status.Time)
 	status.Started, status.Offenders, status.Violations = past.Started, past.Offenders, past.Violations
 	status.History = slices.Concat(past.Samples, []history.Sample{s.sample()})

@@ -27,12 +27,14 @@ type Admin struct {
 	Hosts []string `toml:"hosts"`
 }
 
+const minAdminToken = 16
+
 func (a *Admin) check(p problems) {
 	switch {
 	case a.TokenEnv != "" && a.TokenFile != "":
 		p.Errorf("token_env", "cannot be set together with token_file")
-	case a.TokenEnv != "" && os.Getenv(a.TokenEnv) == "":
-		p.Errorf("token_env", "names an environment variable that is not set")
+	case a.TokenEnv != "" && len(os.Getenv(a.TokenEnv)) < minAdminToken:
+		p.Errorf("token_env", "must name an environment variable that holds at least %d characters", minAdminToken)
 	}
 	if a.TokenFile == "" {
 		a.TokenFile = Path(filepath.Join(string(p.config.DataDir), "admin.token"))

@@ -29,6 +29,7 @@ func folderWith(t *testing.T, files map[string]string) string {
 
 func TestMistakesInLoginsAreNamed(t *testing.T) {
 	dir := folderWith(t, map[string]string{"plain": "ann:hunter2\n", "empty": "", "two": "a\nhunter2\n", "pem": "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"})
+	t.Setenv("SHORT", "hunter2")
 	const jwt = "[auth.jwt]\nsecret = 'a secret of at least thirty-two bytes'\n"
 	for text, want := range map[string]string{
 		jwt:                               "[]",
@@ -41,7 +42,10 @@ func TestMistakesInLoginsAreNamed(t *testing.T) {
 		"[auth.jwt]\nsecret = ''":         "cannot be empty",
 		"[auth.jwt]\nsecret_file = 'pem'": "secret_file: holds a key in PEM",
 		"[auth.jwt]\nkey_file = 'pem'":    "openssl pkey -pubout",
-		"[auth.jwt]\njwks_url = 'https://id.example/keys'": "audience: is not set",
+		"[auth.jwt]\njwks_url = 'https://id.example/keys'":                            "audience: is not set",
+		oneUpstream + "username = 'w'\npassword = 'w:$7$101$hunter2'\n" + jwt:         "needs the password itself",
+		jwt + "[[rule]]\naction = 'deny'\non = ['publish']\ntopics = ['{claims.a}']":  "is written {claim.NAME}",
+		"[admin]\ntoken_env = 'SHORT'":                                                "at least 16",
 		"[auth.http]":                                                                 "url: must be set",
 		"[auth.http]\nurl = 'hunter2'":                                                "must be an address",
 		"[auth.http]\nurl = 'http://id.example'":                                      "is not https",

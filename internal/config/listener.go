@@ -25,7 +25,7 @@ type Listener struct {
 	// `https://*.example.com`. The default is any. Clients that send no origin are let in.
 	Origins []string `toml:"origins"`
 	// Auth lists the login methods that this listener takes. The default is all that `[auth]` sets
-	// up. With an empty list, only the broker judges its clients.
+	// up. An empty list takes none.
 	Auth []auth.Method `toml:"auth" oneof:"password_file,jwt,http,certificate"`
 	// AllowAnonymous takes the place of that of `[auth]`.
 	AllowAnonymous *bool `toml:"allow_anonymous"`

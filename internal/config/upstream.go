@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -58,6 +59,9 @@ func (u *Upstream) check(p problems) {
 	}
 }
 
+// hashedUser is a line of the file that [auth] has under the same key.
+var hashedUser = regexp.MustCompile(`:\$(6|7|argon2id)\$`)
+
 func (u *Upstream) checkLogin(p problems) {
 	switch {
 	case u.Username == "" && p.IsSet("password"):
@@ -65,7 +69,9 @@ func (u *Upstream) checkLogin(p problems) {
 	case len(u.Username) > math.MaxUint16 || !utf8.ValidString(u.Username) || strings.ContainsFunc(u.Username, unicode.IsControl):
 		p.Errorf("username", "must be one line of text")
 	case len(u.Password) > math.MaxUint16 || strings.ContainsAny(string(u.Password), "\r\n"):
-		p.Errorf("password", "must be one line, with the password itself and not its hash")
+		p.Errorf("password", "must be one line with the password itself")
+	case hashedUser.MatchString(string(u.Password)):
+		p.Errorf("password", "holds a line that mosquitto_passwd has written; the broker needs the password itself")
 	}
 }
 

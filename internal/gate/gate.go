@@ -34,6 +34,7 @@ type Gate struct {
 	work      *work.Pool
 	serial    atomic.Uint64
 	registry  registry
+	troubles  loginTroubles
 	traffic   [trafficShards]trafficShard
 }
 

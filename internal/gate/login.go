@@ -2,6 +2,7 @@ package gate
 
 import (
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
@@ -12,7 +13,7 @@ import (
 // The causes of refused logins and ended connections that the gate names.
 const (
 	brokerLoginRule   = "broker.login"
-	unansweredRule    = "broker.unanswered"
+	unansweredRule    = "login.unanswered"
 	upstreamLoginRule = "upstream.login"
 	tokenExpiredRule  = "auth.expired"
 )
@@ -81,8 +82,28 @@ func (p *Peer) BrokerRefused(reason packet.Code) {
 
 // UpstreamLoginRefused audits that the broker has refused the upstream's login, which is no fault of the client's.
 func (p *Peer) UpstreamLoginRefused(reason packet.Code) *Refusal {
-	why := "The broker refused the upstream's username and password. Its reason: " + reason.String() + "."
-	p.Deny(packet.CONNECT, upstreamLoginRule, ActionDeny, why)
+	p.gate.troubles.refusedAt.Store(new(time.Now()))
+	return p.CannotLogIn(upstreamLoginRule, "The broker refused the upstream's username and password. Its reason: "+reason.String()+".")
+}
+
+// loginTroubles are the faults that only the operator can mend.
+type loginTroubles struct {
+	refusedAt atomic.Pointer[time.Time] // an upstream's login
+	loggedAt  atomic.Pointer[time.Time]
+}
+
+func recent(at *time.Time) bool { return at != nil && time.Since(*at) < time.Minute }
+
+// UpstreamLoginRefused reports whether a broker has refused its upstream's login in the last minute.
+func (g *Gate) UpstreamLoginRefused() bool { return recent(g.troubles.refusedAt.Load()) }
+
+// CannotLogIn audits a refusal that is no fault of the client's, and logs one each minute.
+func (p *Peer) CannotLogIn(rule, why string) *Refusal {
+	p.Deny(packet.CONNECT, rule, ActionDeny, why)
+	if logged := &p.gate.troubles.loggedAt; !recent(logged.Load()) {
+		logged.Store(new(time.Now()))
+		p.describe(p.gate.log.Error()).Str("reason", why).Msg("logins are failing")
+	}
 	return &Refusal{Code: packet.ServerUnavailable, Why: why}
 }
 

@@ -34,8 +34,6 @@ type Client struct {
 	Connect *packet.Connect
 	// Unreadable says that Connect is incomplete, which only observing lets through.
 	Unreadable bool
-	// AsUpstream says that mqttwall vouches for the client, and that the broker gets the upstream's login.
-	AsUpstream bool
 	// Pending is what was read behind the CONNECT.
 	Pending []byte
 	Origin  upstream.Origin
@@ -47,7 +45,7 @@ type Client struct {
 // for a client with enhanced authentication, and a name that is not text cannot be stored.
 func (c *Client) repeatable() bool {
 	_, enhanced := c.Connect.Properties.Bytes(packet.AuthenticationMethod)
-	return !enhanced && !c.Unreadable && utf8.Valid(c.Connect.ClientID) && utf8.ValidString(c.Peer.Client().Username)
+	return !enhanced && !c.Unreadable && utf8.Valid(c.Connect.ClientID) && utf8.Valid(c.Connect.Username)
 }
 
 // refusal audits a refusal in the client's name.
@@ -94,7 +92,7 @@ func (ad Admitter) Admit(ctx context.Context, c *Client) (held bool, refusal *ga
 }
 
 func (ad Admitter) arrivalOf(c *Client) session.Arrival {
-	a := session.Arrival{Connect: c.Connect, Client: c.Peer.Client(), Origin: c.Origin, AsUpstream: c.AsUpstream}
+	a := session.Arrival{Connect: c.Connect, Client: c.Peer.Client(), Origin: c.Origin}
 	mode := ad.host.policy.modeFor(a.Client)
 	// Before 5.0 an id that the client never learns could not be resumed.
 	unresumable := a.Client.ID == "" && a.Connect.Version != packet.V5 && a.Persistent()
@@ -172,6 +170,7 @@ func (ad Admitter) checkBeforeClaim(ctx context.Context, c *Client, arrival *ses
 	h.policy.configure(elsewhere, nil)
 	asking := *arrival
 	h.compareWithOwner(elsewhere, &asking)
+	h.policy.chooseLogin(&asking)
 	verdict, logins := elsewhere.CheckBeforeClaim(asking)
 	if verdict == nil && logins != nil {
 		verdict = ad.askBroker(ctx, arrival.Client.ID, logins)

@@ -59,6 +59,7 @@ func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Ar
 	ad, started := &admission{client: c, decided: make(chan struct{})}, false
 	a.do(func(now time.Time) {
 		a.prepareFor(&arrival)
+		a.host.policy.chooseLogin(&arrival)
 		ad.upstream = arrival.Client.Upstream
 		if ad.conn, started = a.machine.Arrive(now, arrival); started {
 			a.admission = ad
@@ -105,7 +106,7 @@ func (a *actor) prepareFor(arrival *session.Arrival) {
 // owner's session with its upstream, wherever the client is routed today.
 func (h *host) compareWithOwner(machine *session.Machine, arrival *session.Arrival) {
 	owner, _ := machine.Owner()
-	arrival.Unproven = h.MayStandFor != nil && !h.MayStandFor(arrival.Client, owner)
+	arrival.Unproven = !h.Methods().MayStandFor(arrival.Client, owner)
 	asOnSession := arrival.Client
 	asOnSession.Upstream = owner.Upstream
 	if owner.Username != arrival.Client.Username && h.policy.settings.Load().Rules.SameOwner(owner, asOnSession) {

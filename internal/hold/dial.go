@@ -84,6 +84,13 @@ func (l *login) attempt(ctx context.Context, up *upstream.Upstream, g *group) {
 	l.dismiss(nil) // what an earlier attempt has left
 	waiting, cancel := context.WithTimeout(ctx, l.host.policy.loginTimeout())
 	defer cancel()
+	connect, shared := l.dial.Connect, up.Login()
+	if l.dial.AsUpstream && shared == nil {
+		l.answer = protocol.NotAsked // a reload has just taken it away
+		return
+	} else if l.dial.AsUpstream {
+		shared.Into(&connect)
+	}
 	conn, address, err := up.DialAddress(waiting, l.dial.Origin)
 	switch {
 	case err != nil:
@@ -98,10 +105,6 @@ func (l *login) attempt(ctx context.Context, up *upstream.Upstream, g *group) {
 	client.ID = l.clientID
 	l.conn, l.address, l.peer, l.onClose = conn, address, l.host.Gate.NewLink(client), func() {}
 	l.peer.SetUpstreamLimit(up.Limits().MaxPacketSize)
-	connect := l.dial.Connect
-	if shared := up.Login(); l.dial.AsUpstream && shared != nil {
-		shared.Into(&connect)
-	}
 	switch l.answer = l.exchange(waiting, connect.Append(nil)); {
 	case l.answer == protocol.Refused && l.dial.AsUpstream && protocol.FailedLogin(l.connack.Code):
 		// That is an outage until the operator mends it, and no reason to forget a session's login.

@@ -118,6 +118,8 @@ func (a *actor) reconfigure() {
 	if !exists {
 		return
 	}
+	owner.Username = a.host.Methods().NameOf([]byte(owner.Username))
+	a.machine.RespellOwner(owner.Username)
 	a.countFor(session.IdentityOf(owner))
 	settings := a.host.policy.configure(a.machine, a)
 	a.followUpstream(&settings)

@@ -21,6 +21,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/hold/letters"
 	"github.com/mqttwall/mqttwall/internal/lastframes"
@@ -49,8 +50,8 @@ type Options struct {
 	// Distrusted, if set, reports whether the owner of a stored session has been
 	// blocked or revoked while no node ran it.
 	Distrusted func(rules.Client) bool
-	// MayStandFor, if set, reports whether a client's user name is as well proven as an owner's has to be.
-	MayStandFor func(client, owner rules.Client) bool
+	// Methods returns the login methods in force.
+	Methods func() *auth.Methods
 }
 
 // host is what all sessions of a node share.

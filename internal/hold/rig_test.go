@@ -19,6 +19,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/hold/letters"
 	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
@@ -109,7 +110,7 @@ func newRig(t *testing.T) *rig {
 		},
 	}
 	r.options = Options{
-		Store: r.store, Sealer: seal.New(), Gate: gate.New(cfg.GateSettings(), auditLog, log),
+		Store: r.store, Sealer: seal.New(), Methods: func() *auth.Methods { return new(auth.Methods) }, Gate: gate.New(cfg.GateSettings(), auditLog, log),
 		LastFrames: new(lastframes.Registry), Driver: driver, Router: router, Audit: auditLog, Logger: log,
 		Memory: memory, Connections: connections, Letters: keeper,
 	}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -62,7 +63,18 @@ func (p *policy) sessionFor(client rules.Client) session.Settings {
 	s.MaxAge, s.Expiry = cmp.Or(ruled.MaxAge, s.MaxAge), cmp.Or(ruled.Expiry, s.Expiry)
 	s.NoLongerHeld = cmp.Or(ruled.Mode, all.Mode) == rules.HoldNone
 	s.Broker, s.NoUpstream = p.limitsOf(client.Upstream), p.router.Named(client.Upstream) == nil
+	s.UpstreamLogin = p.hasLogin(client.Upstream)
 	return s
+}
+
+func (p *policy) hasLogin(name string) bool {
+	up := p.router.Named(name)
+	return up != nil && up.Login() != nil
+}
+
+// chooseLogin comes once the client has its session's upstream, which need not be the one of its route.
+func (p *policy) chooseLogin(a *session.Arrival) {
+	a.AsUpstream = auth.Vouches(a.Client.Login) && p.hasLogin(a.Client.Upstream)
 }
 
 func (p *policy) limitsOf(name string) upstream.Limits {

@@ -64,7 +64,7 @@ type Sealer interface {
 type storedCredentials struct {
 	sealer Sealer
 	value  *credentials // nil if there are none that the broker would accept
-	// setAside takes the place of value while the record says RefusedAfterMove.
+	// setAside takes the place of value while the record says RefusedAfterMove, or the upstream lacks the login that it stands for.
 	setAside *credentials
 	// unopened says that there is a row, and the key does not open it.
 	unopened bool
@@ -104,6 +104,23 @@ func (s *Session) setCredentialsAside(aside bool) {
 		c.value, c.setAside = kept, nil
 	}
 	s.link.UseLogin(c.value.login())
+}
+
+// followUpstreamLogin has a link wait while the login that it was made with is not in the config.
+// A device that is connected must log in again, for the broker to judge its own credentials.
+func (s *Session) followUpstreamLogin() {
+	const why = "its upstream no longer has a login"
+	switch c := &s.credentials; {
+	case c.value != nil && c.value.AsUpstream && !s.settings.UpstreamLogin:
+		if s.candidate != nil {
+			s.candidate.Refuse(link.Refusal{Code: packet.ServerUnavailable})
+		}
+		s.sendAway(packet.ServerUnavailable, why)
+		s.link.Close(why, nil)
+		s.setCredentialsAside(true)
+	case c.setAside != nil && s.settings.UpstreamLogin && !s.record.Get().RefusedAfterMove:
+		s.setCredentialsAside(false)
+	}
 }
 
 // distrust forgets the credentials, and so closes the device and the link. The

@@ -28,6 +28,13 @@ func IdentityOf(c rules.Client) Identity {
 // Owner returns the client as it last connected, and whether there is a session.
 func (s *Session) Owner() (rules.Client, bool) { return s.record.Get().Client, s.phase.exists() }
 
+// RespellOwner has the owner's user name written another way, as a token in it is.
+func (s *Session) RespellOwner(username string) {
+	if s.record.Get().Client.Username != username {
+		s.record.Edit().Client.Username = username
+	}
+}
+
 // OwnedBy reports whether there is a session, and the client counts as its owner.
 func (m *Machine) OwnedBy(a Arrival) bool {
 	return m.phase.exists() && (&candidate{Arrival: a, session: &m.Session}).isOwner()

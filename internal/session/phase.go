@@ -135,6 +135,7 @@ func (s *Session) advanceLifetime() {
 	if s.settings.NoUpstream {
 		s.sendAway(packet.ServerUnavailable, notice.NoUpstream.Detail)
 	}
+	s.followUpstreamLogin()
 	if s.clock.Due(s.willDeadline()) {
 		s.fireWill()
 	}

@@ -45,6 +45,8 @@ type Settings struct {
 	Broker        upstream.Limits
 	// NoUpstream says that the session's upstream is not in the config.
 	NoUpstream bool
+	// UpstreamLogin says that the upstream has a login of its own.
+	UpstreamLogin bool
 	// Host is nil for a session that is only looked at.
 	Host Host
 }

@@ -58,7 +58,8 @@ func (w *world) arrive(c *packet.Connect, hold bool) *pipe {
 	}
 	candidate := arrivalFor(c)
 	candidate.Hold = hold && !w.settings.NoLongerHeld
-	candidate.AsUpstream = w.verifies && credentials(c) == "ann:"+w.broker.Users["ann"]
+	// The edge knows ann's password, and hers is the upstream's login too.
+	candidate.AsUpstream = w.settings.UpstreamLogin && credentials(c) == "ann:"+w.broker.Users["ann"]
 	conn, ok := w.machine.Arrive(w.now, candidate)
 	if !ok {
 		return nil

@@ -74,13 +74,11 @@ func TestASeedRunsTheSameWayTwice(t *testing.T) {
 }
 
 type world struct {
-	// verifies says that the edge knows ann's password, and that hers is the upstream's login too.
-	verifies bool
-	rng      *rand.Rand
-	now      time.Time
-	step     int
-	tracing  bool
-	trace    []string
+	rng     *rand.Rand
+	now     time.Time
+	step    int
+	tracing bool
+	trace   []string
 
 	driver
 	ledger
@@ -157,7 +155,8 @@ func (w *world) setUp() {
 	}
 	w.host = newHost()
 	s.Host, s.AfterOutage = w.host, pick(w, session.StayConnected, session.ReconnectIfAnnounced, session.ReconnectAll)
-	w.settings, w.verifies = s, w.oneIn(4)
+	s.UpstreamLogin = w.oneIn(4)
+	w.settings = s
 
 	w.device = simDevice{version: w.someVersion(), password: "secret", receipts: map[packet.ID]*message{}}
 	w.hazards = []func(*world){(*world).cutAny}

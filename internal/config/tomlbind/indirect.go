@@ -62,7 +62,7 @@ func (p Place) fetch(from string, raw any) (string, error) {
 		if value := strings.TrimRight(os.Getenv(name), "\r\n"); value != "" {
 			return value, nil
 		}
-		return "", errors.New("names an environment variable that is not set")
+		return "", errors.New("names an environment variable that is not set, or is empty")
 	}
 	path, err := p.Locate(name)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -21,6 +22,7 @@ const (
 	UnavailableRule = "auth.unavailable"
 	RemovedRule     = "auth.removed"
 	UnverifiedRule  = "auth.unverified"
+	newNameRule     = "auth.new_name"
 )
 
 // Result is what some methods together make of a client.
@@ -60,10 +62,13 @@ func (j *Judgement) Login(username string) *rules.Login {
 	return nil
 }
 
-// Observation returns an audit record, if enforcing all methods would have changed the outcome.
-func (j *Judgement) Observation() (r audit.Record, differs bool) {
+// Observation returns an audit record, if enforcing all methods would have changed the outcome for
+// a client with this user name.
+func (j *Judgement) Observation(username string) (r audit.Record, differs bool) {
 	r = audit.Record{Event: audit.Denied, Rule: RefusedRule, Action: "log", From: audit.FromClient, Packet: packet.CONNECT.String()}
 	switch o := j.Observed; {
+	case o != nil && j.Admitted && o.Method != "" && o.Username != username:
+		r.Rule, r.Detail = newNameRule, fmt.Sprintf("If enforced, the method %s would name the client %q, which cannot resume a session of its present name.", o.Method, o.Username)
 	case o == nil || j.Admitted == (o.Method != ""):
 		return r, false
 	case o.Method != "":
@@ -79,6 +84,9 @@ func (j *Judgement) Observation() (r audit.Record, differs bool) {
 // Judge lets a client in if any enforced method of its listener accepts it, or if there is none.
 // It may hash and wait, so it must not be called on a socket loop.
 func (m *Methods) Judge(ctx context.Context, a *verdict.Attempt) (j Judgement) {
+	if !m.knows(a.Client.Listener) && m.Enforces(a.Client.Listener) {
+		return Judgement{Enforced: Result{Unavailable: true, reasons: []string{"a reload has just changed its listener"}}}
+	}
 	accepts := m.Listeners[a.Client.Listener]
 	m.try(ctx, a, &j.Enforced, false)
 	if j.Enforced.Method == "" && accepts.Anonymous && len(a.Username)+len(a.Password) == 0 && !a.Unreadable {
@@ -87,9 +95,19 @@ func (m *Methods) Judge(ctx context.Context, a *verdict.Attempt) (j Judgement) {
 	j.Admitted = j.Enforced.Method != "" || !m.Enforces(a.Client.Listener)
 	if j.Enforced.Method == "" && slices.ContainsFunc(accepts.Methods, func(method Method) bool { return m.Observed[method] }) {
 		j.Observed = &Result{Unavailable: j.Enforced.Unavailable, reasons: slices.Clone(j.Enforced.reasons)}
+		ctx, cancel := context.WithTimeout(ctx, observingTime(ctx))
+		defer cancel()
 		m.try(ctx, a, j.Observed, true)
 	}
 	return j
+}
+
+// observingTime leaves a client nearly all of its time for the login that counts.
+func observingTime(ctx context.Context) time.Duration {
+	if deadline, limited := ctx.Deadline(); limited {
+		return min(time.Second, time.Until(deadline)/4)
+	}
+	return time.Second
 }
 
 func (m *Methods) try(ctx context.Context, a *verdict.Attempt, r *Result, observed bool) {

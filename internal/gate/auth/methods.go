@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -17,7 +16,6 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate/auth/verdict"
 	"github.com/mqttwall/mqttwall/internal/gate/auth/web"
 	"github.com/mqttwall/mqttwall/internal/jwtshape"
-	"github.com/mqttwall/mqttwall/rules"
 )
 
 type checkFunc func(context.Context, *verdict.Attempt) (verdict.Identity, error)
@@ -86,43 +84,12 @@ func checkCertificate(_ context.Context, a *verdict.Attempt) (verdict.Identity, 
 	return verdict.Identity{Username: a.CertName}, nil
 }
 
-// NameOf returns a user name as rules and logs may see it. A token gives way to a digest of itself.
+// NameOf returns a user name as rules and logs may see it. A token gives way to a digest of
+// itself, also where it was expected in the password.
 func (m *Methods) NameOf(username []byte) string {
-	if m.Token == nil || !m.Token.InUsername || !jwtshape.In(username) {
+	if m.Token == nil || !jwtshape.In(username) {
 		return string(username)
 	}
 	digest := sha256.Sum256(username)
 	return fmt.Sprintf("token-%x", digest[:12])
 }
-
-// Removed reports whether a client has logged in as a user that the password file no longer has.
-func (m *Methods) Removed(c rules.Client) bool {
-	byFile := c.Login != nil && Method(c.Login.Method) == PasswordFile
-	return byFile && m.enforcesOn(c.Listener, PasswordFile) && !m.passwords.Has(c.Login.Name)
-}
-
-// Admits reports whether the way in which a connected client logged in still opens its listener.
-func (m *Methods) Admits(c rules.Client) bool {
-	switch {
-	case !m.Enforces(c.Listener):
-		return true
-	case c.Login == nil:
-		return false
-	case Method(c.Login.Method) == Anonymous:
-		return m.Listeners[c.Listener].Anonymous
-	}
-	return m.enforcesOn(c.Listener, Method(c.Login.Method))
-}
-
-func (m *Methods) enforcesOn(listener string, method Method) bool {
-	return !m.Observed[method] && slices.Contains(m.Listeners[listener].Methods, method)
-}
-
-// MayStandFor reports whether a client's user name can count as that of a session's owner. A name
-// that mqttwall verifies on one listener cannot simply be typed on another.
-func (m *Methods) MayStandFor(c, owner rules.Client) bool {
-	return Vouches(c.Login) && c.Username != "" || owner.Username == "" || !m.Enforces(owner.Listener)
-}
-
-// Vouches reports whether mqttwall itself has let a client in, so that the broker need not judge it.
-func Vouches(login *rules.Login) bool { return login != nil && !login.Observed }

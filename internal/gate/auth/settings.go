@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/gate/auth/token"
@@ -44,12 +45,28 @@ type Accepts struct {
 	Anonymous bool
 }
 
-// Enforces reports whether a listener keeps out the clients that no method accepts.
-func (s *Settings) Enforces(listener string) bool {
-	for _, method := range s.Listeners[listener].Methods {
-		if !s.Observed[method] {
-			return true
+// accepts takes a name that no listener has for all of them together. Connections and sessions
+// outlive a listener's name, and the nodes of a cluster need not agree on it.
+func (s *Settings) accepts(listener string) Accepts {
+	all, known := s.Listeners[listener]
+	if !known {
+		for _, one := range s.Listeners {
+			all.Methods, all.Anonymous = append(all.Methods, one.Methods...), all.Anonymous || one.Anonymous
 		}
 	}
-	return false
+	return all
+}
+
+func (s *Settings) knows(listener string) bool {
+	_, known := s.Listeners[listener]
+	return known
+}
+
+// Enforces reports whether a listener keeps out the clients that no method accepts.
+func (s *Settings) Enforces(listener string) bool {
+	return slices.ContainsFunc(s.accepts(listener).Methods, func(method Method) bool { return !s.Observed[method] })
+}
+
+func (s *Settings) enforcesOn(listener string, method Method) bool {
+	return !s.Observed[method] && slices.Contains(s.accepts(listener).Methods, method)
 }

@@ -36,7 +36,7 @@ var (
 
 // Why a CONNECT or a filter is refused.
 var (
-	OtherOwner     = &Cause{Denied, "session.owner", "the client id's session belongs to another user name or certificate; a rule with other_identity = \"resume\" lets a user name change"}
+	OtherOwner     = &Cause{Denied, "session.owner", "the client id's session belongs to another user name or certificate, or to a name that this listener does not verify; a rule with other_identity = \"resume\" lets a user name change"}
 	StillOwes      = &Cause{Denied, "session.busy", "the client id's last session has yet to deliver its messages to the broker"}
 	Redirected     = &Cause{Denied, "session.redirected", "the broker sends the client to another server"}
 	WillRefused    = &Cause{Denied, "session.will", "the will is retained, and the broker retains nothing"}

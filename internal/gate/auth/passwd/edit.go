@@ -44,11 +44,19 @@ func Remove(path, name string) error {
 	return err
 }
 
+func isAnotherKind(text string) bool {
+	users := parse(text)
+	return len(users.Warnings) > 0 && len(users.usable) == 0
+}
+
 // replaceLine writes in place and under a lock. The file so keeps its owner and mode, a container
 // that has it mounted sees the change, and edits at the same time lose nothing.
 func replaceLine(path, name, replacement string) (found bool, err error) {
 	err = lockedfile.Transform(path, func(content []byte) (edited []byte, err error) {
 		text, err := decode(content)
+		if isAnotherKind(text) {
+			return nil, fmt.Errorf("%s is no password file, as none of its lines has a user and a hash", path)
+		}
 		for line := range strings.Lines(text) {
 			if user, _ := splitLine(line); user != name || user == "" {
 				edited = append(edited, strings.TrimSuffix(line, "\n")+"\n"...)
@@ -56,7 +64,10 @@ func replaceLine(path, name, replacement string) (found bool, err error) {
 				edited, replacement, found = append(edited, replacement...), "", true
 			}
 		}
-		return append(edited, replacement...), err
+		if edited = append(edited, replacement...); len(edited) == 0 {
+			edited = []byte("# There are no users.\n") // a blank file would be taken for an accident
+		}
+		return edited, err
 	})
 	return found, err
 }

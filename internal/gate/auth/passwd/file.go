@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -23,7 +25,7 @@ var (
 	errUnknownUser   = errors.New("there is no such user")
 	errWrongPassword = errors.New("the password is wrong")
 	errBadLine       = errors.New("the user's line in the file has no usable hash")
-	errChanging      = errors.New("the user has just left the file, which may be half written")
+	errChanging      = errors.New("the file is empty or has just lost the user, so it may be half written")
 )
 
 // File follows a password file. It is safe for concurrent use.
@@ -35,8 +37,15 @@ type File struct {
 	cores   int64
 	hashing *semaphore.Weighted
 
-	mu      sync.Mutex
-	users   *Users
+	// Only those who can wait for the disk take the lock.
+	state    atomic.Pointer[state]
+	reading  sync.Mutex
+	wasBlank bool // at the last Poll
+}
+
+// state never changes.
+type state struct {
+	*Users
 	missing map[string]time.Time // since when
 }
 
@@ -47,21 +56,18 @@ func Open(path string, log zerolog.Logger) (*File, error) {
 		return nil, fmt.Errorf("cannot read the password file: %w", err)
 	}
 	cores := int64(max(1, runtime.GOMAXPROCS(0)/2))
-	return &File{
-		path: path, log: log, watched: watched, cores: cores, hashing: semaphore.NewWeighted(cores),
-		users: watched.Value(), missing: map[string]time.Time{},
-	}, nil
+	f := &File{path: path, log: log, watched: watched, cores: cores, hashing: semaphore.NewWeighted(cores), wasBlank: watched.Value().blank}
+	f.state.Store(&state{Users: watched.Value()})
+	return f, nil
 }
 
 // Check takes as long for an unknown user as for a wrong password.
 func (f *File) Check(ctx context.Context, a *verdict.Attempt) (verdict.Identity, error) {
 	name := string(a.Username)
-	f.mu.Lock()
-	f.refresh(time.Now())
-	users := f.users
-	_, justLeft := f.missing[name]
-	f.mu.Unlock()
-	if justLeft {
+	f.reading.Lock()
+	users := f.refresh(time.Now())
+	f.reading.Unlock()
+	if _, justLeft := users.missing[name]; justLeft || users.blank {
 		return verdict.Identity{}, verdict.Unavailable(errChanging)
 	}
 	own, known := users.hashes[name]
@@ -97,51 +103,48 @@ func (f *File) compare(ctx context.Context, h *hash, password []byte) (bool, err
 	return h.matches(password), nil
 }
 
-// Has reports whether a user is in the file, or has left it only just now.
+// Has reports whether a user is in the file, or has left it only just now. It never waits.
 func (f *File) Has(name string) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	_, listed := f.users.hashes[name]
-	_, justLeft := f.missing[name]
+	s := f.state.Load()
+	_, listed := s.hashes[name]
+	_, justLeft := s.missing[name]
 	return listed || justLeft
 }
 
-// Poll looks at the file, and reports whether Has has turned false for any user.
-func (f *File) Poll(now time.Time) (removed bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.refresh(now)
-	for name, since := range f.missing {
-		if now.Sub(since) >= removalDelay {
-			delete(f.missing, name)
-			removed = true
-		}
-	}
-	return removed
+// Blank reports whether the file has no byte. It never waits.
+func (f *File) Blank() bool { return f.state.Load().blank }
+
+// Poll looks at the file, and reports whether Has has turned false for any user, or Blank has.
+func (f *File) Poll(now time.Time) (changed bool) {
+	f.reading.Lock()
+	defer f.reading.Unlock()
+	s := f.refresh(now)
+	changed, f.wasBlank = f.wasBlank && !s.blank, s.blank
+	missing := maps.Clone(s.missing)
+	maps.DeleteFunc(missing, func(_ string, since time.Time) bool { return now.Sub(since) >= removalDelay })
+	f.state.Store(&state{s.Users, missing})
+	return changed || len(missing) < len(s.missing)
 }
 
-func (f *File) refresh(now time.Time) {
+func (f *File) refresh(now time.Time) *state {
+	before := f.state.Load()
 	changed, err := f.watched.Refresh()
 	if err != nil {
 		f.log.Error().Err(err).Msg("cannot read the password file; the users that it had stay")
 	}
 	if !changed {
-		return
+		return before
 	}
-	before := f.users
-	f.users = f.watched.Value()
+	next := &state{f.watched.Value(), map[string]time.Time{}}
+	maps.Copy(next.missing, before.missing)
 	for name := range before.hashes {
-		if _, stays := f.users.hashes[name]; !stays {
-			f.missing[name] = now
-		}
+		next.missing[name] = now
 	}
-	for name := range f.missing {
-		if _, back := f.users.hashes[name]; back {
-			delete(f.missing, name)
-		}
-	}
-	f.log.Info().Str("file", f.path).Int("users", f.users.Len()).Msg("read the password file")
-	for _, warning := range f.users.Warnings {
+	maps.DeleteFunc(next.missing, func(name string, _ time.Time) bool { _, listed := next.hashes[name]; return listed })
+	f.state.Store(next)
+	f.log.Info().Str("file", f.path).Int("users", next.Len()).Msg("read the password file")
+	for _, warning := range next.Warnings {
 		f.log.Warn().Str("file", f.path).Str("warning", warning).Msg("the password file has a faulty line")
 	}
+	return next
 }

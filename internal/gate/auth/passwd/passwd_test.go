@@ -34,10 +34,10 @@ func try(ctx context.Context, f *File, name, password string) error {
 func TestEveryHashThatMosquittoWritesIsRead(t *testing.T) {
 	t.Parallel()
 	f := open(t, "testdata/users")
-	if f.users.Len() != 5 || f.users.Warnings != nil {
-		t.Fatal(f.users.Len(), f.users.Warnings)
+	if f.state.Load().Len() != 5 || f.state.Load().Warnings != nil {
+		t.Fatal(f.state.Load().Len(), f.state.Load().Warnings)
 	}
-	for name := range f.users.hashes {
+	for name := range f.state.Load().hashes {
 		for tried, want := range map[string]error{password: nil, password + "\x00rest": nil, password + "x": errWrongPassword, "": errWrongPassword} {
 			if err := try(t.Context(), f, name, tried); !errors.Is(err, want) {
 				t.Errorf("%s with %q: %v", name, tried, err)
@@ -49,7 +49,7 @@ func TestEveryHashThatMosquittoWritesIsRead(t *testing.T) {
 func TestAnUnknownUserCostsTheHashOfARealOne(t *testing.T) {
 	t.Parallel()
 	f, hashed := open(t, "testdata/users"), map[string]int{}
-	for name, h := range f.users.hashes {
+	for name, h := range f.state.Load().hashes {
 		h.derive = func([]byte) []byte { hashed[name]++; return h.digest }
 	}
 	for i := range 200 {
@@ -57,7 +57,7 @@ func TestAnUnknownUserCostsTheHashOfARealOne(t *testing.T) {
 			t.Fatal("a stranger with a real user's password gets", err)
 		}
 	}
-	if len(hashed) != f.users.Len() {
+	if len(hashed) != f.state.Load().Len() {
 		t.Error("the hashes that were tried:", hashed)
 	}
 	clear(hashed)
@@ -94,7 +94,7 @@ func TestAFaultyLineLocksOutItsOwnUserAlone(t *testing.T) {
 		"bob:$argon2id$v=19$m=8,t=1,p=0$AAAAAAAAAAA$" + strings.Repeat("A", 86):       "cut off",
 	} {
 		f := open(t, testbed.WriteFile(t, t.TempDir(), "users", "\uFEFF# users\r\n\r\n ann : "+good+" \r\n"+line))
-		said := strings.Join(f.users.Warnings, "; ")
+		said := strings.Join(f.state.Load().Warnings, "; ")
 		if !strings.HasPrefix(said, "line 4: ") || !strings.Contains(said, want) || strings.Contains(said, "hunter2") {
 			t.Errorf("%s: %s", line, said)
 		}
@@ -108,9 +108,9 @@ func TestAHalfWrittenFileRemovesNobody(t *testing.T) {
 	t.Parallel()
 	dir, line, start := t.TempDir(), "ann:"+newHash([]byte(password)), time.Now()
 	f := open(t, testbed.WriteFile(t, dir, "users", line))
-	testbed.WriteFile(t, dir, "users", "")
+	testbed.WriteFile(t, dir, "users", "# half")
 	if f.Poll(start) || !f.Has("ann") || !errors.Is(try(t.Context(), f, "ann", password), verdict.ErrUnavailable) {
-		t.Error("while the file is empty, ann must be neither in nor out")
+		t.Error("while the file is half written, ann must be neither in nor out")
 	}
 	testbed.WriteFile(t, dir, "users", line)
 	if f.Poll(start.Add(time.Hour)) || try(t.Context(), f, "ann", password) != nil {
@@ -120,8 +120,8 @@ func TestAHalfWrittenFileRemovesNobody(t *testing.T) {
 	if f.Poll(start) || f.Poll(start.Add(time.Hour)) || try(t.Context(), f, "ann", password) != nil {
 		t.Error("without the file, ann must stay")
 	}
-	testbed.WriteFile(t, dir, "users", "")
-	if f.Poll(start) || !f.Poll(start.Add(removalDelay)) || f.Has("ann") || !errors.Is(try(t.Context(), f, "ann", password), errUnknownUser) {
+	testbed.Must(t, Remove(testbed.WriteFile(t, dir, "users", line), "ann"))
+	if f.Poll(start) || f.Blank() || !f.Poll(start.Add(removalDelay)) || f.Has("ann") || !errors.Is(try(t.Context(), f, "ann", password), errUnknownUser) {
 		t.Error("ann must be removed")
 	}
 }
@@ -138,7 +138,7 @@ func TestEditsAtTheSameTimeLoseNothing(t *testing.T) {
 		})
 	}
 	edits.Wait()
-	if users := open(t, path).users; users.Len() != 20 || users.Warnings != nil {
+	if users := open(t, path).state.Load(); users.Len() != 20 || users.Warnings != nil {
 		t.Error(users.Len(), users.Warnings)
 	}
 }

@@ -21,6 +21,7 @@ type Users struct {
 
 	hashes map[string]*hash // nil for a user whose hash cannot be read
 	usable []*hash
+	blank  bool // the file has no byte
 }
 
 // Read fails only if the file cannot be read. A faulty line locks out its own user alone.
@@ -33,14 +34,18 @@ func Read(path string) (*Users, error) {
 	if err != nil {
 		return nil, err
 	}
-	u, number := &Users{hashes: map[string]*hash{}}, 0
+	return parse(text), nil
+}
+
+func parse(text string) *Users {
+	u, number := &Users{hashes: map[string]*hash{}, blank: text == ""}, 0
 	for line := range strings.Lines(text) {
 		number++
 		if problem := u.add(line); problem != "" && len(u.Warnings) < maxWarnings {
 			u.Warnings = append(u.Warnings, fmt.Sprintf("line %d: %s", number, problem))
 		}
 	}
-	return u, nil
+	return u
 }
 
 func decode(content []byte) (string, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/mqttwall/mqttwall/internal/gate/auth/verdict"
+	"github.com/mqttwall/mqttwall/internal/jwtshape"
 )
 
 // Settings say which tokens are valid.
@@ -38,6 +39,7 @@ type Checker struct {
 
 var (
 	errNoToken   = errors.New("there is no token, or it is malformed")
+	errMisplaced = errors.New(`the token is in the user name, which needs token_in = "username"`)
 	errNoKey     = errors.New("no key fits the token's key id and algorithm")
 	errSignature = errors.New("the token's signature is wrong")
 	errCritical  = errors.New("the token has critical extensions (RFC 7515, 4.1.11)")
@@ -50,6 +52,9 @@ func (c *Checker) Check(ctx context.Context, a *verdict.Attempt) (verdict.Identi
 		text = a.Username
 	}
 	claims, err := c.verify(ctx, string(text))
+	if errors.Is(err, errNoToken) && !c.InUsername && jwtshape.In(a.Username) {
+		err = errMisplaced
+	}
 	if err != nil {
 		return verdict.Identity{}, err
 	}

@@ -59,6 +59,11 @@ func (s *Server) Ask(ctx context.Context, question []byte) (status int, answer [
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		err = errors.New("the answer has more than 1 MiB")
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("no answer has come in time")
+	}
 	return status, answer, err
 }
 

@@ -35,7 +35,7 @@ func TestANodeTakesItsAddressesAndSecretsFromTheEnvironment(t *testing.T) {
 	testbed.Connect(t, s.Addr, as(probe.Persistent(packet.V311, "meter"), "ann")).Raw.Disconnect()
 	s.Stop()
 	s.Start()
-	s.awaitLinks("up", 1) // so the stored login has opened
+	s.awaitLinksUp(1) // so the stored login has opened
 	if listed := testbed.Run(t, "env", slices.Concat(environment[1:], []string{testbed.Binary(t), "sessions", "list", "--config", s.ConfigPath})...); !strings.Contains(listed, "meter") {
 		t.Error(listed)
 	}

@@ -109,9 +109,9 @@ func (s *site) awaitMetric(line string) {
 	testbed.Eventually(s.t, line, func() bool { return strings.Contains(s.metrics(), "\n"+line+"\n") })
 }
 
-func (s *site) awaitLinks(state string, count int) {
+func (s *site) awaitLinksUp(count int) {
 	s.t.Helper()
-	s.awaitMetric(fmt.Sprintf(`mqttwall_links{state=%q,upstream="main"} %d`, state, count))
+	s.awaitMetric(fmt.Sprintf(`mqttwall_links{state="up",upstream="main"} %d`, count))
 }
 
 func (s *site) atBroker() *testbed.Client {

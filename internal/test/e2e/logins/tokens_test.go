@@ -35,11 +35,12 @@ func TestAConnectionEndsWithItsTokenAndTheSessionGoesOn(t *testing.T) {
 
 	// The link logs in again, long after the token could.
 	s.broker.Stop()
-	s.awaitLinks("up", 0)
+	s.awaitLinksUp(0)
 	s.broker.Start()
-	s.awaitLinks("up", 1)
+	s.awaitLinksUp(1)
 	s.atBroker().Publish("t", 1, "while asleep")
 	refuses(t, s.Addr, probe.Login(hello, "any", brief), packet.BadUsernameOrPassword)
+	refuses(t, s.Addr, probe.Login(hello, brief, "in the wrong field"), packet.BadUsernameOrPassword)
 	refuses(t, s.Addr, probe.Login(hello, "meter-7", token(t, "meter-8", time.Hour, nil)), packet.NotAuthorized)
 	testbed.Resume(t, s.Addr, probe.Login(hello, "other", token(t, "meter-7", time.Hour, nil))).Receive("while asleep")
 }

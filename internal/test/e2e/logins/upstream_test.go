@@ -3,6 +3,7 @@ package logins_test
 import (
 	"crypto/tls"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -80,6 +81,11 @@ func TestAWrongUpstreamPasswordIsAnOutageAndNobodysFault(t *testing.T) {
 	s.WaitAudit(testbed.Record{"rule": "upstream.login", "client_id": "meter"})
 	refuses(t, s.Addr, as(probe.Clean(packet.V311, "relayed"), "bob"), packet.ServerUnavailable)
 	refuses(t, s.Addr, as(probe.Persistent(packet.V311, "new"), "bob"), packet.ServerUnavailable)
+	status, err := exec.CommandContext(t.Context(), testbed.Binary(t), "status", "--config", s.ConfigPath).CombinedOutput()
+	if err == nil || !strings.Contains(string(status), "refused its upstream's username") {
+		t.Errorf("status must warn: %s", status)
+	}
+	testbed.Eventually(t, "the log to tell", func() bool { return strings.Contains(s.Log(), "logins are failing") })
 
 	application := s.atBroker()
 	application.Subscribe(1, "up")
@@ -120,7 +126,7 @@ func TestEveryRefusedLoginIsAuditedAndCounted(t *testing.T) {
 	refuses(t, s.Addr, as(probe.Clean(packet.V311, "relayed"), "legacy"), packet.ServerUnavailable)
 	refuses(t, s.Addr, as(probe.Persistent(packet.V311, "held"), "legacy"), packet.ServerUnavailable)
 
-	for _, cause := range []string{"broker.login", "session.login", "banned", "broker.unanswered", "session.unverified"} {
+	for _, cause := range []string{"broker.login", "session.login", "banned", "login.unanswered", "session.unverified"} {
 		s.WaitAudit(testbed.Record{"event": "denied", "rule": cause})
 		s.awaitMetric(fmt.Sprintf(`mqttwall_refused_logins_total{cause=%q,listener="mqtt://%s"} 1`, cause, s.Addr))
 	}
