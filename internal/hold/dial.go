@@ -186,9 +186,13 @@ func (a *actor) dial(action outbox.Dial) {
 		a.do(func(now time.Time) {
 			a.cancelDial = nil
 			attached = a.loggedIn(now, l, e, turn.Leave)
+			// Counted twice for a moment, the file could have another link shed for nothing.
+			if attached && l.hasFile && !a.linkCounted {
+				a.linkCounted, l.hasFile = true, false
+			}
 		})
 		if l.hasFile {
-			h.Connections.CountLinks(-1) // the actor counts it now, or it is closed
+			h.Connections.CountLinks(-1)
 		}
 		if !attached {
 			l.dismiss(nil)

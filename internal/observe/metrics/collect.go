@@ -11,6 +11,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
 	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/gate/auth"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
@@ -111,6 +112,8 @@ func (c *collector) readTraffic(values scrape) {
 	cfg, lanes := c.Config(), c.Gate.Connections()
 	values[maxConns.with()] = float64(cfg.Limits.MaxConnections)
 	for _, listener := range cfg.Listeners {
+		// increase() misses the step by which a series appears.
+		values[refusedLogins.with(listener.Name, auth.RefusedRule)] = 0
 		for _, path := range []gate.Path{gate.Relayed, gate.Held} {
 			lane := gate.Lane{Listener: listener.Name, Path: path}
 			if _, used := lanes[lane]; !used {
