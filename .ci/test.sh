@@ -12,4 +12,4 @@ export GORACE='halt_on_error=1 atexit_sleep_ms=0'
 go build -race -o "$MQTTWALL_TEST_BINARY" ./cmd/mqttwall
 go test -race -count=1 -timeout=20m -v "$@" 2>&1 | awk -f "$(dirname "$0")/summary.awk"
 # What a Go version that has not been checked would build.
-go test -count=1 -tags safetls ./internal/edge/wire
+go test -race -count=1 -tags safetls ./internal/edge/wire

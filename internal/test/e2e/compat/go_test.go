@@ -8,6 +8,8 @@ import (
 	"io"
 	"iter"
 	"os"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +19,10 @@ import (
 // loadPackages returns packages as the compiler exports them.
 func loadPackages(t *testing.T, paths ...string) (loaded []*types.Package) {
 	exports := map[string]string{}
-	for _, line := range goList(t, append([]string{"-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, paths...)...) {
+	// With this test's own flag, the build cache has the packages already.
+	build, _ := debug.ReadBuildInfo()
+	race := fmt.Sprint("-race=", slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+	for _, line := range goList(t, append([]string{race, "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, paths...)...) {
 		path, file, _ := strings.Cut(line, " ")
 		exports[path] = file
 	}
