@@ -137,7 +137,8 @@ func (a *actor) settle(now time.Time) {
 	a.deadline = 0
 	if deadline := a.machine.Deadline(); !deadline.IsZero() {
 		// Stored times follow the wall clock, which may be set; so look again now and then.
-		a.deadline = instant.Add(min(deadline.Sub(now), time.Hour))
+		// now is no base, as mqttwall may have been stalled since.
+		a.deadline = instant.Add(min(time.Until(deadline), time.Hour))
 		a.alarm.Set(max(a.deadline, instant.Add(time.Millisecond)))
 	}
 }

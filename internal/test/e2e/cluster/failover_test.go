@@ -14,6 +14,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/test/testca"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -77,12 +78,15 @@ func TestFailoverToASynchronousStandby(t *testing.T) {
 
 	orders := stopOrders()
 	for _, r := range []*regular{patient, lapsed, startRegular(t, b.Addr, "sleeper-a"), startRegular(t, a.Addr, "sleeper-b")} {
-		wantNumbered(t, r.id, orders, r.arrivals)
+		wantNumbered(t, r.id, orders, 0, r.arrivals)
 	}
 	for _, r := range []*regular{patient, lapsed} {
 		r.quiet.Store(true)
 		testbed.Eventually(t, "the last acknowledgement for "+r.id, r.done.Load)
-		wantNumbered(t, "the subscriber to "+r.id, int(r.published.Load()), func() []string { return s.routed("from/" + r.id) })
+		// Each of the link's breaks may repeat what it had in flight, as the fourth promise says.
+		const breaks = 3
+		wantNumbered(t, "the subscriber to "+r.id, int(r.published.Load()), breaks*upstream.DefaultLimits().MaxInflight,
+			func() []string { return s.routed("from/" + r.id) })
 	}
 }
 

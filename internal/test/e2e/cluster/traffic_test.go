@@ -24,8 +24,8 @@ func numbered(topic string, n int) packet.Publish {
 	return probe.Message(topic, packet.QoS(1+n%2), strconv.Itoa(n))
 }
 
-// wantNumbered waits for the first count messages, and requires that only those at QoS 1 came twice.
-func wantNumbered(t testing.TB, who string, count int, arrivals func() []string) {
+// wantNumbered waits for the first count messages, and requires that no more than mayRepeat at QoS 2 came twice.
+func wantNumbered(t testing.TB, who string, count, mayRepeat int, arrivals func() []string) {
 	t.Helper()
 	var got []string
 	testbed.Eventually(t, fmt.Sprintf("%s to get the last of %d messages", who, count), func() bool {
@@ -36,10 +36,17 @@ func wantNumbered(t testing.TB, who string, count int, arrivals func() []string)
 	for _, payload := range got {
 		times[payload]++
 	}
+	var repeated []int
 	for n := range count {
-		if m := numbered("", n); times[string(m.Payload)] == 0 || m.QoS == 2 && times[string(m.Payload)] > 1 {
-			t.Errorf("%s got message %d, at QoS %d, %d times", who, n, m.QoS, times[string(m.Payload)])
+		switch m := numbered("", n); {
+		case times[string(m.Payload)] == 0:
+			t.Errorf("%s never got message %d, at QoS %d", who, n, m.QoS)
+		case m.QoS == 2 && times[string(m.Payload)] > 1:
+			repeated = append(repeated, n)
 		}
+	}
+	if len(repeated) > mayRepeat {
+		t.Errorf("%s got the QoS 2 messages %v more than once", who, repeated)
 	}
 }
 
