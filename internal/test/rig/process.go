@@ -138,12 +138,16 @@ func (p *Process) PID() int {
 	return 0
 }
 
-// Signal sends a signal to the running program.
+// Signal sends a signal to the running program. On Linux, it returns from SIGSTOP only once that has taken effect.
 func (p *Process) Signal(signal os.Signal) error {
 	if !p.Running() {
 		return fmt.Errorf("%s is not running", p.Name())
 	}
-	return p.lastRun().process.Signal(signal)
+	process := p.lastRun().process
+	if err := process.Signal(signal); err != nil {
+		return err
+	}
+	return awaitEffect(process.Pid, signal)
 }
 
 // Wait waits for the program to end, and returns an error unless it exited with 0.

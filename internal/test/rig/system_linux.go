@@ -2,15 +2,31 @@ package rig
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func dieWithParent() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}
+
+// awaitEffect waits for a stop, as a program's threads can run on for a while after the signal.
+func awaitEffect(pid int, signal os.Signal) error {
+	if signal != syscall.SIGSTOP {
+		return nil
+	}
+	for {
+		err := unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+		if !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
 }
 
 // holdForks keeps a child, between its fork and its exec, from holding a copy

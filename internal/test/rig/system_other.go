@@ -5,10 +5,13 @@ package rig
 import (
 	"net"
 	"net/netip"
+	"os"
 	"syscall"
 )
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
+
+func awaitEffect(int, os.Signal) error { return nil }
 
 func holdForks() (undo func()) { return func() {} }
 
