@@ -11,6 +11,8 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/tools/lenient"
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -18,6 +20,7 @@ func TestOperating(t *testing.T) {
 	scenarios(t, map[string]func(*testing.T, *scene){
 		"any node shows and blocks the sessions of all":          viewsAndBlocks,
 		"a damaged session holds up no other, and can be purged": damagedSession,
+		"any node moves the sessions of all to another upstream": movesToAnotherUpstream,
 	})
 }
 
@@ -93,4 +96,34 @@ func damagedSession(_ *testing.T, s *scene) {
 	s.wantSessions(admin, "broken damaged on node1 with 0", "sound away on node1 with 0")
 	s.post(admin, "sessions/purge", url.Values{"client_id": {"broken"}})
 	s.subscribe(b.Addr, held(packet.V311, "broken"))
+}
+
+func movesToAnotherUpstream(t *testing.T, s *scene) {
+	next := testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT(), Users: map[string]string{user: password}})
+	a, b, c := s.start(longLease, fmt.Sprintf("name = 'main'\n[[upstream]]\nname = 'new'\nurl = 'mqtt://%s'\nprofile = 'wolfmqtt-2.0'", next.Addr()))
+	c.Stop()
+	admin := s.withAdmin(c)
+	awake, asleep := held(packet.V5, "meter-awake"), held(packet.V311, "meter-asleep")
+	connected := s.subscribe(a.Addr, awake)
+	s.subscribe(b.Addr, asleep).Raw.Disconnect()
+	s.queue("meter-asleep", 2, "from the old broker")
+	s.subscribe(b.Addr, held(packet.V311, "stays"))
+
+	s.post(admin, "sessions/move", url.Values{"match": {"meter-*"}, "to": {"new"}})
+	connected.ExpectClose()
+	// The move must be stored, since the sessions now change nodes again.
+	c.Stop()
+	awakeAgain, asleepAgain := testbed.Resume(t, b.Addr, awake), testbed.Resume(t, a.Addr, asleep)
+	asleepAgain.Receive("from the old broker")
+	for id, device := range map[string]*testbed.Client{"meter-awake": awakeAgain, "meter-asleep": asleepAgain} {
+		device.Publish("readings/"+id, 1, "moved")
+		testbed.WaitRouted(t, next, "readings/"+id, "moved")
+		testbed.Eventually(t, "the subscription of "+id, func() bool { return len(next.Session(id).Filters) == 1 })
+		next.Inject(probe.Message(id, 1, "from the new broker"))
+		device.Receive("from the new broker")
+		testbed.Eventually(t, "the end of the old link of "+id, func() bool { return !s.broker.Session(id).Connected })
+	}
+	if !s.broker.Session("stays").Connected || next.Session("stays").Connected {
+		t.Error("a session that the pattern does not match has left its broker")
+	}
 }

@@ -15,6 +15,7 @@ func TestMoves(t *testing.T) {
 	scenarios(t, map[string]func(*testing.T, *scene){
 		"a device returns on any node with all that was under way": returnsAnywhere,
 		"only the owner's CONNECT closes the old connection":       strangerMovesNothing,
+		"a busy broker is no wrong password, and moves nothing":    busyBrokerMovesNothing,
 		"a clean CONNECT on another node ends the session":         cleanConnectEnds,
 		"CONNECTs on all nodes at once leave one connection":       connectsAtOnce,
 		"a stopped node hands over first":                          stoppedNode,
@@ -100,6 +101,18 @@ func strangerMovesNothing(t *testing.T, s *scene) {
 	testbed.Resume(t, c.Addr, probe.Login(meter, user, "changed"))
 	s.wantGoodbye(successor, packet.SessionTakenOver)
 	s.wantMeterOn(c)
+}
+
+func busyBrokerMovesNothing(_ *testing.T, s *scene) {
+	a, b, _ := s.start(longLease, "")
+	meter := held(packet.V5, "meter")
+	device := s.subscribe(a.Addr, meter)
+	s.broker.Change(func(o *lenient.Options) { o.Refusal.Code = packet.ServerBusy })
+
+	s.wantRefusal(b.Addr, probe.Login(meter, user, "changed"), packet.ServerBusy)
+	b.WaitAudit(testbed.Record{"event": "denied", "rule": "session.unverified", "client_id": "meter"})
+	device.Ping()
+	s.wantMeterOn(a)
 }
 
 func cleanConnectEnds(t *testing.T, s *scene) {
