@@ -11,7 +11,6 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
-	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -99,7 +98,7 @@ func damagedSession(_ *testing.T, s *scene) {
 }
 
 func movesToAnotherUpstream(t *testing.T, s *scene) {
-	next := testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT(), Users: map[string]string{user: password}})
+	next := startBroker(t)
 	a, b, c := s.start(longLease, fmt.Sprintf("name = 'main'\n[[upstream]]\nname = 'new'\nurl = 'mqtt://%s'\nprofile = 'wolfmqtt-2.0'", next.Addr()))
 	c.Stop()
 	admin := s.withAdmin(c)

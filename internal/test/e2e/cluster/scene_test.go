@@ -65,8 +65,12 @@ type node struct {
 func newScene(t testing.TB, server *pgrig.Server) *scene {
 	return &scene{
 		t: t, server: server, database: clusterrig.Database(pgtest.Database(t, server)), keyFile: filepath.Join(t.TempDir(), "store.key"),
-		broker: testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT(), Users: map[string]string{user: password}}),
+		broker: startBroker(t),
 	}
+}
+
+func startBroker(t testing.TB) *lenient.Server {
+	return testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT(), Users: map[string]string{user: password}})
 }
 
 // start runs three nodes, the first with the given lease, and the balancer. At
