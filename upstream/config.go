@@ -108,6 +108,18 @@ type Limits struct {
 	DeliveryWindow int
 	// ReplayRate is the number of stored messages that are sent in a second after an outage.
 	ReplayRate int
+
+	// Versions are those that the broker speaks. The empty set stands for all.
+	Versions Versions
+	// Lacks are the features that it accepts and then ignores, or hangs up on.
+	Lacks Features
+	// GrantAnyway are the features that a filter may ask for although they will not work.
+	GrantAnyway Features
+	// CopyPerSubscription are the versions in which it sends a copy of a message for each of a
+	// client's subscriptions that match.
+	CopyPerSubscription Versions
+	// MaxKeepAlive is the longest keep-alive of a 5.0 client.
+	MaxKeepAlive time.Duration
 }
 
 // DefaultLimits suit a broker that follows the specification.
@@ -135,12 +147,17 @@ func Profiles() map[string]Limits {
 	// It stops at 1,020 clients; relayed clients and screening need some of them.
 	wolf.MaxLinks = 900
 	wolf.MaxDials = 8
+	wolf.Versions, wolf.CopyPerSubscription = MQTT311|MQTT5, MQTT311|MQTT5
+	wolf.Lacks = SharedSubscriptions | SubscriptionIDs | NoLocal | RetainAsPublished | RetainHandling |
+		AssignedIDs | ReceiveMaximum | WillProperties
 
 	// The default window stays under the 20 unreleased QoS 2 messages past which
 	// mosquitto acknowledges and discards. KeepsState stays off: after a crash it
 	// resumes from a stale snapshot, and completes exchanges it never delivered.
 	mosquitto := DefaultLimits()
 	mosquitto.ReuseQoS2IDs = true
+	// Before 5.0, that depends on its release and on allow_duplicate_messages.
+	mosquitto.CopyPerSubscription = MQTT5
 
 	return map[string]Limits{"wolfmqtt-2.0": wolf, "mosquitto": mosquitto}
 }

@@ -53,6 +53,7 @@ func (u *Upstream) check(p problems) {
 	u.checkAddresses(p)
 	u.checkName(p)
 	u.applyProfile(p)
+	u.checkTranslation(p)
 	u.checkLogin(p)
 	if u.CertAsUsername && !slices.ContainsFunc(p.config.Listeners, Listener.asksForCertificate) {
 		p.Errorf("cert_as_username", "would refuse every client, as no listener has a client_ca_file")

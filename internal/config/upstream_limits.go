@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mqttwall/mqttwall/upstream"
@@ -11,6 +12,20 @@ import (
 type BrokerLimits struct {
 	// Profile gives the keys below the values that suit a known broker. A key that is set wins.
 	Profile string `toml:"profile" oneof:"wolfmqtt-2.0,mosquitto"`
+	// Versions are the MQTT versions that the broker speaks, and `bridge` if it knows a bridge's
+	// protocol level. mqttwall [translates](../guides/translation.md) for clients of any other. The default is all.
+	Versions []string `toml:"versions" oneof:"3.1,3.1.1,5.0,bridge"`
+	// Lacks are the features that the broker accepts and then ignores, or hangs up on. mqttwall
+	// supplies them where it can, and otherwise refuses them.
+	Lacks []string `toml:"lacks" oneof:"shared_subscriptions,subscription_ids,no_local,retain_as_published,retain_handling,assigned_ids,receive_maximum,will_properties"`
+	// GrantAnyway are the features that mqttwall leaves to the broker where it would refuse them.
+	GrantAnyway []string `toml:"grant_anyway" oneof:"shared_subscriptions,subscription_ids,no_local,retain_as_published,retain_handling"`
+	// CopyPerSubscription are the versions in which the broker sends a copy of a message for each
+	// subscription that matches. A held device then gets one of them.
+	CopyPerSubscription []string `toml:"copy_per_subscription" oneof:"3.1,3.1.1,5.0"`
+	// MaxKeepAlive is the longest keep-alive of a 5.0 client, which is told so in its CONNACK. A 3.x
+	// client cannot be told, and keeps its own. 0 sets no limit.
+	MaxKeepAlive Duration `toml:"max_keep_alive" default:"0s" max:"18h"`
 	// MaxInflight is the most unacknowledged publishes on one link.
 	MaxInflight int `toml:"max_inflight" default:"16" min:"1" max:"65535"`
 	// MaxPacketSize is what this broker can take, both ways. The default is that of [limits].
@@ -69,6 +84,9 @@ func (b *BrokerLimits) applyProfile(p problems) {
 		fillUnset(p, "screening", &b.Screening, !profile.SkipScreening)
 		fillUnset(p, "max_links", &b.MaxLinks, profile.MaxLinks)
 		fillUnset(p, "max_dials", &b.MaxDials, profile.MaxDials)
+		fillUnset(p, "versions", &b.Versions, profile.Versions.Names())
+		fillUnset(p, "lacks", &b.Lacks, profile.Lacks.Names())
+		fillUnset(p, "copy_per_subscription", &b.CopyPerSubscription, profile.CopyPerSubscription.Names())
 		if profile.QoS2AtPublish {
 			fillUnset(p, "qos2_delivery", &b.QoS2Delivery, "publish")
 		}
@@ -81,7 +99,17 @@ func (b *BrokerLimits) applyProfile(p problems) {
 	}
 }
 
-func fillUnset[T comparable](p problems, key string, field *T, value T) {
+func (b *BrokerLimits) checkTranslation(p problems) {
+	onlyBridge := slices.Equal(slices.Compact(slices.Clone(b.Versions)), upstream.BridgeLevel.Names())
+	if p.IsSet("versions") && len(b.Versions) == 0 || onlyBridge {
+		p.Errorf("versions", `must have at least one of "3.1", "3.1.1" and "5.0"`)
+	}
+	if b.MaxKeepAlive.Std()%time.Second != 0 {
+		p.Errorf("max_keep_alive", "must be a whole number of seconds")
+	}
+}
+
+func fillUnset[T any](p problems, key string, field *T, value T) {
 	if !p.IsSet(key) {
 		*field = value
 	}
@@ -106,5 +134,11 @@ func (b *BrokerLimits) limits() upstream.Limits {
 		ReplayRate:     b.ReplayRate,
 		AckTimeout:     time.Duration(b.AckTimeout),
 		LinkKeepAlive:  time.Duration(b.LinkKeepAlive),
+
+		Versions:            upstream.VersionsNamed(b.Versions...),
+		Lacks:               upstream.FeaturesNamed(b.Lacks...),
+		GrantAnyway:         upstream.FeaturesNamed(b.GrantAnyway...),
+		CopyPerSubscription: upstream.VersionsNamed(b.CopyPerSubscription...),
+		MaxKeepAlive:        b.MaxKeepAlive.Std(),
 	}
 }

@@ -58,6 +58,7 @@ type conn struct {
 	session   *session // nil until accepted
 	closed    bool
 	version   packet.Version
+	bridge    bool
 	keepAlive time.Duration
 	lastHeard time.Time
 	window    int // the client's Receive Maximum

@@ -74,8 +74,19 @@ type Faults struct {
 
 	// Versions.
 	No31                 bool // closes
+	No311                bool // refuses
 	No5                  bool // refuses in the 3.x form
+	HangUpOn5            bool // closes instead
+	NoBridges            bool // closes on a bridge's protocol level
 	MaximumQoS2InConnack bool // an illegal value
+
+	// Parts of 5.0 that are accepted all the same.
+	DeadShares              bool // a shared subscription gets nothing
+	IgnoreSubscriptionIDs   bool
+	IgnoreNoLocal           bool
+	IgnoreRetainAsPublished bool
+	NoAssignedID            bool // a client without an id is not told one
+	HangUpOnWillContentType bool
 
 	// Answers. The lists hold topic filters.
 	PingOvertakes   bool     // PINGRESP passes a SUBACK that is due from the same read
@@ -101,7 +112,9 @@ func WolfMQTT() Faults {
 		QoS2AtPublish: true, QoS2Twice: true,
 		RetainedBeforeSuback: true, RetainedAtQoS0: true, IgnoreRetainHandling: true,
 		MaxFilters: 12, MaxPacketSize: 4096, MaxWillSize: 256, MaxClients: 1020,
-		No31: true, MaximumQoS2InConnack: true,
+		No31: true, NoBridges: true, MaximumQoS2InConnack: true,
+		DeadShares: true, IgnoreSubscriptionIDs: true, IgnoreNoLocal: true, IgnoreRetainAsPublished: true,
+		NoAssignedID: true, HangUpOnWillContentType: true,
 	}
 }
 

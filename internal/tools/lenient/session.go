@@ -41,7 +41,7 @@ func (b *Core) session(clientID string) *session {
 }
 
 func (b *Core) connect(c *conn, connect *packet.Connect) {
-	if b.No31 && connect.Version == packet.V31 || exceeds(len(b.conns), b.MaxClients) || !wellFormed(connect.ClientID) {
+	if b.hangsUpOn(connect) || exceeds(len(b.conns), b.MaxClients) || !wellFormed(connect.ClientID) {
 		b.end(c)
 		return
 	}
@@ -64,11 +64,20 @@ func (b *Core) connect(c *conn, connect *packet.Connect) {
 	b.accept(c, connect, id)
 }
 
+func (b *Core) hangsUpOn(connect *packet.Connect) bool {
+	typedWill := false
+	if connect.Will != nil {
+		_, typedWill = connect.Will.Properties.Bytes(packet.ContentType)
+	}
+	return b.No31 && connect.Version == packet.V31 || b.HangUpOn5 && connect.Version == packet.V5 ||
+		b.NoBridges && connect.Bridge || b.HangUpOnWillContentType && typedWill
+}
+
 func (b *Core) judge(c *conn, connect *packet.Connect) packet.Code {
 	password, known := b.Users[string(connect.Username)]
 	token, issued := b.Tokens[string(connect.ClientID)]
 	switch {
-	case c.version != connect.Version:
+	case c.version != connect.Version, b.No311 && c.version == packet.V311:
 		return packet.UnsupportedProtocolVersion
 	case b.Refusal.Code != packet.Success:
 		return b.Refusal.Code
@@ -92,10 +101,12 @@ func (b *Core) accept(c *conn, connect *packet.Connect, id string) {
 	}
 	if id == "" {
 		id = fmt.Sprintf("lenient-%d", c.id)
-		properties = properties.WithBytes(packet.AssignedClientIdentifier, []byte(id))
+		if !b.NoAssignedID {
+			properties = properties.WithBytes(packet.AssignedClientIdentifier, []byte(id))
+		}
 	}
 	s, present := b.claim(id, connect.CleanStart)
-	s.conn, s.will, c.session = c, connect.Will, s
+	s.conn, s.will, c.session, c.bridge = c, connect.Will, s, connect.Bridge
 	s.expiry, _ = seconds(connect.Properties, packet.SessionExpiryInterval)
 	if c.version != packet.V5 && !connect.CleanStart {
 		s.expiry = forever

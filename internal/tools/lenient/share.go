@@ -7,7 +7,7 @@ func (b *Core) chooseMembers(m message) map[string]*session {
 	groups := map[string][]*session{}
 	for _, s := range b.sessions {
 		for _, sub := range s.subscriptions {
-			if matches, shared := sub.takes(s, m); matches && shared {
+			if matches, shared := sub.takes(s, m); matches && shared && !b.DeadShares {
 				groups[string(sub.Filter)] = append(groups[string(sub.Filter)], s)
 			}
 		}

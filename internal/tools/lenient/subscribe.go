@@ -61,7 +61,7 @@ func (b *Core) subscribe(c *conn, request *packet.Subscribe) {
 			continue
 		}
 		suback.Codes = append(suback.Codes, packet.Code(asked.QoS))
-		sub := subscription{asked, identifier}
+		sub := b.understand(c, subscription{asked, identifier})
 		isNew := c.session.add(sub)
 		if b.IgnoreRetainHandling || sub.RetainHandling == 0 || sub.RetainHandling == 1 && isNew {
 			retained = append(retained, b.retainedFor(sub)...)
@@ -76,6 +76,16 @@ func (b *Core) subscribe(c *conn, request *packet.Subscribe) {
 	if b.RetainedBeforeSuback {
 		b.send(c, suback)
 	}
+}
+
+// understand returns a subscription with the options that the broker will act on.
+func (b *Core) understand(c *conn, sub subscription) subscription {
+	sub.NoLocal = (sub.NoLocal || c.bridge) && !b.IgnoreNoLocal
+	sub.RetainAsPublished = (sub.RetainAsPublished || c.bridge) && !b.IgnoreRetainAsPublished
+	if b.IgnoreSubscriptionIDs {
+		sub.identifier = 0
+	}
+	return sub
 }
 
 func (s *session) add(sub subscription) (isNew bool) {

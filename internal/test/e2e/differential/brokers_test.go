@@ -142,7 +142,7 @@ type lenientBroker struct {
 
 func startLenient(t *testing.T, passwords map[string]string) broker {
 	faults := lenient.WolfMQTT()
-	faults.ShareAmongConnected = true
+	faults.DeadShares, faults.ShareAmongConnected = false, true
 	return &lenientBroker{t: t, server: testbed.StartLenient(t, lenient.Options{Faults: faults, Users: passwords})}
 }
 
