@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/relay"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -31,12 +33,17 @@ func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
 	pair, broker := new(relay.Pair), n.server.held.sessions.Broker(n.upstream.Name())
 	turn := n.server.lastFrames.Join(n.upstream.Name(), &n.connect, pair.Pending)
 	turn.Wait(ctx)
-	login := relayedLogin{newcomer: n}
+	login := relayedLogin{newcomer: n, broker: broker}
 	broker.Connect(ctx, func() protocol.Answer { return login.attempt(ctx) })
 	if asUpstream && protocol.FailedLogin(login.code) {
 		login.hangUp()
 		turn.Leave()
 		return n.peer.UpstreamLoginRefused(packet.ConnackCode(packet.V5, login.code))
+	}
+	if login.wrongVersion {
+		turn.Leave()
+		n.peer.Deny(packet.CONNECT, notice.WrongVersion.Name, gate.ActionDeny, notice.Sentence(notice.WrongVersion.Detail))
+		return &gate.Refusal{Code: packet.UnsupportedProtocolVersion, Why: notice.WrongVersion.Detail}
 	}
 	if login.conn == nil {
 		turn.Leave()
@@ -57,11 +64,14 @@ func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
 // can be sent again if the broker turns out to be full.
 type relayedLogin struct {
 	*newcomer
+	broker hold.Broker
 	// conn is nil if there is no answer to pass on, and failure then says why.
 	conn    net.Conn
 	answer  []byte
 	code    packet.Code // of the CONNACK, if there was one
 	failure string
+	// wrongVersion says that the broker gives no CONNACK at the client's protocol level.
+	wrongVersion bool
 }
 
 func (l *relayedLogin) attempt(ctx context.Context) protocol.Answer {
@@ -89,6 +99,10 @@ func (l *relayedLogin) attempt(ctx context.Context) protocol.Answer {
 		l.failure = wire.ErrStopped.Error()
 		l.hangUp()
 		return protocol.NotAsked
+	case (err != nil || l.acceptedInAnotherVersion()) && l.readable && l.broker.RefusesLevel(ctx, l.upstream, address, &l.connect):
+		l.hangUp()
+		l.wrongVersion = true
+		return protocol.WrongVersion
 	case err != nil:
 		return protocol.HungUp // the relay finds the connection closed, and says so
 	}
@@ -99,8 +113,15 @@ func (l *relayedLogin) attempt(ctx context.Context) protocol.Answer {
 	}
 	l.code = packet.Code(l.answer[header.Size+connackCodeEnd-1])
 	answer := protocol.ReadConnack(l.code)
-	l.loggedIn = answer == protocol.Accepted
+	if l.loggedIn = answer == protocol.Accepted; answer != protocol.WrongVersion {
+		l.broker.Understood(&l.connect)
+	}
 	return answer
+}
+
+// acceptedInAnotherVersion holds for a broker that has read a 5.0 CONNECT as if it were 3.1.1.
+func (l *relayedLogin) acceptedInAnotherVersion() bool {
+	return l.connect.Version == packet.V5 && bytes.HasPrefix(l.answer, new(packet.Connack).Append(nil, packet.V311))
 }
 
 // connackCodeEnd is where a CONNACK's code ends, behind the fixed header.

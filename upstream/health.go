@@ -2,19 +2,12 @@ package upstream
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
-	"net"
 	"net/url"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
 // Health is what is known of one address. It counts as up until a dial or a
@@ -138,57 +131,4 @@ func (p *pool) needsProbe(h Health) bool {
 	default:
 		return time.Since(h.Checked) >= p.HealthInterval
 	}
-}
-
-// probeDrain bounds the wait for a probed broker to hang up.
-const probeDrain = time.Second
-
-func (p *pool) probe(ctx context.Context, target *url.URL, wasSilent bool) error {
-	conn, err := p.connect(ctx, target, Origin{probe: true}, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
-	if p.HealthCheck == CheckMQTT || wasSilent {
-		_ = conn.SetDeadline(time.Now().Add(p.DialTimeout))
-		// For a broker that was merely silent, a hang-up is sign of life enough.
-		if err = greet(conn); p.HealthCheck != CheckMQTT && !errors.Is(err, os.ErrDeadlineExceeded) {
-			err = nil
-		}
-	}
-	// Closing with an answer unread resets the connection, and some brokers die
-	// of the SIGPIPE that follows. So half-close, and read to the end.
-	if half, ok := conn.(interface{ CloseWrite() error }); ok && ctx.Err() == nil {
-		_ = conn.SetDeadline(time.Now().Add(probeDrain))
-		_ = half.CloseWrite()
-		_, _ = io.Copy(io.Discard, conn)
-	}
-	return err
-}
-
-// greet logs in without credentials. A refusal shows a working broker as well
-// as an acceptance does, unless the broker calls itself unavailable.
-func greet(conn net.Conn) error {
-	// The id is random so that it evicts no one, and within the 23 letters and
-	// digits that every broker takes (MQTT-3.1.3-5).
-	connect := packet.Connect{Version: packet.V311, CleanStart: true, KeepAlive: 30, ClientID: []byte("mqttwallprobe" + rand.Text()[:10])}
-	if _, err := conn.Write(connect.Append(nil)); err != nil {
-		return fmt.Errorf("sending CONNECT: %w", err)
-	}
-	var frame [4]byte
-	if _, err := io.ReadFull(conn, frame[:]); err != nil {
-		return fmt.Errorf("waiting for CONNACK: %w", err)
-	}
-	var connack packet.Connack
-	if packet.Type(frame[0]>>4) != packet.CONNACK || connack.Parse(frame[:], packet.V311) != nil {
-		return fmt.Errorf("the answer to CONNECT starts with % x, which is no CONNACK", frame)
-	}
-	switch connack.Code {
-	case packet.Success:
-		_, _ = conn.Write(new(packet.Disconnect).Append(nil, packet.V311))
-	case packet.ConnackCode(packet.V311, packet.ServerUnavailable):
-		return errors.New("the broker answers that it is unavailable")
-	}
-	return nil
 }

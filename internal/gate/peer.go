@@ -156,6 +156,19 @@ func (p *Peer) Sent(from validate.Direction, frame []byte) {
 	}
 }
 
+// SentConnack is Sent for a held session's CONNACK. Few clients heed that shared subscriptions are
+// unavailable, so the validator lets such a filter through, for the session to fail it in the SUBACK.
+func (p *Peer) SentConnack(frame []byte) {
+	p.refresh()
+	var connack packet.Connack
+	_ = connack.Parse(frame, p.Protocol.Version()) // mqttwall has encoded it
+	connack.Properties = connack.Properties.Without(packet.SharedSubscriptionAvailable)
+	p.Protocol.Note(validate.FromBroker, connack.Append(nil, p.Protocol.Version()))
+	if p.watched {
+		p.traceSent(validate.FromBroker, frame)
+	}
+}
+
 // SentPublish is Sent for a PUBLISH that need not be parsed: its QoS, ID and Dup are in decoded.
 func (p *Peer) SentPublish(from validate.Direction, frame []byte, decoded *packet.Publish) {
 	p.refresh()

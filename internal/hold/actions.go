@@ -36,7 +36,9 @@ func (a *actor) carryOut(ready outbox.Ready) {
 			a.startLoad(action.Rows)
 		}
 	}
-	a.host.resent.Add(uint64(ready.Resent))
+	if ready.Counts.Any() {
+		a.group.addCounts(&ready.Counts)
+	}
 	if len(ready.Notices) > 0 {
 		owner, _ := a.machine.Owner()
 		owner.ID = a.claim.ClientID

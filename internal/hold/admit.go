@@ -44,8 +44,20 @@ type Client struct {
 // repeatable reports whether a link could log in as the client does. No one can
 // for a client with enhanced authentication, and a name that is not text cannot be stored.
 func (c *Client) repeatable() bool {
+	return !c.enhancedAuth() && !c.Unreadable && utf8.Valid(c.Connect.ClientID) && utf8.Valid(c.Connect.Username)
+}
+
+func (c *Client) enhancedAuth() bool {
 	_, enhanced := c.Connect.Properties.Bytes(packet.AuthenticationMethod)
-	return !enhanced && !c.Unreadable && utf8.Valid(c.Connect.ClientID) && utf8.Valid(c.Connect.Username)
+	return enhanced
+}
+
+// untranslatable refuses a client that has to be held, and cannot be.
+func (c *Client) untranslatable() *gate.Refusal {
+	if c.enhancedAuth() {
+		return c.refusal(packet.BadAuthenticationMethod, notice.Untranslatable)
+	}
+	return c.refusal(packet.ClientIdentifierNotValid, notice.Untranslatable)
 }
 
 // refusal audits a refusal in the client's name.
@@ -74,9 +86,15 @@ type Admitter struct{ host *host }
 // Admit decides how a client is served. If held, its connection now belongs to
 // its session. With neither that nor a refusal, the caller relays it.
 func (ad Admitter) Admit(ctx context.Context, c *Client) (held bool, refusal *gate.Refusal) {
-	arrival := ad.arrivalOf(c)
+	arrival, translated := ad.arrivalOf(c)
+	if translated && !arrival.Hold {
+		return false, c.untranslatable()
+	}
 	for {
 		a, refusal := ad.findSession(ctx, c, &arrival)
+		if a == nil && refusal == nil && translated {
+			refusal = c.refusal(packet.QuotaExceeded, notice.NoPlace)
+		}
 		if a == nil {
 			return false, refusal
 		}
@@ -91,13 +109,20 @@ func (ad Admitter) Admit(ctx context.Context, c *Client) (held bool, refusal *ga
 	}
 }
 
-func (ad Admitter) arrivalOf(c *Client) session.Arrival {
-	a := session.Arrival{Connect: c.Connect, Client: c.Peer.Client(), Origin: c.Origin}
-	mode := ad.host.policy.modeFor(a.Client)
+// arrivalOf also reports whether the client can reach its broker only through a link.
+func (ad Admitter) arrivalOf(c *Client) (a session.Arrival, translated bool) {
+	a = session.Arrival{Connect: c.Connect, Client: c.Peer.Client(), Origin: c.Origin}
+	mode, broker := ad.host.policy.modeFor(a.Client), ad.host.policy.limitsOf(a.Client.Upstream)
+	if mode == rules.HoldNone || c.Unreadable {
+		return a, false
+	}
+	translated = !broker.Speaks(c.Connect.Version, c.Connect.Bridge)
+	// A CONNACK has no way to decline what a CONNECT relies on.
+	supplied := upstream.FeaturesOfConnect(c.Connect)&broker.Lacks != 0
 	// Before 5.0 an id that the client never learns could not be resumed.
 	unresumable := a.Client.ID == "" && a.Connect.Version != packet.V5 && a.Persistent()
-	a.Hold = (mode == rules.HoldAll || mode == rules.HoldPersistent && a.Persistent()) && c.repeatable() && !unresumable
-	return a
+	a.Hold = (mode == rules.HoldAll || a.Persistent() || translated || supplied) && c.repeatable() && !unresumable
+	return a, translated
 }
 
 // newClientID returns 23 letters and digits, which every broker must accept (MQTT-3.1.3-5).
@@ -202,6 +227,8 @@ func (ad Admitter) askBroker(ctx context.Context, clientID string, logins *link.
 		return nil
 	case protocol.Refused, protocol.Redirected, protocol.Busy:
 		return new(link.RefusalOf(&last.connack))
+	case protocol.WrongVersion:
+		return &link.Refusal{Code: packet.UnsupportedProtocolVersion, Cause: notice.WrongVersion}
 	}
 	return &link.Refusal{Code: packet.ServerUnavailable, Cause: notice.CannotVerify}
 }
@@ -226,10 +253,10 @@ func (ad Admitter) reserve(peer *gate.Peer) *reservation {
 	record := audit.Record{Event: audit.Session}
 	switch {
 	case !r.group.reserve():
-		record.Rule, record.Detail = "session.max_links", "The upstream has all the links it may, so this client is relayed and not held."
+		record.Rule, record.Detail = "session.max_links", "The upstream has all the links it may, so this client is not held."
 	case !h.identities.reserve(r.identity, h.policy.settings.Load().MaxPerIdentity):
 		r.group.count(-1)
-		record.Rule, record.Detail = "budget.identity", "This user name and certificate have max_per_identity sessions, so this client is relayed and not held."
+		record.Rule, record.Detail = "budget.identity", "This user name and certificate have max_per_identity sessions, so this client is not held."
 	default:
 		return r
 	}

@@ -208,7 +208,8 @@ func TestASessionAcquiredForAClientThatHasLeftStillRuns(t *testing.T) {
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
 	client := &Client{Peer: r.options.Gate.NewLink(rules.Client{}), Connect: new(packet.Connect)}
-	a.awaitDecision(gone, client, r.arrivalOf(client))
+	arrival, _ := r.arrivalOf(client)
+	a.awaitDecision(gone, client, arrival)
 	testbed.Eventually(t, "the empty session's removal", func() bool {
 		_, err := r.store.Peek(t.Context(), "d")
 		return errors.Is(err, store.ErrNotFound)

@@ -115,10 +115,16 @@ func (l *login) attempt(ctx context.Context, up *upstream.Upstream, g *group) {
 	case l.answer == protocol.Silent && ctx.Err() == nil:
 		up.ReportSilent(address)
 		fallthrough
-	case l.answer == protocol.Silent || l.answer == protocol.HungUp || l.answer == protocol.Unreachable:
+	case l.answer == protocol.Silent:
 		l.dismiss(nil)
+	case l.answer == protocol.HungUp || l.answer == protocol.Unreachable:
+		if l.dismiss(nil); g.levels.refuses(waiting, up, address, &connect) {
+			l.answer = protocol.WrongVersion
+		}
 	default:
-		up.ReportAnswer(address)
+		if up.ReportAnswer(address); l.answer != protocol.WrongVersion {
+			g.levels.answered(&connect)
+		}
 		if l.answer == protocol.Accepted {
 			l.onClose = g.room.occupy()
 		}

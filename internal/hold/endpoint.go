@@ -236,6 +236,8 @@ func (e *endpoint) send(action outbox.Send) {
 		header, _ := packet.ParseHeader(rest) // the machine sends whole frames
 		frame := rest[:header.Total()]
 		switch {
+		case header.Type == packet.CONNACK:
+			e.peer.SentConnack(frame)
 		case header.Type != packet.PUBLISH:
 			e.peer.Sent(from, frame)
 			if e.endsDelivery(header.Type) {

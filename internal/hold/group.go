@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/flow"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 )
 
 // group is what the sessions of one upstream share, with each other and with its relayed clients.
@@ -18,10 +19,12 @@ type group struct {
 	window flow.Window
 	links  regathering
 	room   room
+	levels levels
 
 	mu       sync.Mutex
 	sessions int
 	slots    chan struct{}
+	counts   outbox.Counts
 	// screeningEvictions counts the sessions that have lost their link to a login under a side id.
 	screeningEvictions atomic.Int32
 	// orphansLogged counts the sessions that were logged as having lost this upstream.
@@ -61,6 +64,21 @@ func (gs *groups) all() (all []*group) {
 func (g *group) reconfigure() {
 	limits := g.host.policy.limitsOf(g.name)
 	g.window.Configure(limits.PublishWindow, limits.ReplayRate)
+	g.levels.forget()
+}
+
+func (g *group) addCounts(counts *outbox.Counts) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.counts.Add(counts)
+}
+
+func (g *group) copyCounts() *outbox.Counts {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	counts := new(outbox.Counts)
+	counts.Add(&g.counts)
+	return counts
 }
 
 // screeningEvicts reports whether so many sessions have found that the others need not.

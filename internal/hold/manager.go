@@ -13,7 +13,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -27,6 +26,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/lastframes"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -68,7 +68,6 @@ type host struct {
 	committer  committer
 	loader     loader
 	space      space
-	resent     atomic.Uint64
 }
 
 // each runs f as an event of every session.
@@ -172,8 +171,14 @@ func (m *Manager) QueuedBytes() int64 { return m.host.space.queuedBytes.Load() }
 // MostSessions returns how many sessions the identity has that has most on this node.
 func (m *Manager) MostSessions() int { return m.host.identities.most() }
 
-// Resent returns how many packets have been sent again since the start.
-func (m *Manager) Resent() uint64 { return m.host.resent.Load() }
+// Counts returns those of each upstream since the start.
+func (m *Manager) Counts() map[string]*outbox.Counts {
+	all := map[string]*outbox.Counts{}
+	for _, g := range m.host.groups.all() {
+		all[g.name] = g.copyCounts()
+	}
+	return all
+}
 
 // ObserveCommits has f told how long each commit took.
 func (m *Manager) ObserveCommits(f func(time.Duration)) { m.host.committer.observe.Store(&f) }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/flow"
 	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/upstream"
+	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
 // Broker is what an upstream's relayed clients share with its links.
@@ -20,6 +22,14 @@ func (b Broker) Window() *flow.Window { return &b.group.window }
 // absent device and runs attempt again.
 func (b Broker) Connect(ctx context.Context, attempt func() protocol.Answer) {
 	b.group.room.connect(ctx, attempt)
+}
+
+// Understood says that the broker has sent a CONNACK at the protocol level of connect.
+func (b Broker) Understood(connect *packet.Connect) { b.group.levels.answered(connect) }
+
+// RefusesLevel reports whether it is for its protocol level that an address has given connect no CONNACK.
+func (b Broker) RefusesLevel(ctx context.Context, up *upstream.Upstream, address string, connect *packet.Connect) bool {
+	return b.group.levels.refuses(ctx, up, address, connect)
 }
 
 // Occupy counts a connection to the broker until free is called.

@@ -23,6 +23,8 @@ const (
 	Silent
 	// NotAsked means that the attempt never left mqttwall's own queue of dials.
 	NotAsked
+	// WrongVersion means that the broker refuses the protocol level, or is known to hang up on it.
+	WrongVersion
 )
 
 // ReadConnack says what the code of a CONNACK means, in any version.
@@ -32,6 +34,8 @@ func ReadConnack(code packet.Code) Answer {
 		return Accepted
 	case packet.UseAnotherServer, packet.ServerMoved:
 		return Redirected
+	case packet.UnsupportedProtocolVersion:
+		return WrongVersion
 	case packet.ServerUnavailable, packet.ServerBusy, packet.QuotaExceeded, packet.ConnectionRateExceeded,
 		packet.UnspecifiedError, packet.ImplementationSpecificError:
 		return Busy
@@ -43,7 +47,9 @@ func ReadConnack(code packet.Code) Answer {
 func (a Answer) MaybeFull() bool { return a == HungUp || a == Busy }
 
 // Outage reports whether the broker cannot be asked at present.
-func (a Answer) Outage() bool { return a.MaybeFull() || a == Unreachable || a == Silent }
+func (a Answer) Outage() bool {
+	return a.MaybeFull() || a == Unreachable || a == Silent || a == WrongVersion
+}
 
 // FailedLogin reports whether a refusal with this code counts toward a ban.
 func FailedLogin(code packet.Code) bool {

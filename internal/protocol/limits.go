@@ -6,7 +6,7 @@ import (
 )
 
 // Tighter returns the lower of two limits, where 0 means none.
-func Tighter(a, b int) int {
+func Tighter[T int | time.Duration](a, b T) T {
 	if a == 0 || b != 0 && b < a {
 		return b
 	}

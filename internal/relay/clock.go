@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
@@ -89,7 +90,8 @@ func (r *Relay) silenceLimit() wire.Instant {
 	if !r.peer.Protocol.Connected() {
 		return 0
 	}
-	return r.postponed(r.silence.Deadline(r.peer.Protocol.KeepAlive()), client)
+	keepAlive := cmp.Or(time.Duration(r.toldKeepAlive)*time.Second, r.peer.Protocol.KeepAlive())
+	return r.postponed(r.silence.Deadline(keepAlive), client)
 }
 
 // pingDue is when the broker must hear of a client that is alive, but whose frames were refused,

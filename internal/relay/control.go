@@ -69,7 +69,10 @@ func (r *Relay) connack(f *validate.Frame, input []byte, out *Output) {
 		r.peer.Identify(identity)
 	}
 	r.peer.Connected()
-	if v := r.peer.Protocol.Version(); v == packet.V5 && f.Readable && announce(&connack, &out.limits) && protocol.FitConnack(&connack, r.maxSize) {
+	if v := r.peer.Protocol.Version(); v == packet.V5 && f.Readable && r.announce(&connack, &out.limits) && protocol.FitConnack(&connack, r.maxSize) {
+		if told, capped := connack.Properties.Uint(packet.ServerKeepAlive); capped {
+			r.toldKeepAlive = uint16(told) //nolint:gosec // the property has two bytes
+		}
 		to := out.to(client)
 		to.set(connack.Append(to.buffer(), v))
 	} else {
@@ -88,7 +91,7 @@ func (r *Relay) refused(code packet.Code, out *Output) {
 
 // announce tells a 5.0 client of the upstream's limits where they are below the broker's own, and
 // reports whether there were any.
-func announce(connack *packet.Connack, limits *upstream.Limits) (changed bool) {
+func (r *Relay) announce(connack *packet.Connack, limits *upstream.Limits) (changed bool) {
 	lower := func(id packet.PropertyID, limit uint32) {
 		if own, set := connack.Properties.Uint(id); !set || own > limit {
 			connack.Properties, changed = connack.Properties.Without(id).WithUint(id, limit), true
@@ -99,6 +102,16 @@ func announce(connack *packet.Connack, limits *upstream.Limits) (changed bool) {
 	}
 	if limits.MaxQoS < 2 {
 		lower(packet.MaximumQoS, uint32(limits.MaxQoS))
+	}
+	if unavailable(limits).Has(upstream.SharedSubscriptions) {
+		lower(packet.SharedSubscriptionAvailable, 0)
+	}
+	if unavailable(limits).Has(upstream.SubscriptionIDs) {
+		lower(packet.SubscriptionIdentifierAvailable, 0)
+	}
+	if own := r.peer.Protocol.KeepAlive(); protocol.Tighter(own, limits.MaxKeepAlive) != own {
+		connack.Properties = connack.Properties.Without(packet.ServerKeepAlive).WithUint(packet.ServerKeepAlive, protocol.Seconds(limits.MaxKeepAlive))
+		changed = true
 	}
 	return changed
 }

@@ -64,6 +64,8 @@ type Relay struct {
 
 	excusedUntil [2]wire.Instant // by side: it is not overdue before this
 
+	toldKeepAlive uint16 // seconds; 0 unless mqttwall's CONNACK had a Server Keep Alive
+
 	enhancedAuth bool
 	early        bool // a frame waits for the CONNACK
 	congested    bool

@@ -55,8 +55,12 @@ func (r *Relay) alterSubscribe(p *packet.Subscribe, out *Output) bool {
 
 func (r *Relay) judgeFilters(q *request, filters []packet.Subscription, out *Output) (altered bool) {
 	altered = r.peer.Limits().MaxSubscriptions > 0 && len(filters) > 0
+	_, identified := q.Properties.Uint(packet.SubscriptionIdentifier)
 	for _, s := range filters {
-		code := r.peer.JudgeFilter(s, func(limit int64) bool { return r.subscriptions.Add(s.Filter, limit) })
+		code := r.refuseIfLacking(s, identified, &out.limits)
+		if !code.Failed() {
+			code = r.peer.JudgeFilter(s, func(limit int64) bool { return r.subscriptions.Add(s.Filter, limit) })
+		}
 		if highest := out.limits.MaxQoS; highest < 2 && s.QoS > highest {
 			s.QoS, altered = highest, true
 		}

@@ -10,11 +10,12 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/session/subscription"
 	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// What mqttwall announces to a 5.0 device.
+// What mqttwall announces to a 5.0 device. It gives the device no more aliases than it takes from it.
 const (
 	deviceReceiveMaximum = 1024
 	deviceTopicAliases   = 32
@@ -26,6 +27,7 @@ type device struct {
 	session   *Session
 	judge     Judge
 	keepAlive time.Duration
+	aliases   aliases
 	silence   protocol.KeepAlive[time.Time]
 	// cameToDrain says that policy no longer held the session when the device connected.
 	cameToDrain bool
@@ -53,48 +55,12 @@ func newDevice(c *candidate) *device {
 		d.Window = queue.MaxWindow
 	}
 	d.LimitBy(c.Connect.Properties)
+	d.aliases = newAliases(c.Connect.Properties)
 	d.silence.Heard(s.clock.Now())
 	if s.receipts.Reconnected(); s.receipts.Len() > 0 {
 		d.receiptsUntil = s.clock.In(s.settings.Broker.AckTimeout)
 	}
 	return d
-}
-
-func (d *device) sendConnack(a *Arrival, sessionPresent bool) {
-	connack := packet.Connack{SessionPresent: sessionPresent}
-	if d.Version == packet.V5 {
-		connack.Properties = d.connackProperties(a)
-		protocol.FitConnack(&connack, d.MaxPacketSize)
-	}
-	d.Send(&connack)
-}
-
-func (d *device) connackProperties(a *Arrival) packet.Properties {
-	s := d.session
-	ofBroker := s.link.Status().BrokerProperties
-	broker := outbox.Conn{MaxPacketSize: protocol.Tighter(s.settings.MaxPacketSize, s.settings.Broker.MaxPacketSize)}
-	broker.LimitBy(ofBroker)
-	props := ofBroker.Without(packet.MaximumPacketSize).
-		WithUint(packet.ReceiveMaximum, deviceReceiveMaximum).
-		WithUint(packet.TopicAliasMaximum, deviceTopicAliases)
-	if asked, _ := a.Connect.Properties.Uint(packet.RequestResponseInformation); asked == 0 {
-		props = props.Without(packet.ResponseInformation) // MQTT-3.1.2-28
-	}
-	if limit, limited := ofBroker.Uint(packet.ServerKeepAlive); limited && (a.Connect.KeepAlive == 0 || uint32(a.Connect.KeepAlive) > limit) {
-		d.keepAlive = time.Duration(limit) * time.Second // MQTT-3.2.2-21
-	} else {
-		props = props.Without(packet.ServerKeepAlive)
-	}
-	if broker.MaxPacketSize > 0 {
-		props = props.WithUint(packet.MaximumPacketSize, uint32(broker.MaxPacketSize))
-	}
-	if granted := protocol.Seconds(s.expiry()); granted != a.expiry() {
-		props = props.WithUint(packet.SessionExpiryInterval, granted)
-	}
-	if a.AssignedID {
-		props = props.WithBytes(packet.AssignedClientIdentifier, []byte(s.clientID)) // MQTT-3.2.2-16
-	}
-	return props
 }
 
 func (d *device) receive(f *validate.Frame) {
@@ -108,7 +74,7 @@ func (d *device) receive(f *validate.Frame) {
 	case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
 		d.acknowledged(&f.Ack)
 	case packet.SUBSCRIBE:
-		s.requests.Subscribe(d.newRequest(), &f.Subscribe, d.judge.Subscribe)
+		s.requests.Subscribe(d.newRequest(), &f.Subscribe, d.judgeFilter)
 		s.link.ServeRequests()
 	case packet.UNSUBSCRIBE:
 		s.requests.Unsubscribe(d.newRequest(), &f.Unsubscribe)
@@ -121,6 +87,24 @@ func (d *device) receive(f *validate.Frame) {
 	default:
 		s.closeDevice(packet.ProtocolError, "it sent a packet that the session cannot use: unexpected "+kind.String())
 	}
+}
+
+// judgeFilter refuses what the rules deny, and what would not work.
+func (d *device) judgeFilter(filter packet.Subscription, others int) packet.Code {
+	s := d.session
+	code, missing := d.judge.Subscribe(filter, others), upstream.FeaturesOfFilter(filter, false)
+	if missing != 0 {
+		missing &= s.link.Unavailable()
+	}
+	switch {
+	case code.Failed() || missing == 0:
+		return code
+	case missing.Has(upstream.SharedSubscriptions):
+		s.out.NoteTopic(notice.NoSharing, filter.Filter)
+	default:
+		s.out.NoteTopic(notice.NoRetainFlag, filter.Filter)
+	}
+	return missing.SubackCode()
 }
 
 func (d *device) newRequest() *subscription.Request {
@@ -173,6 +157,12 @@ func (d *device) Accepts(_ *queue.Message, p packet.Publish) bool {
 
 // PacketID implements queue.Receiver.
 func (d *device) PacketID(*queue.InFlight, packet.QoS) packet.ID { return d.session.toDevice.NextID(0) }
+
+// Sending implements queue.Receiver.
+func (d *device) Sending(p packet.Publish) packet.Publish {
+	d.aliases.shorten(&p, d.MaxPacketSize)
+	return p
+}
 
 // bypass deals with a QoS 0 message without storing it, and reports whether that was possible.
 func (d *device) bypass(p *packet.Publish) bool {

@@ -64,12 +64,9 @@ func (m *Machine) Wants(conn outbox.ConnID) bool {
 
 // Memory returns about how many bytes of messages and of changes the machine has in memory.
 func (m *Machine) Memory() int {
-	bytes := m.out.Size() + m.toDevice.Memory() + m.toBroker.Memory()
+	bytes := m.out.Size() + m.toDevice.Memory() + m.toBroker.Memory() + m.own.Memory()
 	if d := m.device; d != nil {
 		bytes += d.parkedBytes + d.Unflushed()
-	}
-	if c := m.own.Conn(); c != nil {
-		bytes += c.Unflushed()
 	}
 	return bytes
 }

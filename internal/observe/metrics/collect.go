@@ -78,6 +78,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	c.readBudgets(values)
 	c.readTraffic(values)
 	c.readUpstreams(values, now)
+	c.readCounts(values)
 	c.readCertificates(values)
 	for s, value := range values {
 		kind := prometheus.GaugeValue
@@ -99,7 +100,6 @@ func (c *collector) readNode(values scrape, now time.Time) {
 	values[logDropped.with()] = float64(logging.DroppedLines())
 	values[activeBans.with()] = float64(len(c.Gate.Bans.List(now)))
 	values[activeBlocks.with()] = float64(len(c.Gate.Blocks.List()))
-	values[resent.with()] = float64(c.Sessions.Resent())
 	values[storeUp.with()] = oneIf(c.Sessions.Err() == nil)
 	space := c.Store.Space()
 	values[storeUsed.with()] = float64(space.Used)

@@ -9,6 +9,9 @@ import (
 // refusalFor words the broker's answer for the client. connack is nil if it sent none.
 func refusalFor(answer protocol.Answer, connack *packet.Connack) Refusal {
 	refusal := Refusal{Code: packet.ServerUnavailable, Cause: notice.CannotVerify}
+	if answer == protocol.WrongVersion {
+		refusal = Refusal{Code: packet.UnsupportedProtocolVersion, Cause: notice.WrongVersion}
+	}
 	if connack == nil {
 		return refusal
 	}

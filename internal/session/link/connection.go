@@ -17,9 +17,10 @@ import (
 // connection is an Own's state from the broker's CONNACK until the connection ends.
 type connection struct {
 	outbox.Conn
-	link  *Own
-	state State
-	since time.Time
+	link    *Own
+	dialect dialect
+	state   State
+	since   time.Time
 	// first says that the session began with this connection, and so has no other link to wait for.
 	first bool
 
@@ -47,20 +48,24 @@ type connection struct {
 	// unsynced are the subscriptions that the broker has yet to be told of.
 	unsynced []*subscription.Subscription
 	exchange *exchange
+	// restoreSettles is when the retained messages that restoring the subscriptions brings have all come.
+	restoreSettles time.Time
+	copies         copies
 }
 
 // open takes a connection that the broker has accepted as the link.
-func (l *Own) open(id outbox.ConnID, connack *packet.Connack, first bool) {
+func (l *Own) open(d *dial, connack *packet.Connack, first bool) {
 	limits, now := &l.settings.Broker, l.clock.Now()
 	c := &connection{
 		Conn: outbox.Conn{
-			ID: id, Version: l.login.Version,
+			ID: d.conn, Version: d.dialect.version,
 			Window: protocol.Tighter(queue.MaxWindow, limits.MaxInflight), MaxPacketSize: limits.MaxPacketSize, MaxQoS: limits.MaxQoS,
 		},
-		link: l, state: Restoring, since: now, first: first,
+		link: l, dialect: d.dialect, state: Restoring, since: now, first: first,
 		replaying: l.session.ToBroker().Len() > 0, keepAlive: l.keepAlive(), heard: now, outOfRoom: l.session.Situation().StoreFull,
 	}
 	c.LimitBy(connack.Properties)
+	c.dialect.heed(connack.Properties)
 	if n, ok := connack.Properties.Uint(packet.ServerKeepAlive); ok && n > 0 {
 		c.keepAlive = time.Duration(n) * time.Second // MQTT-3.2.2-21
 	}
@@ -71,6 +76,7 @@ func (l *Own) open(id outbox.ConnID, connack *packet.Connack, first bool) {
 	}
 	l.lostToScreening = false
 	l.absence.sessionLost = l.absence.sessionLost || !connack.SessionPresent
+	l.echoes.Reconnected(connack.SessionPresent, now)
 	c.ping()
 	c.resubscribe()
 	c.resumeHandshakes(connack.SessionPresent)
@@ -157,6 +163,9 @@ func (c *connection) watch() {
 		c.receiptsUntil = time.Time{}
 		l.receipts.ForgetEarlier()
 	}
+	if l.clock.Due(c.echoDeadline()) {
+		l.echoes.Expire(l.clock.Now())
+	}
 }
 
 // timedOut gives the connection up. A broker that leaves a ping unanswered too has stopped altogether.
@@ -189,8 +198,10 @@ func (c *connection) mayResend() bool {
 }
 
 func (c *connection) deadline() time.Time {
-	return clock.Earliest(c.ackDeadline(), c.answerDeadline(), c.pingDeadline(), c.receiptsUntil)
+	return clock.Earliest(c.ackDeadline(), c.answerDeadline(), c.pingDeadline(), c.receiptsUntil, c.echoDeadline())
 }
+
+func (c *connection) echoDeadline() time.Time { return c.notBeforeRead(c.link.echoes.Deadline()) }
 
 func (c *connection) ackDeadline() time.Time {
 	return c.notBeforeRead(clock.After(c.link.session.ToBroker().OldestSent(), c.link.settings.Broker.AckTimeout))

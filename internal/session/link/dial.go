@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -14,13 +15,14 @@ type dial struct {
 	conn    outbox.ConnID
 	purpose purpose
 	login   *Login
+	dialect dialect
 	check   *loginCheck // nil if no candidate waits for it
 	// outdated says that the session has changed its broker meanwhile.
 	outdated bool
 }
 
 func (l *Own) startDial(purpose purpose, login *Login, check *loginCheck) {
-	l.dial = &dial{conn: l.out.NextConn(), purpose: purpose, login: login, check: check}
+	l.dial = &dial{conn: l.out.NextConn(), purpose: purpose, login: login, dialect: dialectFor(login, &l.settings.Broker), check: check}
 	if purpose == forCleanStart && l.session.Situation().Exists {
 		l.record.Edit().MaybeCleanStarted = true
 	}
@@ -39,6 +41,9 @@ func (l *Own) startDial(purpose purpose, login *Login, check *loginCheck) {
 		keepAlive = cmp.Or(time.Duration(check.keepAlive)*time.Second, keepAlive)
 	}
 	action.Connect = login.connect(clientID, purpose, keepAlive, &l.settings)
+	if purpose == forLink && action.Connect.Version != packet.V5 {
+		l.out.Counts().DropProperties(login.UserProperties)
+	}
 	// Screening goes to the same address of a pool as the link would.
 	action.Origin.ClientID = l.clientID
 	l.out.Do(action)
@@ -76,7 +81,7 @@ func (l *Own) dialled(answer protocol.Answer, connack *packet.Connack) {
 	case d.check == nil:
 		l.redialled(d, answer, connack)
 		// A candidate that waited for this dial need not wait for a second to fail.
-		if c := l.session.Candidate(); c != nil && answer.Outage() && !answer.MaybeFull() && c.Eligible() {
+		if c := l.session.Candidate(); c != nil && (answer == protocol.Unreachable || answer == protocol.Silent) && c.Eligible() {
 			(&loginCheck{link: l, candidate: c}).decideOffline(refusalFor(answer, nil))
 		}
 	case d.check == l.check:
@@ -88,7 +93,7 @@ func (l *Own) dialled(answer protocol.Answer, connack *packet.Connack) {
 
 // dismiss closes an accepted connection that is of no more use.
 func (l *Own) dismiss(d *dial) {
-	conn := outbox.Conn{ID: d.conn, Version: d.login.Version}
+	conn := outbox.Conn{ID: d.conn, Version: d.dialect.version}
 	conn.Send(new(packet.Disconnect))
 	conn.Close(l.out, outbox.Close{})
 }
@@ -123,7 +128,7 @@ func (l *Own) redialled(d *dial, answer protocol.Answer, connack *packet.Connack
 		if !l.record.Get().UnverifiedSince.IsZero() {
 			l.record.Edit().UnverifiedSince = time.Time{}
 		}
-		l.open(d.conn, connack, false)
+		l.open(d, connack, false)
 	case answer == protocol.Accepted:
 		// A message may have been queued meanwhile, such as a dead letter's retry.
 		if l.owesCleanStart() {
@@ -134,6 +139,10 @@ func (l *Own) redialled(d *dial, answer protocol.Answer, connack *packet.Connack
 	default:
 		if answer == protocol.Redirected {
 			l.session.Redirected(refusalFor(answer, connack))
+		}
+		if answer == protocol.WrongVersion && !l.absence.wrongVersion {
+			l.absence.wrongVersion = true
+			l.out.Note(notice.LinkWrongVersion)
 		}
 		l.backoff.evictions = 0
 		l.backoff.lengthen(l.clock.Now())

@@ -19,6 +19,14 @@ func (l *Own) Conn() *outbox.Conn {
 	return &l.conn.Conn
 }
 
+// Memory returns about how many bytes of traffic the link has in memory.
+func (l *Own) Memory() int {
+	if l.conn == nil {
+		return l.echoes.Memory()
+	}
+	return l.echoes.Memory() + l.conn.Unflushed()
+}
+
 func (l *Own) is(conn outbox.ConnID) bool { return l.conn != nil && l.conn.ID == conn }
 
 // Receive takes a frame that has passed the validator.

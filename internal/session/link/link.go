@@ -24,6 +24,8 @@ import (
 // Link is a session's way to the broker. Its methods may call the Session back before they return.
 type Link interface {
 	Status() Status
+	// Unavailable returns the features that neither the broker nor the link provides to the device.
+	Unavailable() upstream.Features
 
 	// ResumeOffline admits a candidate at once, if the broker is known not to answer and the
 	// candidate may resume without it.

@@ -10,6 +10,7 @@ import (
 
 // Login is how mqttwall logs in to the broker. It never changes.
 type Login struct {
+	// Version and Bridge are the device's. The link speaks the nearest that the broker does.
 	Version        packet.Version
 	Bridge         bool
 	HasUsername    bool
@@ -35,12 +36,14 @@ const (
 
 // connect returns mqttwall's own CONNECT, which has no will.
 func (l *Login) connect(clientID string, purpose purpose, keepAlive time.Duration, settings *Settings) packet.Connect {
+	dialect := dialectFor(l, &settings.Broker)
 	c := packet.Connect{
-		Version: l.Version, Bridge: l.Bridge, ClientID: []byte(clientID), CleanStart: purpose != forLink,
+		Version: dialect.version, Bridge: dialect.bridge, ClientID: []byte(clientID), CleanStart: purpose != forLink,
 		KeepAlive:   uint16(min(keepAlive/time.Second, math.MaxUint16)),
 		HasUsername: l.HasUsername, HasPassword: l.HasPassword, Username: l.Username, Password: l.Password,
 	}
-	if l.Version != packet.V5 {
+	if c.Version != packet.V5 {
+		c.HasUsername = c.HasUsername || c.HasPassword // MQTT-3.1.2-22
 		return c
 	}
 	c.Properties = l.UserProperties.WithUint(packet.RequestResponseInformation, 1)

@@ -233,7 +233,7 @@ func (k *loginCheck) answered(d *dial, answer protocol.Answer, connack *packet.C
 // cannot name its limit, and mosquitto answers a longer one with "identifier rejected".
 func (k *loginCheck) refusesKeepAlive(d *dial, refusal Refusal) bool {
 	own := time.Duration(k.candidate.KeepAlive()) * time.Second
-	return refusal.Code == packet.ClientIdentifierNotValid && d.login.Version != packet.V5 && k.keepAlive == 0 && own > 0 && own < k.link.keepAlive()
+	return refusal.Code == packet.ClientIdentifierNotValid && d.dialect.version != packet.V5 && k.keepAlive == 0 && own > 0 && own < k.link.keepAlive()
 }
 
 func (k *loginCheck) accepted(d *dial, connack *packet.Connack) {
@@ -377,7 +377,7 @@ func (k *loginCheck) admit(cleanStart bool) {
 	firstLink := !l.session.Situation().Exists
 	k.candidate.Admit(cleanStart)
 	if k.successor != nil {
-		l.open(k.successor.conn, &k.connack, firstLink)
+		l.open(k.successor, &k.connack, firstLink)
 		l.conn.afterEviction = k.lostLink
 	}
 }

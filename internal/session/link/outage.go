@@ -24,6 +24,8 @@ type absence struct {
 	afterTopic string
 	// silent says that the broker left the last packet unanswered, so that asking it takes long.
 	silent bool
+	// wrongVersion says that the broker's refusal of the link's version has been audited.
+	wrongVersion bool
 }
 
 // trackOutage follows each dial. The start of an outage is stored, as a restart must not move it.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session/clock"
+	"github.com/mqttwall/mqttwall/internal/session/echo"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
@@ -38,9 +39,12 @@ type Own struct {
 	receipts queue.Receipts
 	retained retained
 	known    knownValues
+	echoes   echo.Awaited
 	backoff  backoff
 	absence  absence
 	restarts restarts
+	// subscribes numbers the SUBSCRIBE packets.
+	subscribes uint32
 	// lostToScreening says that the link was lost during a login under a side id.
 	lostToScreening bool
 	// The QoS 0 topics and the filters that the broker may hang up on.
@@ -243,6 +247,7 @@ func (l *Own) DiscardSession() {
 	l.receipts.Clear()
 	l.retained.forgetSeen()
 	l.known.forgetAll()
+	l.echoes = echo.Awaited{}
 	if c := l.conn; c != nil {
 		if c.unsynced = nil; c.exchange != nil {
 			c.exchange.request = nil

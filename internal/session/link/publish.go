@@ -32,7 +32,7 @@ func (c *connection) sender() queue.Sender {
 // Ready implements queue.Receiver.
 func (c *connection) Ready(_ *queue.Message, qos packet.QoS) bool {
 	window := c.link.settings.Window
-	return !c.recent.onTrial && (qos == 0 || window == nil || window.Take(c.replaying))
+	return !c.recent.onTrial && !c.link.echoes.Full() && (qos == 0 || window == nil || window.Take(c.replaying))
 }
 
 // Accepts implements queue.Receiver.
@@ -43,6 +43,15 @@ func (c *connection) Accepts(m *queue.Message, p packet.Publish) bool {
 		return false
 	}
 	return session.MayPublish(m) && (p.QoS > 0 || c.maySendQoS0(p.Topic))
+}
+
+// Sending implements queue.Receiver.
+func (c *connection) Sending(p packet.Publish) packet.Publish {
+	if c.Version != packet.V5 && !p.Dup {
+		c.link.out.Counts().DropProperties(p.Properties)
+	}
+	c.awaitEcho(&p)
+	return p
 }
 
 func (c *connection) afterSending() {
@@ -77,6 +86,7 @@ func (c *connection) acknowledged(ack *packet.Ack) {
 		if f.Message() == nil {
 			return // an answer to an earlier connection's PUBLISH, which is about to be repeated
 		}
+		c.awaitNoEcho(f.Message())
 		if ack.Code == packet.QuotaExceeded {
 			c.postpone(f)
 			return

@@ -4,6 +4,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/session/subscription"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -31,11 +32,54 @@ func (c *connection) brokerPublished(p *packet.Publish) {
 		l.out.NoteTopic(notice.SessionEnded, p.Topic)
 	case c.onlyLeftFiltersMatch(p.Topic):
 		l.out.NoteTopic(notice.Unsubscribed, p.Topic)
-	case c.unaskedRetained(p):
+	default:
+		c.deliver(p)
+	}
+}
+
+// deliver gives the session a message as the device's filters would have it from a faultless broker.
+func (c *connection) deliver(p *packet.Publish) {
+	l := c.link
+	ms := c.matching(make(matches, 0, usualMatches), p.Topic)
+	if c.unaskedRetained(p, ms) {
 		l.out.NoteTopic(notice.UnaskedRetained, p.Topic)
-	case l.session.Deliver(p):
+		return
+	}
+	// Where the link has changed which filters a message stands for, the broker's QoS and identifiers no longer hold.
+	raised, regrouped := ms.some(isRaised), false
+	if c.isReplay(p, ms) {
+		ms = ms.lastToAskForRetained()
+	} else if ms, regrouped = c.takersOfLive(p, ms); regrouped && len(ms) == 0 {
+		return
+	}
+	if raised || regrouped {
+		p.QoS = min(p.QoS, ms.highestQoS())
+	}
+	if regrouped || c.dialect.lacks.Has(upstream.SubscriptionIDs) {
+		ms.identify(p)
+	}
+	if l.session.Deliver(p) {
 		l.known.delivered(p)
 	}
+}
+
+// takersOfLive returns the filters that a live message is for, and whether the broker has sent it for
+// others. It may overwrite ms.
+func (c *connection) takersOfLive(p *packet.Publish, ms matches) (_ matches, regrouped bool) {
+	counts := c.link.out.Counts()
+	if c.exchange != nil && p.QoS > 0 {
+		c.exchange.busy = true
+	}
+	place := c.placeAmongCopies(p, ms)
+	if place == furtherCopy {
+		counts.Copies++
+		return nil, true
+	}
+	ms, isEcho := c.withoutEcho(p, ms.narrow(func(m match) bool { return !m.requested }))
+	if isEcho && len(ms) == 0 {
+		counts.Echoes++
+	}
+	return ms, isEcho || place == firstCopy
 }
 
 // onlyLeftFiltersMatch reports whether a topic reaches the link only through

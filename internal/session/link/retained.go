@@ -27,28 +27,32 @@ type retained struct {
 	settles time.Time
 }
 
-type topicSet map[uint64]struct{}
+// topicSet has for each topic how many of the link's SUBSCRIBE packets preceded its last message.
+// That number is not stored.
+type topicSet map[uint64]uint32
 
-func (s *topicSet) add(topic uint64) {
+func (s *topicSet) add(topic uint64, subscribes uint32) {
 	if *s == nil {
 		*s = topicSet{}
 	}
-	(*s)[topic] = struct{}{}
+	(*s)[topic] = subscribes
 }
 
-// see notes that the device gets a message on a topic, and reports whether it is the first.
-func (r *retained) see(p *packet.Publish, now time.Time) bool {
+// see notes that the device gets a message on a topic. It reports whether that is the first, and
+// otherwise how many SUBSCRIBE packets preceded the last.
+func (r *retained) see(p *packet.Publish, subscribes uint32, now time.Time) (first bool, before uint32) {
 	topic := queue.Digest(p.Topic, nil)
-	if _, seen := r.seen.Get()[topic]; seen {
-		return false
+	if before, seen := r.seen.Get()[topic]; seen {
+		r.seen.Get()[topic] = subscribes
+		return false, before
 	}
 	if p.Retain {
 		r.settles = now.Add(retainedSettleTime)
 	}
 	if len(r.seen.Get()) < maxRetainedTopics {
-		r.seen.Edit().add(topic)
+		r.seen.Edit().add(topic, subscribes)
 	}
-	return true
+	return true, 0
 }
 
 func (r *retained) forgetSeen() {
@@ -68,38 +72,57 @@ func (r *retained) save() (value []byte) {
 func (r *retained) restore(reader *row.Reader) {
 	var seen topicSet
 	for len(reader.Rest) > 0 && !reader.CutOff {
-		seen.add(reader.Uint64())
+		seen.add(reader.Uint64(), 0)
 	}
 	r.seen = row.Restored(seen)
 }
 
-// unaskedRetained reports whether a message comes only because the link has subscribed again, and
-// is no news to the device. A value may have changed while the link was down, so in doubt it is news.
-func (c *connection) unaskedRetained(p *packet.Publish) bool {
+// isReplay reports whether a message comes for a SUBSCRIBE, and not because it was just published.
+func (c *connection) isReplay(p *packet.Publish, ms matches) bool {
+	return p.Retain && !ms.some(func(m match) bool { return c.dialect.keepsRetain(m.Subscription) })
+}
+
+// unaskedRetained reports whether a message comes only because the link has subscribed, and is no
+// news to the device. A value may have changed while the link was down, so in doubt it is news.
+func (c *connection) unaskedRetained(p *packet.Publish, ms matches) bool {
 	l := c.link
 	if !p.Retain && l.retained.settles.IsZero() {
 		return false
 	}
-	subs := l.session.Subscriptions()
-	subscribed, owed, wanted := false, false, false
-	asked := l.login.Bridge // a bridge gets RETAIN as published
-	for _, f := range c.beingRequested() {
-		if subscription.Matches(f.Filter, p.Topic) {
-			subscribed = true
-			if subs.WantsRetained(&f) || f.RetainAsPublished {
-				asked, owed = true, true
-			}
+	owed, wanted, asked := false, false, false
+	var askedIn, owedFor, unaskedIn uint32
+	for _, m := range ms {
+		owed, asked = owed || m.retainedOwed, asked || m.atBroker.RetainedAsked
+		wanted = wanted || !m.requested && m.RetainHandling != subscription.SendNoRetained
+		askedIn, unaskedIn = max(askedIn, m.atBroker.AskedIn), max(unaskedIn, m.atBroker.UnaskedIn)
+		if m.retainedOwed {
+			owedFor = max(owedFor, m.atBroker.AskedIn)
 		}
 	}
-	for sub := range subs.Matching(p.Topic) {
-		if !sub.Leaving {
-			subscribed = true
-			owed, wanted = owed || sub.RetainedOwed, wanted || !sub.NoRetained
-			asked = asked || sub.AtBroker.RetainedAsked || sub.RetainAsPublished
-		}
+	var news bool
+	var lastGot uint32
+	if owed {
+		news, lastGot = l.retained.see(p, l.subscribes, l.clock.Now())
 	}
-	news := owed && l.retained.see(p, l.clock.Now())
-	return p.Retain && subscribed && !asked && !news && (!wanted || l.known.has(p))
+	switch {
+	case news || len(ms) == 0 || !c.isReplay(p, ms):
+		return false
+	case unaskedIn > askedIn && lastGot >= owedFor:
+		// The broker ignores Retain Handling, and the device has what it asked for before (MQTT-3.3.1-10, -11).
+		return !wanted || !l.clock.Now().Before(c.restoreSettles) || l.known.has(p)
+	}
+	return !asked && (!wanted || l.known.has(p))
+}
+
+// lastToAskForRetained returns the filters that a replayed message is for. It may overwrite ms.
+func (ms matches) lastToAskForRetained() matches {
+	var last uint32
+	for _, m := range ms {
+		last = max(last, m.atBroker.AskedIn)
+	}
+	return ms.narrow(func(m match) bool {
+		return m.atBroker.AskedIn == last && (last > 0 || m.RetainHandling != subscription.SendNoRetained)
+	})
 }
 
 func (c *connection) settleRetained() {

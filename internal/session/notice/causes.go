@@ -47,6 +47,11 @@ var (
 	SubscribeWait  = &Cause{Denied, "session.subscribe_wait", "the broker did not answer a SUBSCRIBE in time"}
 	CannotVerify   = &Cause{Denied, "session.unverified", "the broker cannot be asked about the credentials"}
 	LoginRefused   = &Cause{Denied, "session.login", "the broker refused the credentials"}
+	WrongVersion   = &Cause{Denied, "upstream.version", "the broker does not speak the client's MQTT version or bridge level; set versions on the upstream, as mqttwall doctor prints it"}
+	Untranslatable = &Cause{Denied, "session.untranslatable", "the broker does not speak the client's version, and a client with enhanced authentication, or with a persistent session and no id, cannot be translated"}
+	NoPlace        = &Cause{Denied, "session.untranslatable", "the broker does not speak the client's version, and max_links or max_per_identity leaves no room to hold the client"}
+	NoSharing      = &Cause{Denied, "upstream.lacks", "the broker is not known to have shared subscriptions; if it has, add shared_subscriptions to grant_anyway"}
+	NoRetainFlag   = &Cause{Denied, "upstream.lacks", "the broker lacks Retain As Published; to grant such a filter all the same, add retain_as_published to grant_anyway"}
 	EnhancedAuth   = &Cause{Denied, "session.enhanced_auth", "a client with enhanced authentication, or with a CONNECT that cannot be read, cannot use a client id that is held"}
 	NoStore        = &Cause{Denied, "session.no_store", "the store does not answer, so the session cannot be resumed"}
 	Timeout        = &Cause{Denied, "session.timeout", "the broker or the store did not answer within connect_timeout"}
@@ -67,6 +72,8 @@ var (
 	KeyLost              = &Cause{Changed, "session.key_lost", "the stored credentials do not open under this key file; the queues wait for the device to log in"}
 	Released             = &Cause{Changed, "session.released", "both queues have drained, and the session is left to the broker"}
 	LinkRefused          = &Cause{Changed, "link.refused", "the broker refuses the stored credentials; the queues wait for the device to log in"}
+	LinkWrongVersion     = &Cause{Changed, "link.version", "the broker does not speak the link's MQTT version; set versions on the upstream, as mqttwall doctor prints it"}
+	FewerCopies          = &Cause{Changed, "link.fewer_copies", "the broker did not send a copy for each subscription, as copy_per_subscription says it does, so this connection passes all copies on"}
 	LinkEvicted          = &Cause{Changed, "link.evicted", "the broker keeps evicting the link, which pauses until the device returns"}
 	LinkDeadLetters      = &Cause{Changed, "link.dead_letters", "the broker had no room for several messages in a row, or hung up on a hundred, so the link pauses"}
 	LinkStoreFull        = &Cause{Changed, "link.store_full", "the link disconnected because the store is full"}

@@ -53,8 +53,8 @@ func (o *Outbox) RemoveSession() { o.ready.Remove = true }
 // Do asks for an action.
 func (o *Outbox) Do(a Action) { o.ready.Actions = append(o.ready.Actions, a) }
 
-// CountResent counts a packet that is sent again.
-func (o *Outbox) CountResent() { o.ready.Resent++ }
+// Counts returns those of the next Ready, to be added to.
+func (o *Outbox) Counts() *Counts { return &o.ready.Counts }
 
 // Charge counts bytes that a peer has caused to be sent, which no window limits.
 func (o *Outbox) Charge(bytes int) { o.size += bytes }
@@ -92,7 +92,7 @@ func (o *Outbox) NoteMany(cause *notice.Cause, topic []byte, n uint64, code pack
 func (o *Outbox) Work(moreRows, moreFrames bool) Work {
 	r := &o.ready
 	stores := moreRows || len(r.Changes) > 0 || r.Remove
-	sends := moreFrames || len(r.Actions) > 0 || len(r.Notices) > 0 || r.Remove || o.Full()
+	sends := moreFrames || len(r.Actions) > 0 || len(r.Notices) > 0 || r.Counts.Any() || r.Remove || o.Full()
 	switch {
 	case stores && sends:
 		return StoreAndSend

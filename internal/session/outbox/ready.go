@@ -18,8 +18,7 @@ type Ready struct {
 	Remove  bool
 	Actions []Action
 	Notices []notice.Notice
-	// Resent counts the packets among the actions that are sent again.
-	Resent int
+	Counts  Counts
 }
 
 // Stores returns the bytes of the changes.

@@ -20,6 +20,8 @@ type Receiver interface {
 	Accepts(m *Message, p packet.Publish) bool
 	// PacketID chooses the id of a message that is about to be sent at qos.
 	PacketID(f *InFlight, qos packet.QoS) packet.ID
+	// Sending returns a PUBLISH in the form in which it now goes out.
+	Sending(p packet.Publish) packet.Publish
 }
 
 // NoBarrier is the Barrier of a Sender that may send all.
@@ -111,7 +113,7 @@ func (s Sender) catchUp() {
 
 // resend repeats a message's last packet, and reports whether it is still in flight.
 func (s Sender) resend(f *InFlight) bool {
-	s.Queue.out.CountResent()
+	s.Queue.out.Counts().Resent++
 	if f.stage == awaitingAck {
 		return s.sendPublish(f)
 	}
@@ -141,6 +143,7 @@ func (s Sender) sendPublish(f *InFlight) bool {
 		}
 		q.markSent(f, p.ID, p.QoS)
 	}
+	p = s.Receiver.Sending(p)
 	s.Conn.SendPublish(&p)
 	if s.sent(f); p.QoS == 0 {
 		q.Finish(f)
@@ -193,5 +196,6 @@ func (s Sender) MakeWay() bool {
 // Bypass sends a QoS 0 message without storing it.
 func (s Sender) Bypass(p *packet.Publish) {
 	p.Dup = false
-	s.Queue.out.Charge(s.Conn.SendPublish(p))
+	sent := s.Receiver.Sending(*p)
+	s.Queue.out.Charge(s.Conn.SendPublish(&sent))
 }

@@ -28,6 +28,8 @@ type Request struct {
 	Barrier uint64
 	// Deadline is when it stops waiting for the broker.
 	Deadline time.Time
+	// Unraisable says that the broker has refused a filter at a QoS above the device's.
+	Unraisable bool
 
 	memory int
 }

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
@@ -53,6 +54,32 @@ type AtBroker struct {
 	RetainedAsked bool
 	// Strikes counts how often the broker hung up on the filter, or ignored it.
 	Strikes int
+
+	// Raised is the QoS that the link asks for, if an overlap calls for more than the device's.
+	// Unraisable says that the broker has refused that.
+	Raised     packet.QoS
+	Unraisable bool
+	// AskedIn numbers the last SUBSCRIBE for it on the present connection that was to bring retained
+	// messages. UnaskedIn numbers the last that was not, and did all the same. Restoring it is neither.
+	AskedIn, UnaskedIn uint32
+	// EffectiveFrom is zero until the broker has granted it on the present connection.
+	EffectiveFrom time.Time
+}
+
+// AsAsked returns the filter with the options that the device gave it.
+func (sub *Subscription) AsAsked() packet.Subscription {
+	f := packet.Subscription{Filter: sub.Filter, QoS: sub.QoS, NoLocal: sub.NoLocal, RetainAsPublished: sub.RetainAsPublished}
+	if sub.NoRetained {
+		f.RetainHandling = SendNoRetained
+	}
+	return f
+}
+
+// AsGranted is AsAsked with the QoS that the device was told.
+func (sub *Subscription) AsGranted() packet.Subscription {
+	f := sub.AsAsked()
+	f.QoS = sub.Granted
+	return f
 }
 
 func (sub *Subscription) size() int { return len(sub.Filter) + len(sub.Properties) }
@@ -83,6 +110,9 @@ func (s *Set) SetLimit(limit int) { s.limit = limit }
 
 // Len counts the subscriptions that the device has not left.
 func (s *Set) Len() int { return len(s.byFilter) - s.leaving }
+
+// Stored returns the number and the size of all, left or not.
+func (s *Set) Stored() (count, bytes int) { return len(s.byFilter), s.bytes }
 
 // AnyLeaving reports whether the broker has yet to confirm an UNSUBSCRIBE.
 func (s *Set) AnyLeaving() bool { return s.leaving > 0 }

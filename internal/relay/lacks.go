@@ -1,0 +1,31 @@
+package relay
+
+import (
+	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/gate"
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/upstream"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+const lacksRule = "upstream.lacks"
+
+// unavailable returns the features that a relayed client must not be granted. The relay supplies none.
+func unavailable(limits *upstream.Limits) upstream.Features {
+	return limits.Lacks &^ limits.GrantAnyway
+}
+
+// refuseIfLacking returns the failure code for a filter that the broker would grant and then not honour.
+func (r *Relay) refuseIfLacking(filter packet.Subscription, identified bool, limits *upstream.Limits) packet.Code {
+	missing := upstream.FeaturesOfFilter(filter, identified) & unavailable(limits)
+	if missing == 0 {
+		return packet.Success
+	}
+	r.peer.Record(audit.Record{
+		Event: audit.Denied, Rule: lacksRule, Action: gate.ActionDeny, From: audit.FromClient,
+		Packet: packet.SUBSCRIBE.String(), Topic: string(filter.Filter),
+		Detail: "The broker lacks " + strings.Join(missing.Names(), " and ") + ", and this client is relayed; grant_anyway lets such a filter through.",
+	})
+	return missing.SubackCode()
+}

@@ -1,0 +1,28 @@
+package subscription
+
+import "bytes"
+
+// Overlap reports whether some topic matches both filters. Neither may be shared.
+func Overlap(a, b []byte) bool {
+	if wildcardMeetsDollar(a, b) || wildcardMeetsDollar(b, a) {
+		return false
+	}
+	for {
+		levelA, restA, moreA := bytes.Cut(a, []byte("/"))
+		levelB, restB, moreB := bytes.Cut(b, []byte("/"))
+		switch {
+		case string(levelA) == "#" || string(levelB) == "#":
+			return true
+		case string(levelA) != "+" && string(levelB) != "+" && !bytes.Equal(levelA, levelB):
+			return false
+		case !moreA || !moreB:
+			return moreA == moreB || string(restA) == "#" || string(restB) == "#" // "a/#" matches "a" too
+		}
+		a, b = restA, restB
+	}
+}
+
+// wildcardMeetsDollar follows MQTT-4.7.2-1.
+func wildcardMeetsDollar(a, b []byte) bool {
+	return bytes.IndexAny(a, "+#") == 0 && bytes.HasPrefix(b, []byte("$"))
+}
