@@ -14,12 +14,14 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
 var failedDials = map[string]protocol.Answer{
 	"unreachable": protocol.Unreachable, "hangup": protocol.HungUp, "silence": protocol.Silent, "not_asked": protocol.NotAsked,
+	"wrong_version": protocol.WrongVersion,
 }
 
 // run carries out one command of a transcript.
@@ -27,7 +29,7 @@ func (r *rig) run(w words) {
 	switch args := w[1:]; w[0] {
 	case "set":
 		r.set(args)
-	case "manual": // "pings", "proceed"
+	case "manual": // "pings", "proceed", "dials", "levels"
 		r.manual = args
 	case "wait":
 		r.wait(must(time.ParseDuration(args[0])))
@@ -46,7 +48,7 @@ func (r *rig) run(w words) {
 		r.relink(args)
 	case "accept", "refuse": // the broker's CONNACK
 		r.accept(args)
-	case "unreachable", "hangup", "silence", "not_asked":
+	case "unreachable", "hangup", "silence", "not_asked", "wrong_version":
 		r.dial = 0
 		r.machine.DialFailed(r.now, failedDials[w[0]])
 	case "grant":
@@ -271,12 +273,15 @@ func (r *rig) set(args words) {
 	}
 	durations := map[string]*time.Duration{
 		"max_age": &s.MaxAge, "resend_after": &s.ResendAfter, "expiry": &s.Expiry, "offline_resume": &s.OfflineResume, "will_grace": &s.WillGrace,
+		"broker.max_keep_alive": &b.MaxKeepAlive,
 	}
 	flags := map[string]*bool{
 		"no_upstream": &s.NoUpstream, "drop_newest": &s.DropNewest, "replace_owner": &s.ReplaceOwner, "no_longer_held": &s.NoLongerHeld,
 		"broker.qos2_at_publish": &b.QoS2AtPublish, "broker.reuse_qos2_ids": &b.ReuseQoS2IDs,
 		"broker.keeps_state": &b.KeepsState, "broker.skip_screening": &b.SkipScreening,
 	}
+	versions := map[string]*upstream.Versions{"broker.versions": &b.Versions, "broker.copy_per_subscription": &b.CopyPerSubscription}
+	features := map[string]*upstream.Features{"broker.lacks": &b.Lacks, "broker.grant_anyway": &b.GrantAnyway}
 	for _, arg := range args {
 		switch key, value, _ := strings.Cut(arg, "="); {
 		case numbers[key] != nil:
@@ -285,6 +290,10 @@ func (r *rig) set(args words) {
 			*durations[key] = must(time.ParseDuration(value))
 		case flags[key] != nil:
 			*flags[key] = true
+		case versions[key] != nil:
+			*versions[key] = upstream.VersionsNamed(strings.Split(value, ",")...)
+		case features[key] != nil:
+			*features[key] = upstream.FeaturesNamed(strings.Split(value, ",")...)
 		case key == "after_outage":
 			s.AfterOutage = map[string]session.AfterOutage{"auto": session.ReconnectIfAnnounced, "reconnect": session.ReconnectAll}[value]
 		case key == "max_bytes":

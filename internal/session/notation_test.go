@@ -20,8 +20,8 @@ var propertyNames = map[string]packet.PropertyID{
 	"wants_response_info": packet.RequestResponseInformation, "receive_max": packet.ReceiveMaximum,
 	"alias_max": packet.TopicAliasMaximum, "alias": packet.TopicAlias, "max_qos": packet.MaximumQoS,
 	"retain_available": packet.RetainAvailable, "max_packet": packet.MaximumPacketSize,
-	"shared_available": packet.SharedSubscriptionAvailable,
-	"content_type":     packet.ContentType, "response_topic": packet.ResponseTopic, "correlation": packet.CorrelationData,
+	"shared_available": packet.SharedSubscriptionAvailable, "ids_available": packet.SubscriptionIdentifierAvailable,
+	"content_type": packet.ContentType, "response_topic": packet.ResponseTopic, "correlation": packet.CorrelationData,
 	"server_reference": packet.ServerReference, "reason": packet.ReasonString,
 	"assigned_id": packet.AssignedClientIdentifier, "response_info": packet.ResponseInformation, "property": packet.UserProperty,
 }

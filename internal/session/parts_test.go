@@ -13,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -31,6 +32,30 @@ func defaultSettings() session.Settings {
 	return session.Settings{
 		MaxMessages: 1000, MaxBytes: 1 << 20, MaxInflight: 16, Expiry: 24 * time.Hour, OfflineResume: time.Hour,
 		ReconnectGrace: time.Minute, Host: newHost(), SubscribeWait: 10 * time.Second, MaxSubscriptions: 100, MaxDeadLetters: 100, Broker: upstream.DefaultLimits(),
+	}
+}
+
+// describeBroker sets what the doctor would find out about a broker with these faults.
+func describeBroker(limits *upstream.Limits, faults lenient.Faults) {
+	limits.Versions = upstream.AllVersions
+	for version, missing := range map[upstream.Versions]bool{
+		upstream.MQTT31: faults.No31, upstream.MQTT311: faults.No311, upstream.MQTT5: faults.No5,
+		upstream.BridgeLevel: faults.NoBridges || faults.IgnoreNoLocal,
+	} {
+		if missing {
+			limits.Versions &^= version
+		}
+	}
+	for feature, missing := range map[upstream.Features]bool{
+		upstream.SubscriptionIDs: faults.IgnoreSubscriptionIDs, upstream.NoLocal: faults.IgnoreNoLocal, upstream.SharedSubscriptions: faults.DeadShares,
+		upstream.RetainHandling: faults.IgnoreRetainHandling, upstream.RetainAsPublished: faults.IgnoreRetainAsPublished,
+	} {
+		if missing {
+			limits.Lacks |= feature
+		}
+	}
+	if faults.CopyPerSubscription {
+		limits.CopyPerSubscription = upstream.AllVersions
 	}
 }
 
@@ -159,6 +184,19 @@ type tap struct {
 	crossed bool
 }
 
+// topicAliases are those that a device has been given.
+type topicAliases map[uint32]string
+
+// resolve puts the topic back into p, and takes the alias out.
+func (a topicAliases) resolve(p *packet.Publish) {
+	if alias, has := p.Properties.Uint(packet.TopicAlias); has {
+		if len(p.Topic) > 0 {
+			a[alias] = string(p.Topic)
+		}
+		p.Topic, p.Properties = []byte(a[alias]), p.Properties.Without(packet.TopicAlias)
+	}
+}
+
 func newTap(ours validate.Direction, v packet.Version) *tap { return &tap{ours: ours, version: v} }
 
 // sent returns the machine's frames, and fails if one breaks the protocol.
@@ -168,7 +206,7 @@ func (t *tap) sent(data []byte) ([]*probe.Frame, error) {
 	for _, f := range frames {
 		t.conn.Next(t.ours, f.Raw, &judged)
 		for _, v := range judged.Violations {
-			if !t.crossed || !strings.HasPrefix(v.Check.Name(), "ack.") {
+			if name := v.Check.Name(); name != "connect.bridge" && (!t.crossed || !strings.HasPrefix(name, "ack.")) {
 				return nil, fmt.Errorf("the machine's %s breaks %s: %s", describe(f), v.Check, v.Detail)
 			}
 		}

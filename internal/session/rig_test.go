@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -107,6 +108,15 @@ func (r *rig) carryOut(ready outbox.Ready) {
 		l.code(n.Code)
 		r.say("audit %s", strings.Join(l, " "))
 	}
+	var counts line
+	counts.number("echoes", int(ready.Counts.Echoes))
+	counts.number("copies", int(ready.Counts.Copies))
+	for _, name := range slices.Sorted(maps.Keys(propertyNames)) {
+		counts.number("dropped."+name, int(ready.Counts.DroppedProperties[propertyNames[name]]))
+	}
+	if len(counts) > 0 {
+		r.say("count %s", strings.Join(counts, " "))
+	}
 	if ready.Remove {
 		r.machine = nil
 	}
@@ -133,6 +143,9 @@ func (r *rig) act(action outbox.Action) {
 	case outbox.Dial:
 		if r.manual.has("dials") {
 			r.say("dial: extra %t, for a client %t", a.Extra, a.ForClient)
+		}
+		if r.manual.has("levels") {
+			r.say("dial: %v, as a bridge %t", a.Connect.Version, a.Connect.Bridge)
 		}
 		r.dial, r.taps[a.Conn] = a.Conn, newTap(validate.FromClient, a.Connect.Version)
 		r.send(a.Conn, a.Connect.Append(nil))

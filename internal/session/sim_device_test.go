@@ -10,6 +10,7 @@ import (
 // simDevice is a client that keeps to the specification.
 type simDevice struct {
 	version  packet.Version
+	bridge   bool // before 5.0
 	password string
 	pipe     *pipe
 
@@ -19,6 +20,9 @@ type simDevice struct {
 	// wanted is its last SUBSCRIBE to t/#, unless it has unsubscribed since.
 	wanted            packet.ID
 	asked, subscribed bool
+	// noLocal is the option of that SUBSCRIBE, and askedAt the step of its last CONNECT or request for t/#.
+	noLocal bool
+	askedAt int
 }
 
 // unfinished is a device's PUBLISH whose handshake has not ended.
@@ -50,7 +54,7 @@ func (d *simDevice) send(p probe.Packet) { d.pipe.push(p.Append(nil, d.pipe.conn
 func (w *world) connectDevice(varied bool) {
 	d := &w.device
 	c := &packet.Connect{
-		Version: d.version, ClientID: []byte(clientID),
+		Version: d.version, Bridge: d.bridge && d.version != packet.V5, ClientID: []byte(clientID),
 		HasUsername: true, Username: []byte("ann"), HasPassword: true, Password: []byte(d.password),
 	}
 	expiry, willDelay := uint32(1<<20), uint32(0)
@@ -61,7 +65,8 @@ func (w *world) connectDevice(varied bool) {
 	if c.Version == packet.V5 {
 		willDelay = pick[uint32](w, 0, 0, 5)
 		c.Properties = c.Properties.WithUint(packet.SessionExpiryInterval, expiry).
-			WithUint(packet.ReceiveMaximum, pick[uint32](w, 1, 3, 100)).WithUint(packet.MaximumPacketSize, pick[uint32](w, 200, 1<<20))
+			WithUint(packet.ReceiveMaximum, pick[uint32](w, 1, 3, 100)).WithUint(packet.MaximumPacketSize, pick[uint32](w, 200, 1<<20)).
+			WithUint(packet.TopicAliasMaximum, pick[uint32](w, 0, 1, 10))
 	}
 	var will *message
 	if varied && w.oneIn(2) {
@@ -73,7 +78,7 @@ func (w *world) connectDevice(varied bool) {
 		}
 	}
 	if p := w.arrive(c, !c.CleanStart || w.oneIn(2)); p != nil {
-		p.will, d.pipe, d.asked = will, p, false
+		p.will, d.pipe, d.asked, d.askedAt = will, p, false, w.step
 	}
 }
 
@@ -83,6 +88,7 @@ func (w *world) publishUp(topic string, qos packet.QoS, padding int) *message {
 		padding = 0 // it has been told the broker's limit
 	}
 	m := w.newMessage(up, topic, qos, padding)
+	m.noLocal = d.subscribed && !d.asked && d.noLocal
 	p := m.publish()
 	if qos > 0 {
 		p.ID = d.publishID()
@@ -96,8 +102,11 @@ func (w *world) subscribe(filter string) {
 	d := &w.device
 	p := &packet.Subscribe{ID: d.nextID(), Subscriptions: []packet.Subscription{{Filter: []byte(filter), QoS: 2}}}
 	if filter == "t/#" {
-		d.wanted, d.asked = p.ID, true
-	} else if w.oneIn(2) {
+		p.Subscriptions[0].NoLocal = w.oneIn(2)
+		p.Properties = p.Properties.WithUint(packet.SubscriptionIdentifier, 7)
+		c := d.pipe.connect
+		d.wanted, d.asked, d.askedAt, d.noLocal = p.ID, true, w.step, c.Bridge || c.Version == packet.V5 && p.Subscriptions[0].NoLocal
+	} else if p.Subscriptions[0].QoS = pick[packet.QoS](w, 1, 2); w.oneIn(2) {
 		p.Subscriptions = append(p.Subscriptions, packet.Subscription{Filter: []byte("y"), RetainHandling: 2})
 	}
 	d.send(p)
@@ -106,7 +115,7 @@ func (w *world) subscribe(filter string) {
 func (w *world) unsubscribe(filter string) {
 	d := &w.device
 	if filter == "t/#" {
-		d.wanted, d.asked, d.subscribed = 0, false, false
+		d.wanted, d.asked, d.subscribed, d.askedAt = 0, false, false, w.step
 	}
 	d.send(&packet.Unsubscribe{ID: d.nextID(), Filters: [][]byte{[]byte(filter)}})
 }
@@ -172,7 +181,7 @@ func (d *simDevice) greeted(sessionPresent bool) {
 }
 
 func (w *world) deviceGetsMessage(p *packet.Publish) {
-	d, m := &w.device, w.messageOf(p.Payload)
+	d, m := &w.device, w.messageOf(p.Payload, down)
 	if p.QoS < 2 || d.receipts[p.ID] != m {
 		w.arrivedAtDevice(m, p.QoS)
 	}

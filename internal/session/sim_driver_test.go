@@ -229,6 +229,9 @@ func (w *world) dial(a outbox.Dial) {
 	if a.AsUpstream {
 		(&upstream.Login{Username: "ann", Password: []byte(w.broker.Users["ann"])}).Into(&a.Connect)
 	}
+	if !w.settings.Broker.Speaks(a.Connect.Version, a.Connect.Bridge) {
+		w.fail("the broker does not speak the level of %s", describe(split(a.Connect.Append(nil), a.Connect.Version)[0]))
+	}
 	p := w.open(a.Conn, &a.Connect, validate.FromClient)
 	p.dialling, p.tap.crossed = true, w.broker.WrapIDsAt == 3 || w.broker.ResendAfter > 0
 	w.send(p, a.Connect.Append(nil))

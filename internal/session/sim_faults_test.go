@@ -145,7 +145,7 @@ func (w *world) work() {
 	case n < 12 && d.connected() && !d.subscribed && !d.asked:
 		w.subscribe("t/#")
 	case n < 16 && d.connected():
-		w.publishUp("up", qos, padding)
+		w.publishUp(pick(w, "up", "up", echoed), qos, padding)
 	case n == 16 && d.connected():
 		w.publishUp(pick(w, "up/poison", "up/refused", "denied"), max(qos, 1), 0)
 	case n == 17 && d.connected():

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -15,6 +16,9 @@ const (
 	up direction = iota
 	down
 )
+
+// echoed is a topic that the device publishes on, and is subscribed to.
+const echoed = "t/own"
 
 // direction is that of the messages that the machine sends on the pipe.
 func (p *pipe) direction() direction {
@@ -33,6 +37,10 @@ type message struct {
 	payload   []byte
 	life      uint32
 	bornAt    int
+	born      time.Time
+	// On the topic echoed, a message comes back as its echo, unless the device has asked for noLocal.
+	echo, echoOf *message
+	noLocal      bool
 	// A will is owed unless something may rightly cancel it, once its connection is accepted.
 	isWill, owed, armed bool
 
@@ -99,19 +107,27 @@ func newLedger() ledger {
 }
 
 func (w *world) newMessage(dir direction, topic string, qos packet.QoS, padding int) *message {
-	m := &message{number: len(w.messages), direction: dir, topic: topic, qos: qos, bornAt: w.step}
+	m := &message{number: len(w.messages), direction: dir, topic: topic, qos: qos, bornAt: w.step, born: w.now}
 	m.payload = append(strconv.AppendInt(nil, int64(m.number), 10), bytes.Repeat([]byte{'.'}, padding)...)
 	if w.step <= *steps && w.oneIn(10) {
 		m.life = 5
 	}
 	w.messages = append(w.messages, m)
+	if topic == echoed {
+		echo := *m
+		echo.direction, echo.echoOf, m.echo = down, m, &echo
+		w.messages = append(w.messages, &echo)
+	}
 	return m
 }
 
-func (w *world) messageOf(payload []byte) *message {
+func (w *world) messageOf(payload []byte, dir direction) *message {
 	n, err := strconv.Atoi(string(bytes.TrimRight(payload, ".")))
 	if err != nil || n >= len(w.messages) || !bytes.Equal(w.messages[n].payload, payload) {
 		w.fail("nobody published %q", payload)
+	}
+	if echo := w.messages[n].echo; echo != nil && dir == down {
+		return echo
 	}
 	return w.messages[n]
 }
@@ -123,8 +139,9 @@ func (w *world) noteTaken(p *pipe, f *validate.Frame) {
 	switch kind := f.Header.Type; {
 	case kind == packet.CONNACK && f.Connack.Code == packet.Success:
 		w.vouchedAt[credentials(p.connect)] = w.step
+		w.notices[fmt.Sprint(w.device.version, " as ", p.connect.Version)] = true
 	case kind == packet.PUBLISH:
-		m := w.messageOf(f.Publish.Payload)
+		m := w.messageOf(f.Publish.Payload, 1-p.direction())
 		if m.takenOn = appendNew(m.takenOn, p); m.takenAt == 0 {
 			m.takenAt = w.step
 		}

@@ -35,6 +35,7 @@ type pipe struct {
 
 	// unanswered are the PUBLISH that the machine has taken, and not acknowledged.
 	unanswered []taken
+	aliases    topicAliases
 }
 
 func (p *pipe) String() string {
@@ -51,7 +52,7 @@ func (p *pipe) push(frame []byte) {
 }
 
 func (w *world) open(conn outbox.ConnID, connect *packet.Connect, ours validate.Direction) *pipe {
-	p := &pipe{conn: conn, connect: connect, openedAt: w.step, tap: newTap(ours, connect.Version), toBroker: ours == validate.FromClient}
+	p := &pipe{conn: conn, connect: connect, openedAt: w.step, aliases: topicAliases{}, tap: newTap(ours, connect.Version), toBroker: ours == validate.FromClient}
 	w.pipes, w.conns[conn] = append(w.pipes, p), p
 	return p
 }
@@ -71,7 +72,7 @@ func (w *world) route(outputs []lenient.Output) {
 	}
 	for _, routed := range w.broker.Routed {
 		if routed.ClientID != "" {
-			w.arrivedAtBroker(w.messageOf(routed.Payload), routed.QoS)
+			w.arrivedAtBroker(w.messageOf(routed.Payload, up), routed.QoS)
 		}
 	}
 	w.broker.Routed, w.broker.Received = w.broker.Routed[:0], w.broker.Received[:0]

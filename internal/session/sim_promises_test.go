@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/echo"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
@@ -39,6 +40,9 @@ func (a *audit) excuses(m *message) bool {
 // account commits a Ready, and checks it as if all that it sends were to arrive.
 func (w *world) account(ready *outbox.Ready) {
 	admitted := w.accountNotices(ready.Notices)
+	admitted.drops += ready.Counts.Echoes
+	w.notices["echo withheld"] = w.notices["echo withheld"] || ready.Counts.Echoes > 0
+	w.notices["copy withheld"] = w.notices["copy withheld"] || ready.Counts.Copies > 0
 	for _, c := range ready.Changes {
 		w.accountChange(c, admitted)
 		w.disk.commit(outbox.Ready{Changes: []store.Change{c}})
@@ -87,17 +91,18 @@ func (w *world) accountNotices(notices []notice.Notice) *audit {
 }
 
 func (w *world) accountChange(c store.Change, admitted *audit) {
+	dir := map[store.Table]direction{store.ToBroker: up, store.ToDevice: down}[c.Table]
 	switch {
 	case c.Table == store.State:
 	case c.Table == store.DeadLetters:
 		if c.Value != nil {
-			w.messageOf(must(session.DecodeDeadLetter(c.Value)).Message.Payload).excused = true
+			w.messageOf(must(session.DecodeDeadLetter(c.Value)).Message.Payload, up).excused = true
 		}
 	case c.Value != nil:
-		w.accountStored(must(queue.DecodeMessage(c.Value)))
+		w.accountStored(must(queue.DecodeMessage(c.Value)), dir)
 	default:
 		row := must(queue.DecodeMessage(w.disk[c.Table][c.Key]))
-		m := w.messageOf(row.Payload)
+		m := w.messageOf(row.Payload, dir)
 		w.log("store: delete %v", m)
 		m.settled = true
 		// One that is too large for the device is audited first, and deleted once its id is released.
@@ -112,8 +117,8 @@ func (w *world) accountChange(c store.Change, admitted *audit) {
 	}
 }
 
-func (w *world) accountStored(row *queue.Message) {
-	m := w.messageOf(row.Payload)
+func (w *world) accountStored(row *queue.Message, dir direction) {
+	m := w.messageOf(row.Payload, dir)
 	w.log("store: put %v", m)
 	if m.stored++; m.stored == 1 {
 		w.ranks++
@@ -123,7 +128,7 @@ func (w *world) accountStored(row *queue.Message) {
 	switch {
 	case m.isWill:
 		w.fail("the will %v is published twice", m)
-	case row.QoS < 2:
+	case row.QoS < 2, m.echoOf != nil && m.stored <= m.echoOf.arrived:
 	case m.direction == up && w.endedAt < m.takenOn[0].openedAt:
 		w.fail("promise 4: the device's %v is taken twice", m)
 	case m.direction == down && len(m.takenOn) == 1 && !w.broker.CopyPerSubscription && w.broker.WrapIDsAt != 3:
@@ -191,7 +196,12 @@ func (w *world) accountStranger(p *pipe) {
 }
 
 func (w *world) accountPublish(p *pipe, publish *packet.Publish) {
-	m, dir := w.messageOf(publish.Payload), p.direction()
+	dir := p.direction()
+	m := w.messageOf(publish.Payload, dir)
+	p.aliases.resolve(publish)
+	if m.echoOf != nil {
+		w.accountEcho(m)
+	}
 	if m.direction != dir || m.topic != string(publish.Topic) || m.topic == "denied" {
 		w.fail("%v is sent to %v on %q", m, p, publish.Topic)
 	}
@@ -208,6 +218,15 @@ func (w *world) accountPublish(p *pipe, publish *packet.Publish) {
 	m.sentOn = appendNew(m.sentOn, p)
 	if publish.QoS > 0 {
 		w.accountID(p, publish, m)
+	}
+}
+
+// accountEcho fails if the device gets its own message under No Local, and nothing has come in between.
+func (w *world) accountEcho(m *message) {
+	own := m.echoOf
+	oneLink := len(own.sentOn) == 1 && len(m.takenOn) == 1 && own.sentOn[0] == m.takenOn[0] && own.sentOn[0].openedAt < own.bornAt
+	if own.noLocal && oneLink && own.stored <= 1 && w.device.askedAt < own.bornAt && w.now.Sub(own.born) < echo.Patience && w.broker.ResendAfter == 0 {
+		w.fail("MQTT-3.8.3-3: the device gets its own %v", own)
 	}
 }
 

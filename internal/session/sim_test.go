@@ -13,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -53,7 +54,8 @@ func TestSimulation(t *testing.T) {
 				}
 			}
 			for _, name := range []string{"queue.overflow", "broker.refused", "session.offline_resume", "session.expiry", "link.refused", "link.store_full",
-				"session.reconnect", "session.no_screening", "link.shed", "link.new_address"} {
+				"session.reconnect", "session.no_screening", "link.shed", "link.new_address", "echo withheld", "copy withheld",
+				"3.1 as 3.1.1", "3.1 as 5.0", "3.1.1 as 3.1", "3.1.1 as 5.0", "5.0 as 3.1", "5.0 as 3.1.1"} {
 				if *seeds >= 2000 && *steps >= 200 && !reached[name] {
 					t.Errorf("no seed came as far as %s", name)
 				}
@@ -150,6 +152,10 @@ func (w *world) setUp() {
 	b.MaxInflight, b.MaxPacketSize, b.MaxFilters = pick(w, 1, 3, 16), faults.MaxPacketSize, pick(w, 0, faults.MaxFilters)
 	b.QoS2AtPublish, b.KeepsState = faults.QoS2AtPublish && w.oneIn(2), w.oneIn(4)
 	b.SkipScreening = w.oneIn(5)
+	describeBroker(b, faults)
+	if w.oneIn(3) {
+		b.CopyPerSubscription = 0
+	}
 	if faults.CloseOnQoS2 {
 		b.MaxQoS = 1
 	}
@@ -158,7 +164,7 @@ func (w *world) setUp() {
 	s.UpstreamLogin = w.oneIn(4)
 	w.settings = s
 
-	w.device = simDevice{version: w.someVersion(), password: "secret", receipts: map[packet.ID]*message{}}
+	w.device = simDevice{version: w.someVersion(), bridge: w.oneIn(6), password: "secret", receipts: map[packet.ID]*message{}}
 	w.hazards = []func(*world){(*world).cutAny}
 	for _, hazard := range hazards {
 		if w.oneIn(3) {
@@ -172,6 +178,7 @@ func (w *world) setUp() {
 
 func (w *world) oddFaults() lenient.Faults {
 	some := func() bool { return w.oneIn(4) }
+	speaks := pick(w, upstream.AllVersions, upstream.AllVersions, upstream.Versions(1+w.rng.IntN(7)), upstream.MQTT311)
 	return lenient.Faults{
 		NoSessionPresent: some(), NoOfflineQueue: some(), MaxQueued: pick(w, 0, 0, 3), EvictBeforeLogin: some(),
 		NoWillOnTakeover: some(), UsernameAsClientID: w.oneIn(8),
@@ -181,17 +188,15 @@ func (w *world) oddFaults() lenient.Faults {
 		QoS2AtPublish: some(), QoS2Twice: some(), CloseAtUnreleased: pick(w, 0, 17), CloseOnQoS2: w.oneIn(8),
 		RetainedBeforeSuback: some(), RetainedAtQoS0: some(), IgnoreRetainHandling: some(),
 		MaxFilters: pick(w, 0, 0, 2), MaxPacketSize: pick(w, 0, 0, 200), MaxWillSize: 1, MaxClients: pick(w, 0, 0, 0, 2),
-		OversizeLeaksWindow: some(),
-		No31:                some(), No5: w.oneIn(8), MaximumQoS2InConnack: some(), PingOvertakes: some(),
+		OversizeLeaksWindow:  some(),
+		MaximumQoS2InConnack: some(), PingOvertakes: some(),
+		No31: !speaks.Has(upstream.MQTT31), No311: !speaks.Has(upstream.MQTT311), No5: !speaks.Has(upstream.MQTT5), NoBridges: some(),
+		IgnoreSubscriptionIDs: some(), IgnoreNoLocal: some(),
 	}
 }
 
 func (w *world) someVersion() packet.Version {
-	v := pick(w, packet.V31, packet.V311, packet.V311, packet.V5, packet.V5)
-	if v == packet.V31 && w.broker.No31 || v == packet.V5 && w.broker.No5 {
-		return packet.V311
-	}
-	return v
+	return pick(w, packet.V31, packet.V311, packet.V311, packet.V5, packet.V5)
 }
 
 // pass lets time go by for all.

@@ -69,7 +69,7 @@ func (ms matches) identify(p *packet.Publish) {
 			ids = append(ids, id)
 		}
 	}
-	if len(ids) == 0 {
+	if _, has := p.Properties.Uint(packet.SubscriptionIdentifier); !has && len(ids) == 0 {
 		return
 	}
 	slices.Sort(ids)

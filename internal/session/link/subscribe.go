@@ -33,7 +33,7 @@ type exchange struct {
 func (c *connection) resubscribe() {
 	c.unsynced = c.link.session.Subscriptions().Sorted()
 	for _, sub := range c.unsynced {
-		sub.AtBroker = subscription.AtBroker{Strikes: sub.AtBroker.Strikes, Unraisable: sub.AtBroker.Unraisable}
+		sub.AtBroker = subscription.AtBroker{Strikes: sub.AtBroker.Strikes}
 	}
 	c.raiseStored(c.overlaps(nil))
 }

@@ -56,7 +56,7 @@ type AtBroker struct {
 	Strikes int
 
 	// Raised is the QoS that the link asks for, if an overlap calls for more than the device's.
-	// Unraisable says that the broker has refused that.
+	// Unraisable says that the broker has refused that on the present connection.
 	Raised     packet.QoS
 	Unraisable bool
 	// AskedIn numbers the last SUBSCRIBE for it on the present connection that was to bring retained
