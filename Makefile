@@ -21,7 +21,8 @@ lint: tools
 tools:
 	bash .ci/install-packages.sh
 	bash .ci/install-linter.sh "$(TOOLS)"
-	bash .ci/install-aedes.sh "$(TOOLS)"
+	bash .ci/install-node-program.sh "$(TOOLS)" aedes broker
+	bash .ci/install-node-program.sh "$(TOOLS)" mqttjs client
 
 # Writes the reference pages that are made from the code.
 generate:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -59,4 +60,19 @@ func (a *Aedes) SetPasswords(passwords map[string]string) {
 	Must(t, err)
 	// A login must never read half a file.
 	Must(t, os.Rename(WriteFile(t, filepath.Dir(a.passwordsPath), "next.json", string(text)), a.passwordsPath))
+}
+
+// ProtocolLevels returns, sorted, the levels that CONNECTs have had so far, refused
+// ones too. That of a bridge has its top bit set.
+func (a *Aedes) ProtocolLevels() (levels []int) {
+	a.t.Helper()
+	for line := range strings.Lines(a.process.Log()) {
+		if text, ok := strings.CutPrefix(line, "protocol level: "); ok {
+			level, err := strconv.Atoi(strings.TrimSpace(text))
+			Must(a.t, err)
+			levels = append(levels, level)
+		}
+	}
+	slices.Sort(levels)
+	return slices.Compact(levels)
 }

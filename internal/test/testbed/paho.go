@@ -13,20 +13,17 @@ import (
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 )
 
+// lastReturnCode is the highest code of a 3.x CONNACK.
+const lastReturnCode = 5
+
 // PahoOptions describes a Paho client.
 type PahoOptions struct {
 	Version            uint8 // the protocol level: 3, 4 (the default) or 5
 	ClientID           string
 	Username, Password string
 	Persistent         bool // clean session 0; on 5.0, no clean start and an hour's expiry
+	Will               *Message
 	TLS                *tls.Config
-}
-
-// Message is what a Paho client received.
-type Message struct {
-	Topic, Payload string
-	QoS            byte
-	Retain, Dup    bool
 }
 
 // Paho is one connection of Eclipse Paho's 3.x or 5.0 client. It does not reconnect.
@@ -48,7 +45,7 @@ func ConnectPaho(t testing.TB, addr string, options PahoOptions) *Paho {
 	return client
 }
 
-// TryPaho is ConnectPaho for a connection that may be refused.
+// TryPaho is ConnectPaho for a connection that may be refused, with a *RefusedError.
 func TryPaho(t testing.TB, addr string, options PahoOptions) (*Paho, error) {
 	t.Helper()
 	p := &Paho{t: t}
@@ -70,20 +67,27 @@ func (p *Paho) connect3(addr string, options PahoOptions) error {
 	if options.Version == 0 {
 		options.Version = 4
 	}
-	p.V3 = mqtt.NewClient(mqtt.NewClientOptions().AddBroker(addr).SetTLSConfig(options.TLS).
+	settings := mqtt.NewClientOptions().AddBroker(addr).SetTLSConfig(options.TLS).
 		SetProtocolVersion(uint(options.Version)).SetClientID(options.ClientID).
 		SetUsername(options.Username).SetPassword(options.Password).
 		SetCleanSession(!options.Persistent).SetAutoReconnect(false).SetConnectTimeout(Patience).
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) {
 			p.receive(Message{m.Topic(), string(m.Payload()), m.Qos(), m.Retained(), m.Duplicate()})
-		}))
-	token := p.V3.Connect()
-	if err := await(token); err != nil {
-		return err
+		})
+	if will := options.Will; will != nil {
+		settings.SetWill(will.Topic, will.Payload, will.QoS, will.Retain)
 	}
-	connected, ok := token.(*mqtt.ConnectToken)
-	p.SessionPresent = ok && connected.SessionPresent()
-	return nil
+	p.V3 = mqtt.NewClient(settings)
+	token := p.V3.Connect()
+	err := await(token)
+	if connack, ok := token.(*mqtt.ConnectToken); ok {
+		// Paho gives errors of its own the codes above those of MQTT.
+		if code := connack.ReturnCode(); code > 0 && code <= lastReturnCode {
+			return &RefusedError{code, err}
+		}
+		p.SessionPresent = connack.SessionPresent()
+	}
+	return err
 }
 
 func (p *Paho) connect5(addr string, options PahoOptions) error {
@@ -114,8 +118,14 @@ func (p *Paho) connect5(addr string, options PahoOptions) error {
 	if options.Persistent {
 		connect.Properties = &paho.ConnectProperties{SessionExpiryInterval: new(uint32(3600)), RequestProblemInfo: true}
 	}
+	if will := options.Will; will != nil {
+		connect.WillMessage = &paho.WillMessage{Topic: will.Topic, Payload: []byte(will.Payload), QoS: will.QoS, Retain: will.Retain}
+	}
 	connack, err := p.V5.Connect(ctx, connect)
-	if err == nil {
+	if connack != nil {
+		if connack.ReasonCode != 0 {
+			return &RefusedError{connack.ReasonCode, err}
+		}
 		p.SessionPresent = connack.SessionPresent
 	}
 	return err
