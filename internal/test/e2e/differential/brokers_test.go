@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,12 +19,25 @@ import (
 
 var (
 	brokerCommand = flag.String("broker", "", "run only against this shell `command`, which must listen on 127.0.0.1:$PORT and let everyone in")
-	brokerLacks   = flag.String("broker-lacks", "", "the `features` that -broker lacks, with commas: 5.0, shared")
+	brokerLacks   []feature
 )
+
+func init() {
+	flag.Func("broker-lacks", "the `features` that -broker lacks, with commas: 3.1, 5.0, shared", func(list string) error {
+		for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+			if !slices.Contains([]feature{mqtt31, mqtt5, sharedSubscriptions}, feature(name)) {
+				return fmt.Errorf("there is no feature %q", name)
+			}
+			brokerLacks = append(brokerLacks, feature(name))
+		}
+		return nil
+	})
+}
 
 type feature string
 
 const (
+	mqtt31              feature = "3.1"
 	mqtt5               feature = "5.0"
 	sharedSubscriptions feature = "shared"
 	passwordCheck       feature = "passwords"
@@ -51,19 +65,17 @@ type broker interface {
 
 var mosquitto = brokerKind{name: "mosquitto", start: startMosquitto}
 
+var builtInBrokers = []brokerKind{
+	mosquitto,
+	{name: "aedes", neverOverflows: true, lacks: []feature{mqtt5, sharedSubscriptions}, start: startAedes},
+	{name: "lenient", neverOverflows: true, lacks: []feature{mqtt31}, skipsAbsentMembers: true, start: startLenient},
+}
+
 func brokerKinds() []brokerKind {
 	if *brokerCommand != "" {
-		lacks := []feature{passwordCheck}
-		for name := range strings.FieldsFuncSeq(*brokerLacks, func(r rune) bool { return r == ',' }) {
-			lacks = append(lacks, feature(name))
-		}
-		return []brokerKind{{name: "command", lacks: lacks, start: startCommand}}
+		return []brokerKind{{name: "command", lacks: append([]feature{passwordCheck}, brokerLacks...), start: startCommand}}
 	}
-	return []brokerKind{
-		mosquitto,
-		{name: "aedes", neverOverflows: true, lacks: []feature{mqtt5, sharedSubscriptions}, start: startAedes},
-		{name: "lenient", neverOverflows: true, skipsAbsentMembers: true, start: startLenient},
-	}
+	return builtInBrokers
 }
 
 const mosquittoRuns = " running\n"

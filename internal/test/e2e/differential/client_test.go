@@ -51,9 +51,10 @@ type profile struct {
 // and sends again what was not acknowledged.
 type client struct {
 	profile
-	id      string
-	version packet.Version
-	ledger  *ledger
+	id         string
+	writtenFor packet.Version // decides how it behaves, alike in both runs
+	speaks     packet.Version
+	ledger     *ledger
 
 	stop    context.CancelFunc // nil while it is off; only the script uses this
 	stopped chan struct{}
@@ -61,6 +62,7 @@ type client struct {
 	mu         sync.Mutex
 	conn       *probe.Client // from CONNACK until the connection ends or is cut
 	gotConnack bool
+	acceptedAs packet.Version // that of its latest connection with a CONNACK
 	subscribed bool
 	outbox     outbox
 	announced  map[string]packet.Publish
@@ -74,17 +76,17 @@ type client struct {
 	echoHeard  int
 }
 
-func newClient(id string, version packet.Version, p profile, l *ledger) *client {
+func newClient(id string, writtenFor, speaks packet.Version, p profile, l *ledger) *client {
 	return &client{
-		profile: p, id: id, version: version, ledger: l,
+		profile: p, id: id, writtenFor: writtenFor, speaks: speaks, ledger: l,
 		announced: map[string]packet.Publish{}, values: map[string]string{}, wills: map[string]int{},
 	}
 }
 
 func (c *client) connectPacket(password string) packet.Connect {
-	connect := probe.Persistent(c.version, c.id)
+	connect := probe.Persistent(c.speaks, c.id)
 	if c.clean {
-		connect = probe.Clean(c.version, c.id)
+		connect = probe.Clean(c.speaks, c.id)
 	}
 	if c.announces {
 		connect.Will = &packet.Will{Topic: []byte(statusTopic(c.id)), Payload: []byte(offline), QoS: 1, Retain: true}
@@ -219,6 +221,10 @@ func (c *client) isIdle() bool {
 func (c *client) wasRefused() bool    { return locked(c, func() bool { return c.refused }) }
 func (c *client) failedAttempts() int { return locked(c, func() int { return c.failures }) }
 
+func (c *client) gotInWith(v packet.Version) bool {
+	return locked(c, func() bool { return c.acceptedAs == v })
+}
+
 func (c *client) lastValue(topic string) string {
 	return locked(c, func() string { return c.values[topic] })
 }
@@ -229,6 +235,7 @@ func (c *client) willsOf(other *client) int {
 
 func (c *client) condition() string {
 	return locked(c, func() string {
-		return fmt.Sprintf("connected: %t, subscribed: %t, unacknowledged: %d, last error: %v", c.conn != nil, c.subscribed, c.outbox.size(), c.lastError)
+		return fmt.Sprintf("version: %s, connected: %t, subscribed: %t, unacknowledged: %d, last error: %v",
+			c.speaks, c.conn != nil, c.subscribed, c.outbox.size(), c.lastError)
 	})
 }

@@ -51,7 +51,11 @@ func isRefusal(err error) bool {
 func (c *client) begin(conn *probe.Client, sessionPresent bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.conn, c.gotConnack = conn, true
+	c.conn, c.gotConnack, c.acceptedAs = conn, true, conn.Version
+	// 3.1 has no Session Present. Its firmware subscribes each time, and resumes its messages on trust.
+	if c.writtenFor == packet.V31 {
+		c.subscribed, sessionPresent = false, !c.clean
+	}
 	c.subscribed = c.subscribed && sessionPresent && !c.alwaysSubscribes
 	if !c.subscribed {
 		subscribe := conn.Subscription(2, strings.Fields(c.filter+" "+echoTopic(c.id))...)

@@ -19,7 +19,8 @@ import (
 var (
 	firstSeed   = flag.Uint64("seed", 1, "the first seed")
 	seeds       = flag.Uint64("seeds", 1, "how many seeds to run")
-	extraConfig = flag.String("config", "", "`TOML` to add after the url of the upstream, in place of the default settings")
+	extraConfig = flag.String("config", "", "`TOML` to add after the url of the upstream")
+	native      = flag.Bool("native", false, "give every client a version that the broker speaks, so that none is translated")
 	patience    = flag.Duration("patience", testbed.Patience, "how long mqttwall may take to catch up with the direct run")
 )
 
@@ -109,10 +110,11 @@ func (s scenario) throughWall(t *testing.T, baseline [][]fact, config string, pa
 	w.play(func(at checkpoint) bool {
 		required := baseline[at.number]
 		if missing := w.await(required, patience); len(missing) > 0 {
-			found = &difference{at, missing, w.staleValues()}
+			found = &difference{at, missing, w.staleValues() + w.versions()}
 		}
 		return found == nil
 	})
+	w.requireTranslation()
 	return found
 }
 

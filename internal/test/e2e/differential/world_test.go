@@ -36,12 +36,13 @@ type world struct {
 	act     func()
 	fault   *fault // nil in the calm
 
-	passwords  map[string]string
-	truth      map[string]string // what each state topic should say
-	ledger     *ledger
-	conditions map[fact]func() bool
-	serial     int
-	echoes     int
+	passwords   map[string]string
+	truth       map[string]string // what each state topic should say
+	ledger      *ledger
+	conditions  map[fact]func() bool
+	versionDeck []int // indexes into allVersions
+	serial      int
+	echoes      int
 }
 
 func newWorld(t *testing.T, s scenario) *world {
@@ -64,9 +65,12 @@ func newWorld(t *testing.T, s scenario) *world {
 func (w *world) addWall(config string) {
 	w.wall = testbed.NewWall(w.t)
 	w.wall.Listens = nil // The clients try until it listens.
-	w.wall.Configure(w.wall.Config(w.door, config))
+	w.wall.Configure(w.wall.Config(w.door, w.scenario.broker.translationKeys()+config))
 	w.wall.Start()
 	w.door = w.wall.Addr
+	for _, c := range w.clients {
+		c.speaks = c.writtenFor
+	}
 }
 
 func (w *world) close() {
@@ -97,14 +101,11 @@ func (w *world) play(reached func(checkpoint) bool) {
 	}
 }
 
-// add makes a client, which speaks 3.1.1 or 5.0 as the seed has it.
+// add makes a client, which speaks the broker's nearest version until addWall.
 func (w *world) add(id string, p profile) *client {
-	version := packet.V311
-	if w.random.IntN(2) == 0 && !slices.Contains(w.scenario.broker.lacks, mqtt5) {
-		version = packet.V5
-	}
 	w.passwords[id] = "token-0"
-	c := newClient(id, version, p, w.ledger)
+	version := w.drawVersion(p)
+	c := newClient(id, version, w.scenario.broker.nearest(version), p, w.ledger)
 	w.clients = append(w.clients, c)
 	return c
 }
