@@ -17,7 +17,7 @@ type doctorCmd struct {
 
 	Intrusive   bool   `help:"Also send malformed frames, large packets, a flood and a wrong password, and open many connections. This can crash a fragile broker."`
 	Links       int    `default:"200" help:"With --intrusive, how many idle connections to open."`
-	MQTTVersion string `name:"mqtt-version" default:"3.1.1" enum:"3.1,3.1.1,5.0" help:"The version to examine: 3.1, 3.1.1 or 5.0."`
+	MQTTVersion string `name:"mqtt-version" default:"3.1.1" enum:"3.1,3.1.1,5.0" help:"The version to examine, if the broker speaks it: 3.1, 3.1.1 or 5.0."`
 
 	Username     string `short:"u" placeholder:"NAME" help:"The user name."`
 	Password     string `env:"MQTTWALL_PASSWORD" placeholder:"TEXT" help:"The password. Other users of this machine can see a flag, but not the variable."`

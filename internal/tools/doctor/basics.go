@@ -4,40 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
-
-// checkAccess makes sure of what every other check needs.
-func checkAccess(v *visit) Finding {
-	c := v.guest()
-	c.subscribe(0, v.topic)
-	v.drain(c, c, v.topic, 0)
-	return Finding{}
-}
-
-func checkVersions(v *visit) Finding {
-	var spoken []string
-	illegalQoS := false
-	for _, version := range []packet.Version{packet.V31, packet.V311, packet.V5} {
-		if c, err := v.try(probe.Clean(version, v.newID())); err == nil {
-			spoken = append(spoken, version.String())
-			qos, _ := c.connack.Properties.Uint(packet.MaximumQoS)
-			illegalQoS = qos > 1
-		}
-		v.hangUp()
-	}
-	finding := found(OK, "speaks %s", strings.Join(spoken, ", "))
-	if illegalQoS {
-		finding.Status, finding.Spec = Fault, []string{"5.0 section 3.2.2.3.4"}
-		finding.Observed += "; its CONNACK has the illegal Maximum QoS 2"
-	} else if len(spoken) < 3 {
-		finding.Status = Note
-	}
-	return finding
-}
 
 func checkSecondConnection(v *visit) Finding {
 	first := v.guest()
@@ -101,12 +71,10 @@ func checkOverlap(v *visit) Finding {
 
 func checkRetained(v *visit) Finding {
 	publisher, subscriber := v.guest(), v.guest()
-	if available, ok := publisher.connack.Properties.Uint(packet.RetainAvailable); ok && available == 0 {
+	if publisher.declaresUnavailable(packet.RetainAvailable) {
 		return found(Note, "not offered")
 	}
-	message := probe.Message(v.topic, 1, "retained")
-	message.Retain, v.retained = true, true
-	must(publisher.Publish(message))
+	must(publisher.Publish(v.retainedMessage()))
 	subscriber.subscribe(1, v.topic)
 	switch copies := v.drain(subscriber, publisher, v.topic, 1).copies("retained"); {
 	case len(copies) == 0:

@@ -3,6 +3,7 @@ package doctor
 import (
 	"strings"
 
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -28,7 +29,9 @@ type check struct {
 	qos         packet.QoS // that the broker must offer
 	intrusive   bool
 	since311    bool
-	alone       bool // it uses one connection at a time
+	needs5      bool
+	prefers     packet.Version // if set, it runs in this one or the nearest that the broker speaks
+	alone       bool           // it uses one connection at a time
 }
 
 // spec holds the numbers of the statements in each version. 3.1 numbers none.
@@ -45,8 +48,8 @@ func (s spec) in(v packet.Version) []string {
 // checks are in the order of running: what later ones depend on comes first, and
 // what may upset the broker last.
 var checks = []check{
-	{name: "versions", title: "Protocol versions", run: checkVersions, alone: true},
 	{name: "second-connection", title: "Two connections of one user", run: checkSecondConnection},
+	{name: "versions", title: "Protocol versions", run: checkVersions, alone: true},
 	{name: "qos", title: "Highest QoS", run: checkQoS, alone: true},
 	{name: sessionPresent, title: "Session Present", run: checkSessionPresent, since311: true, alone: true, spec: spec{"3.2.2-2 3.2.2-3", "3.2.2-3"}},
 	{name: subscriptions, title: "Subscriptions on return", run: checkSubscriptions, spec: spec{"3.1.2-4", "3.1.2-5"}},
@@ -56,9 +59,20 @@ var checks = []check{
 	{name: qos2Duplicates, title: "Repeated QoS 2 PUBLISH", run: checkQoS2Duplicates, qos: 2, spec: spec{"4.3.3-2", "4.3.3-10"}},
 	{name: "qos2-delivery", title: "When QoS 2 is delivered", run: checkQoS2Delivery, qos: 2},
 	{name: "overlap", title: "Overlapping subscriptions", run: checkOverlap, qos: 1, since311: true, spec: spec{"3.3.5-1", "3.3.4-2"}},
+	{name: "overlap-copies", title: "Copies for overlapping filters", run: checkCopies, alone: true},
 	{name: "retained", title: "Retained message", run: checkRetained, qos: 1, spec: spec{"3.3.1-6 3.8.4-6", "3.3.1-9 3.8.4-8"}},
 	{name: backlog, title: "A long backlog", run: checkBacklog, qos: 1, spec: spec{"3.1.2-5 4.5.0-1", "4.5.0-1"}},
-	{name: "slow-subscriber", title: "A slow subscriber", run: checkDelivery, qos: 1},
+	// A 5.0 client names its own window.
+	{name: "slow-subscriber", title: "A slow subscriber", run: checkDelivery, qos: 1, prefers: packet.V311},
+
+	feature(upstream.SharedSubscriptions, "Shared subscriptions", checkSharedSubscriptions, "5.0 section 4.8.2"),
+	feature(upstream.SubscriptionIDs, "Subscription identifiers", checkSubscriptionIDs, "MQTT-3.3.4-3"),
+	feature(upstream.NoLocal, "No Local", checkNoLocal, "MQTT-3.8.3-3"),
+	feature(upstream.RetainAsPublished, "Retain As Published", checkRetainAsPublished, "MQTT-3.3.1-13"),
+	feature(upstream.RetainHandling, "Retain Handling", checkRetainHandling, "MQTT-3.3.1-10", "MQTT-3.3.1-11"),
+	feature(upstream.AssignedIDs, "Assigned client ids", checkAssignedIDs, "MQTT-3.2.2-16"),
+	feature(upstream.ReceiveMaximum, "Receive Maximum", checkReceiveMaximum, "MQTT-3.3.4-9"),
+	feature(upstream.WillProperties, "Will properties", checkWillProperties, "5.0 section 3.1.3.2"),
 
 	malformed(SubscribeFlags, "SUBSCRIBE with wrong flags", badSubscribeFlags, spec{"2.2.2-2 3.8.1-1", "2.1.3-1 3.8.1-1"}),
 	malformed(UnsubscribeFlags, "UNSUBSCRIBE with wrong flags", badUnsubscribeFlags, spec{"2.2.2-2 3.10.1-1", "2.1.3-1 3.10.1-1"}),

@@ -12,20 +12,15 @@ import (
 // usualWindow is the default of the upstream key delivery_window.
 const usualWindow = 20
 
-// Delivery is how the broker treats a connected 3.1.1 subscriber that is slow to acknowledge, as a link is.
+// Delivery is how the broker treats a connected subscriber that is slow to acknowledge, as a link is.
 type Delivery struct {
 	Accepted int `json:"accepted"` // of the burst that was published
 	Window   int `json:"window"`   // sent before the first acknowledgement
 	Queued   int `json:"queued"`   // kept behind the window; the rest was dropped
 }
 
-// checkDelivery subscribes over 3.1.1 whatever the version, since a 5.0 client names its own window.
 func checkDelivery(v *visit) Finding {
-	subscriber, err := v.try(probe.Clean(packet.V311, v.newID()))
-	if isRefusal(err) {
-		return found(Skipped, "needs MQTT 3.1.1")
-	}
-	must(err)
+	subscriber := v.guest()
 	subscriber.subscribe(1, v.topic)
 	publisher := v.guest()
 	accepted := v.flood(publisher, v.burst(), time.Hour)

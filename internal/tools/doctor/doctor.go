@@ -20,6 +20,7 @@ import (
 // Options say which broker to examine, and how hard.
 type Options struct {
 	Target
+	// Version gives way to another if the broker does not speak it.
 	Version            packet.Version
 	Username, Password string
 	// Every client id and topic starts with its prefix and a random part.
@@ -77,8 +78,9 @@ func Examine(ctx context.Context, options Options) (*Report, error) {
 	}
 	defer free()
 	e := &examination{Options: options, dial: dial, run: strings.ToLower(rand.Text()[:8]), limits: upstream.DefaultLimits()}
-	if _, err := e.visit(ctx, "access", checkAccess); err != nil {
-		return nil, fmt.Errorf("cannot examine %s over MQTT %s: %s", e.URL, e.Version, logging.Printable(err.Error()))
+	e.limits.Versions = upstream.AllVersions
+	if err := e.chooseVersion(ctx); err != nil {
+		return nil, err
 	}
 	chosen := slices.DeleteFunc(slices.Clone(checks), func(c check) bool {
 		return len(e.Only) > 0 && !slices.Contains(e.Only, c.name)
@@ -103,16 +105,20 @@ func (e *examination) interrupted() error {
 }
 
 func (e *examination) perform(ctx context.Context, c check) Finding {
+	version := e.Version
+	if c.prefers != 0 {
+		version = e.limits.Nearest(c.prefers)
+	}
 	finding := Finding{Status: Skipped, Observed: e.obstacle(c)}
 	if finding.Observed == "" {
 		var err error
-		if finding, err = e.visit(ctx, c.name, c.run); err != nil {
+		if finding, err = e.visit(ctx, c.name, version, c.run); err != nil {
 			finding = Finding{Status: Unknown, Observed: logging.Printable(err.Error())}
 		}
 	}
 	finding.Check, finding.Title = c.name, c.title
 	if finding.Status == Fault && finding.Spec == nil {
-		finding.Spec = c.spec.in(e.Version)
+		finding.Spec = c.spec.in(version)
 	}
 	return finding
 }
@@ -124,6 +130,8 @@ func (e *examination) obstacle(c check) string {
 		return "needs --intrusive"
 	case c.since311 && e.Version == packet.V31:
 		return "not a rule of MQTT 3.1"
+	case c.needs5 && !e.limits.Speaks(packet.V5, false):
+		return "needs MQTT 5.0"
 	case e.limits.SkipScreening && !c.alone:
 		return "needs two connections of one user"
 	case c.qos > e.limits.MaxQoS:

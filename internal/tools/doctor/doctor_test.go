@@ -84,6 +84,9 @@ func TestWellBehavedBrokerHasNoFault(t *testing.T) {
 		if report.NeedsHeldSessions != NeedNo || skipped != (version == packet.V31) {
 			t.Errorf("needs held sessions: %s; skipped a check: %t", report.NeedsHeldSessions, skipped)
 		}
+		if want := "[[upstream]]\nurl = \"mqtt://" + broker.Addr() + "\"\n"; report.Upstream != want {
+			t.Error("want no setting but the URL")
+		}
 		wantNothingLeft(t, broker)
 	})
 }
@@ -92,9 +95,10 @@ func TestFaultsOfWolfMQTT(t *testing.T) {
 	eachAtOnce(t, map[string]packet.Version{"3.1.1": packet.V311, "5.0": packet.V5}, func(t *testing.T, version packet.Version) {
 		broker := testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT(), Users: users})
 		report := examine(t, optionsFor(broker.Addr(), version))
-		want := map[string]Status{"overlap": Note, "will-size": Note}
+		want := map[string]Status{"overlap": Note, "overlap-copies": Note, "will-size": Note}
 		for name := range strings.FieldsSeq(`versions session-present offline-queue resend resend-pubrel qos2-duplicates retained
-			subscribe-flags unsubscribe-flags qos3 packet-id-0 topic-utf8 topic-nul wrong-password filters packet-size`) {
+			subscribe-flags unsubscribe-flags qos3 packet-id-0 topic-utf8 topic-nul wrong-password filters packet-size
+			shared-subscriptions subscription-ids no-local retain-as-published retain-handling assigned-ids receive-maximum will-properties`) {
 			want[name] = Fault
 		}
 		wantOnly(t, report, want)
@@ -143,7 +147,8 @@ func TestNothingIntrusiveUnlessAsked(t *testing.T) {
 	options.Intrusive = false
 	wantOnly(t, examine(t, options), nil)
 	for _, r := range broker.Received() {
-		strange := len(r.Raw) > 200 || !strings.HasPrefix(r.ClientID, "doc")
+		withoutID := r.ClientID == "" || strings.HasPrefix(r.ClientID, "lenient-")
+		strange := len(r.Raw) > 200 || !strings.HasPrefix(r.ClientID, "doc") && !withoutID
 		switch r.Type {
 		case packet.PUBLISH:
 			topic := string(r.Publish.Topic)

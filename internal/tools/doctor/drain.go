@@ -46,13 +46,28 @@ func (v *visit) drain(subscriber, publisher *client, topic string, qos packet.Qo
 		case seen:
 			return h
 		case time.Since(lastHeard) > v.Timeout:
-			must(fmt.Errorf("messages published to %s do not reach a subscriber; see --topic-prefix", topic))
+			must(undelivered(topic))
 		default:
 			publisher.publish(topic, qos, marker) // A full queue may have dropped the last one.
 		}
 	}
 	must(errors.New("the broker does not stop sending"))
 	return h
+}
+
+// roundTrip publishes a message that the client has subscribed to, and returns it as it comes back.
+func (v *visit) roundTrip(c *client, message packet.Publish) packet.Publish {
+	must(c.Publish(message))
+	f, err := c.Await(v.Timeout, func(f *probe.Frame) bool { return bytes.Equal(f.Publish.Payload, message.Payload) })
+	if errors.Is(err, probe.ErrTimeout) {
+		err = undelivered(string(message.Topic))
+	}
+	must(err)
+	return f.Publish
+}
+
+func undelivered(topic string) error {
+	return fmt.Errorf("messages published to %s do not reach a subscriber; see --topic-prefix", topic)
 }
 
 func (h *haul) take(subscriber *client, f *probe.Frame) {

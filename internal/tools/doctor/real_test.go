@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -21,13 +23,33 @@ func TestNothingFalseOnMosquitto(t *testing.T) {
 			Users: users, Config: "max_queued_messages 0\nmax_inflight_messages 100\nallow_duplicate_messages true",
 		})
 		report := examine(t, optionsFor(broker.Addr, version))
-		want := map[string]Status{"overlap": Note}
+		want := map[string]Status{"overlap": Note, "overlap-copies": Note}
 		if version == packet.V31 {
-			want = nil
+			delete(want, "overlap")
 		}
 		wantOnly(t, report, want)
 		if report.NeedsHeldSessions != NeedNo {
 			t.Errorf("needs held sessions: %s", report.NeedsHeldSessions)
+		}
+	})
+}
+
+func TestSettingsForMosquitto(t *testing.T) {
+	type row struct {
+		config string
+		copies upstream.Versions
+	}
+	const everyVersion = upstream.MQTT31 | upstream.MQTT311 | upstream.MQTT5
+	eachAtOnce(t, map[string]row{
+		"one copy":     {"allow_duplicate_messages false", upstream.Profiles()["mosquitto"].CopyPerSubscription},
+		"duplicates":   {"allow_duplicate_messages true", everyVersion},
+		"restricted":   {"allow_duplicate_messages true\nretain_available false\nmax_qos 0\nallow_zero_length_clientid false", everyVersion},
+		"one per user": {"allow_duplicate_messages true\nuse_username_as_clientid true", everyVersion},
+	}, func(t *testing.T, r row) {
+		broker := testbed.StartMosquitto(t, testbed.MosquittoOptions{Users: users, Config: r.config})
+		report := examineTranslation(t, broker.Addr, packet.V311)
+		if got := pasted(t, report); got.Versions != 0 || got.Lacks != 0 || got.CopyPerSubscription != r.copies {
+			t.Errorf("want only copy_per_subscription, with %v", r.copies.Names())
 		}
 	})
 }
@@ -88,9 +110,15 @@ func TestMendedThroughMqttwall(t *testing.T) {
 		wall := testbed.StartWall(t, broker.Addr(), `profile = "wolfmqtt-2.0"`)
 		options := optionsFor(wall.Addr, version)
 		options.TopicPrefix = "long/enough/for/128/filters/to/exceed/the/packet/size"
+		// What mqttwall makes of versions and features is a matter for the tests of translation.
+		for _, c := range checks {
+			if !slices.Contains(translationChecks, c.name) {
+				options.Only = append(options.Only, c.name)
+			}
+		}
 		report := examine(t, options)
-		// Replaying retained messages, and speaking 3.1, stay the broker's business.
-		wantOnly(t, report, map[string]Status{"versions": Note, "overlap": Note, "retained": Fault, "will-size": Note, "packet-size": Note})
+		// Replaying retained messages stays the broker's business.
+		wantOnly(t, report, map[string]Status{"overlap": Note, "retained": Fault, "will-size": Note, "packet-size": Note})
 		if report.NeedsHeldSessions != NeedNo {
 			t.Errorf("needs held sessions: %s", report.NeedsHeldSessions)
 		}

@@ -69,6 +69,9 @@ func (e *examination) settings() string {
 		differs bool
 		line    string
 	}{
+		{got.Versions != upstream.AllVersions, listSetting("versions", got.Versions.Names())},
+		{got.Lacks != 0, listSetting("lacks", got.Lacks.Names())},
+		{got.CopyPerSubscription != 0, listSetting("copy_per_subscription", got.CopyPerSubscription.Names())},
 		{got.MaxInflight != usual.MaxInflight, fmt.Sprint("max_inflight = ", got.MaxInflight)},
 		{got.MaxPacketSize != 0, fmt.Sprintf(`max_packet_size = "%dB"`, got.MaxPacketSize)},
 		{got.MaxFilters != 0, fmt.Sprint("max_filters = ", got.MaxFilters)},
@@ -83,6 +86,10 @@ func (e *examination) settings() string {
 		}
 	}
 	return e.table(table.String())
+}
+
+func listSetting(key string, names []string) string {
+	return fmt.Sprintf(`%s = ["%s"]`, key, strings.Join(names, `", "`))
 }
 
 var advice = map[Need]string{

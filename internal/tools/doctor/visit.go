@@ -18,6 +18,8 @@ const quiet = 200 * time.Millisecond
 // visit is one check's use of the broker. It knows what to clean up.
 type visit struct {
 	*examination
+	// Version hides the examination's, which some checks depart from.
+	Version  packet.Version
 	ctx      context.Context
 	topic    string
 	open     []*client
@@ -41,8 +43,8 @@ func must(err error) {
 	}
 }
 
-func (e *examination) visit(ctx context.Context, name string, run func(*visit) Finding) (finding Finding, err error) {
-	v := &visit{examination: e, ctx: ctx, topic: e.TopicPrefix + "/" + e.run + "/" + name}
+func (e *examination) visit(ctx context.Context, name string, version packet.Version, run func(*visit) Finding) (finding Finding, err error) {
+	v := &visit{examination: e, Version: version, ctx: ctx, topic: e.TopicPrefix + "/" + e.run + "/" + name}
 	defer v.cleanUp()
 	defer func() {
 		switch cause := recover().(type) {
@@ -121,6 +123,19 @@ func (c *client) window(want int) int {
 	return want
 }
 
+// declaresUnavailable reports whether the CONNACK says that something is unavailable.
+func (c *client) declaresUnavailable(available packet.PropertyID) bool {
+	value, ok := c.connack.Properties.Uint(available)
+	return ok && value == 0
+}
+
+// retainedMessage returns one for the visit's topic, which cleanUp will clear.
+func (v *visit) retainedMessage() packet.Publish {
+	message := probe.Message(v.topic, min(v.limits.MaxQoS, 1), "retained")
+	message.Retain, v.retained = true, true
+	return message
+}
+
 // hangUp ends all of the visit's connections so far.
 func (v *visit) hangUp() {
 	var all sync.WaitGroup
@@ -143,7 +158,7 @@ func (v *visit) cleanUp() {
 	}
 	if v.retained {
 		c, err := v.try(probe.Clean(v.Version, v.newID()))
-		if err != nil || c.Publish(packet.Publish{Topic: []byte(v.topic), QoS: 1, Retain: true}) != nil {
+		if err != nil || c.Publish(packet.Publish{Topic: []byte(v.topic), QoS: min(v.limits.MaxQoS, 1), Retain: true}) != nil {
 			v.leftOver = append(v.leftOver, "the retained message on "+v.topic)
 		}
 		v.hangUp()

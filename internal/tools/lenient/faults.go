@@ -75,18 +75,22 @@ type Faults struct {
 	// Versions.
 	No31                 bool // closes
 	No311                bool // refuses
+	HangUpOn311          bool // closes instead
 	No5                  bool // refuses in the 3.x form
 	HangUpOn5            bool // closes instead
+	Misreads5            bool // accepts it instead, and goes on in 3.1.1
 	NoBridges            bool // closes on a bridge's protocol level
 	MaximumQoS2InConnack bool // an illegal value
 
 	// Parts of 5.0 that are accepted all the same.
 	DeadShares              bool // a shared subscription gets nothing
+	HangUpOnShares          bool
 	IgnoreSubscriptionIDs   bool
 	IgnoreNoLocal           bool
 	IgnoreRetainAsPublished bool
 	NoAssignedID            bool // a client without an id is not told one
 	HangUpOnWillContentType bool
+	StripWillUserProperties bool
 
 	// Answers. The lists hold topic filters.
 	PingOvertakes   bool     // PINGRESP passes a SUBACK that is due from the same read

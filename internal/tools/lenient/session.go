@@ -45,6 +45,10 @@ func (b *Core) connect(c *conn, connect *packet.Connect) {
 		b.end(c)
 		return
 	}
+	if b.Misreads5 && connect.Version == packet.V5 {
+		misread := *connect
+		misread.Version, connect = packet.V311, &misread
+	}
 	if !b.No5 || connect.Version != packet.V5 {
 		c.version = connect.Version
 	}
@@ -70,7 +74,7 @@ func (b *Core) hangsUpOn(connect *packet.Connect) bool {
 		_, typedWill = connect.Will.Properties.Bytes(packet.ContentType)
 	}
 	return b.No31 && connect.Version == packet.V31 || b.HangUpOn5 && connect.Version == packet.V5 ||
-		b.NoBridges && connect.Bridge || b.HangUpOnWillContentType && typedWill
+		b.HangUpOn311 && connect.Version == packet.V311 || b.NoBridges && connect.Bridge || b.HangUpOnWillContentType && typedWill
 }
 
 func (b *Core) judge(c *conn, connect *packet.Connect) packet.Code {
@@ -195,6 +199,9 @@ func (b *Core) sendWill(s *session) {
 	publish := packet.Publish{
 		QoS: will.QoS, Retain: will.Retain, Topic: will.Topic, Payload: will.Payload,
 		Properties: will.Properties.Without(packet.WillDelayInterval),
+	}
+	if b.StripWillUserProperties {
+		publish.Properties = publish.Properties.Without(packet.UserProperty)
 	}
 	b.route(message{Publish: publish, from: s.id, at: b.now, isWill: true})
 }

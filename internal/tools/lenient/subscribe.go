@@ -44,9 +44,18 @@ func isBadSubscription(sub packet.Subscription) bool {
 	return len(sub.Filter) == 0 || !wellFormed(sub.Filter) || sub.QoS > 2
 }
 
+func isShared(sub packet.Subscription) bool {
+	_, _, shared := packet.SplitShared(sub.Filter)
+	return shared
+}
+
 func (b *Core) subscribe(c *conn, request *packet.Subscribe) {
 	if request.ID == 0 || len(request.Subscriptions) == 0 || slices.ContainsFunc(request.Subscriptions, isBadSubscription) {
 		b.hangUp(c, packet.MalformedPacket)
+		return
+	}
+	if b.HangUpOnShares && slices.ContainsFunc(request.Subscriptions, isShared) {
+		b.end(c)
 		return
 	}
 	if exceeds(len(request.Subscriptions), b.MaxFilters) {

@@ -79,12 +79,21 @@ func (c *Client) Subscription(qos packet.QoS, filters ...string) *packet.Subscri
 
 // Subscribe returns the SUBACK's codes, one for each filter.
 func (c *Client) Subscribe(qos packet.QoS, filters ...string) ([]packet.Code, error) {
-	f, err := c.ask(c.Subscription(qos, filters...).Append(nil, c.Version), packet.SUBACK)
+	return c.subscribe(c.Subscription(qos, filters...))
+}
+
+// SubscribeWith is Subscribe with the options and properties of 5.0.
+func (c *Client) SubscribeWith(properties packet.Properties, subscriptions ...packet.Subscription) ([]packet.Code, error) {
+	return c.subscribe(&packet.Subscribe{ID: c.NextID(), Properties: properties, Subscriptions: subscriptions})
+}
+
+func (c *Client) subscribe(request *packet.Subscribe) ([]packet.Code, error) {
+	f, err := c.ask(request.Append(nil, c.Version), packet.SUBACK)
 	if err != nil {
 		return nil, err
 	}
-	if len(f.Suback.Codes) != len(filters) {
-		return nil, fmt.Errorf("%w: %d codes for %d filters", ErrGarbled, len(f.Suback.Codes), len(filters))
+	if len(f.Suback.Codes) != len(request.Subscriptions) {
+		return nil, fmt.Errorf("%w: %d codes for %d filters", ErrGarbled, len(f.Suback.Codes), len(request.Subscriptions))
 	}
 	return f.Suback.Codes, nil
 }
