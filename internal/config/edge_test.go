@@ -144,3 +144,28 @@ func TestUpstreamPathIsKeptAsWritten(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestMistakesInTheKeysOfTranslation(t *testing.T) {
+	for keys, want := range map[string]string{
+		`versions = []`:                      `must have at least one of "3.1"`,
+		`versions = ["bridge"]`:              `must have at least one of "3.1"`,
+		`versions = ["5"]`:                   `"5" is not one of 3.1, 3.1.1, 5.0`,
+		`lacks = ["nolocal"]`:                `"nolocal" is not one of`,
+		`grant_anyway = ["receive_maximum"]`: `"receive_maximum" is not one of`,
+		`copy_per_subscription = ["bridge"]`: `"bridge" is not one of`,
+		`max_keep_alive = "1500ms"`:          "whole number of seconds",
+		`max_keep_alive = "19h"`:             "18h",
+	} {
+		if _, err := parseEdge(t, aListener+anUpstream+keys); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", keys, err, want)
+		}
+	}
+}
+
+func TestAnEmptyListUndoesThatOfAProfile(t *testing.T) {
+	cfg, err := parseEdge(t, aListener+anUpstream+"profile = \"wolfmqtt-2.0\"\nlacks = []\ncopy_per_subscription = []")
+	testbed.Must(t, err)
+	if got := cfg.Routing().Upstreams[0].Limits; got.Lacks != 0 || got.CopyPerSubscription != 0 || got.Versions != upstream.MQTT311|upstream.MQTT5 {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -77,7 +77,11 @@ func (p *Peer) auditUnsettledLogin(by Party, why string) {
 
 // BrokerRefused audits a relayed client's CONNACK.
 func (p *Peer) BrokerRefused(reason packet.Code) {
-	p.Deny(packet.CONNECT, brokerLoginRule, ActionDeny, "The broker refused the CONNECT. Its reason: "+reason.String()+".")
+	detail := "The broker refused the CONNECT. Its reason: " + reason.String() + "."
+	if reason == packet.UnsupportedProtocolVersion {
+		detail += " To have the client translated, set versions on the upstream, as mqttwall doctor prints it."
+	}
+	p.Deny(packet.CONNECT, brokerLoginRule, ActionDeny, detail)
 }
 
 // UpstreamLoginRefused audits that the broker has refused the upstream's login, which is no fault of the client's.

@@ -16,7 +16,7 @@ import (
 const (
 	// Patience is for how long an echo is awaited.
 	Patience = 10 * time.Second
-	// With MaxAwaited echoes awaited, a link publishes nothing until one comes or is patienceWhenFull old.
+	// MaxAwaited stops a link from publishing until an echo comes, or is patienceWhenFull old.
 	MaxAwaited       = 8192
 	patienceWhenFull = time.Second
 )

@@ -4,9 +4,7 @@ package logins_test
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -92,21 +90,9 @@ func (s *site) users(password string, args ...string) {
 	}
 }
 
-func (s *site) metrics() string {
-	s.t.Helper()
-	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+s.admin+"/metrics", nil)
-	testbed.Must(s.t, err)
-	response, err := http.DefaultClient.Do(request)
-	testbed.Must(s.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	testbed.Must(s.t, err)
-	return string(text)
-}
-
 func (s *site) awaitMetric(line string) {
 	s.t.Helper()
-	testbed.Eventually(s.t, line, func() bool { return strings.Contains(s.metrics(), "\n"+line+"\n") })
+	testbed.WaitMetric(s.t, s.admin, line)
 }
 
 func (s *site) awaitLinksUp(count int) {

@@ -130,7 +130,7 @@ func TestEveryRefusedLoginIsAuditedAndCounted(t *testing.T) {
 		s.WaitAudit(testbed.Record{"event": "denied", "rule": cause})
 		s.awaitMetric(fmt.Sprintf(`mqttwall_refused_logins_total{cause=%q,listener="mqtt://%s"} 1`, cause, s.Addr))
 	}
-	if causes := strings.Count(s.metrics(), "\nmqttwall_refused_logins_total"); causes != 7 { // with the check's, and auth.refused at 0
+	if causes := strings.Count(testbed.Scrape(t, s.admin), "\nmqttwall_refused_logins_total"); causes != 7 { // with the check's, and auth.refused at 0
 		t.Errorf("%d causes are counted", causes)
 	}
 	s.awaitMetric(fmt.Sprintf(`mqttwall_connections_total{listener="mqtt://%s",path="relayed"} 1`, s.Addr))
