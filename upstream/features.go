@@ -17,6 +17,12 @@ const (
 	ReceiveMaximum
 	// WillProperties are those of the will's message, and not its delay.
 	WillProperties
+
+	// SubscriptionOptions are those that a filter has gained with 5.0.
+	SubscriptionOptions = SubscriptionIDs | NoLocal | RetainAsPublished | RetainHandling
+	// BeyondOwnLink are those that a session with a link of its own cannot supply: it sees neither
+	// the other members of a group, nor the flag that a publisher has set.
+	BeyondOwnLink = SharedSubscriptions | RetainAsPublished
 )
 
 var featureNames = []string{

@@ -162,6 +162,16 @@ func TestMistakesInTheKeysOfTranslation(t *testing.T) {
 	}
 }
 
+func TestVersionsWithoutHeldClientsGetAWarning(t *testing.T) {
+	const config = aListener + anUpstream + "versions = [\"3.1.1\"]\n[sessions]\nhold = \"none\"\n"
+	for rule, warnings := range map[string]int{"": 1, "[[rule]]\nclient_ids = [\"a\"]\nhold = \"all\"": 0} {
+		cfg, err := parseEdge(t, config+rule)
+		if testbed.Must(t, err); len(cfg.Warnings) != warnings {
+			t.Errorf("with %q: got %v", rule, cfg.Warnings)
+		}
+	}
+}
+
 func TestAnEmptyListUndoesThatOfAProfile(t *testing.T) {
 	cfg, err := parseEdge(t, aListener+anUpstream+"profile = \"wolfmqtt-2.0\"\nlacks = []\ncopy_per_subscription = []")
 	testbed.Must(t, err)

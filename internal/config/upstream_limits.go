@@ -104,6 +104,10 @@ func (b *BrokerLimits) checkTranslation(p problems) {
 	if p.IsSet("versions") && len(b.Versions) == 0 || onlyBridge {
 		p.Errorf("versions", `must have at least one of "3.1", "3.1.1" and "5.0"`)
 	}
+	holds := func(r Rule) bool { return r.Hold != "" && r.Hold != "none" }
+	if p.IsSet("versions") && p.config.Sessions.Hold == "none" && !slices.ContainsFunc(p.config.Rules, holds) {
+		p.Warnf("versions", `has no effect on new clients, as nothing is translated under hold = "none"`)
+	}
 	if b.MaxKeepAlive.Std()%time.Second != 0 {
 		p.Errorf("max_keep_alive", "must be a whole number of seconds")
 	}

@@ -22,10 +22,14 @@ func (r *Relay) refuseIfLacking(filter packet.Subscription, identified bool, lim
 	if missing == 0 {
 		return packet.Success
 	}
+	remedy := `This client is relayed. To have mqttwall supply that, set hold = "all" for it.`
+	if missing&upstream.BeyondOwnLink != 0 {
+		remedy = "To let such a filter through all the same, see grant_anyway."
+	}
 	r.peer.Record(audit.Record{
 		Event: audit.Denied, Rule: lacksRule, Action: gate.ActionDeny, From: audit.FromClient,
 		Packet: packet.SUBSCRIBE.String(), Topic: string(filter.Filter),
-		Detail: "The broker lacks " + strings.Join(missing.Names(), " and ") + ", and this client is relayed; grant_anyway lets such a filter through.",
+		Detail: "The broker lacks " + strings.Join(missing.Names(), " and ") + ". " + remedy,
 	})
 	return missing.SubackCode()
 }

@@ -5,14 +5,6 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-const (
-	// subscriptionOptions came with 5.0.
-	subscriptionOptions = upstream.SubscriptionIDs | upstream.NoLocal | upstream.RetainAsPublished | upstream.RetainHandling
-	// beyondOwnLink are the features that a session with a link of its own cannot supply: it sees
-	// neither the other members of a group, nor the flag that a publisher has set.
-	beyondOwnLink = upstream.SharedSubscriptions | upstream.RetainAsPublished
-)
-
 // dialect is the MQTT that a link speaks for a device, and what it has to make up for.
 type dialect struct {
 	version packet.Version
@@ -27,7 +19,7 @@ func dialectFor(login *Login, broker *upstream.Limits) dialect {
 	d.bridge = login.Bridge && broker.Speaks(d.version, true) && (d.version != packet.V5 || login.Version == packet.V5)
 	d.hiddenBridge = login.Bridge && !d.bridge
 	if d.version != packet.V5 {
-		d.lacks |= subscriptionOptions
+		d.lacks |= upstream.SubscriptionOptions
 		if login.Version == packet.V5 {
 			d.lacks |= upstream.SharedSubscriptions // a 3.x broker may take $share for a plain topic
 		}
@@ -50,7 +42,7 @@ func declines(connack packet.Properties, feature packet.PropertyID) bool {
 // Unavailable implements Link.
 func (l *Own) Unavailable() (features upstream.Features) {
 	if broker := &l.settings.Broker; l.login != nil {
-		features = dialectFor(l.login, broker).lacks & beyondOwnLink &^ broker.GrantAnyway
+		features = dialectFor(l.login, broker).lacks & upstream.BeyondOwnLink &^ broker.GrantAnyway
 	}
 	if declines(l.record.Get().BrokerProperties, packet.SharedSubscriptionAvailable) {
 		features |= upstream.SharedSubscriptions

@@ -142,6 +142,9 @@ func (c *connection) sendRequested() bool {
 		}
 		limits.MaxFilters = 1 // so that a hang-up shows which it was
 	}
+	if c.dialect.lacks.Has(upstream.RetainHandling) {
+		limits.MaxFilters = protocol.Tighter(limits.MaxFilters, c.alikeInRetained(r.Open))
+	}
 	var among overlaps
 	if !r.Unraisable {
 		among = c.overlaps(r.Open)
@@ -165,6 +168,16 @@ func (c *connection) sendRequested() bool {
 	}
 	c.sendPart(&part, x)
 	return true
+}
+
+// alikeInRetained counts the first filters that all want retained messages, or all do not. Only
+// those may share a SUBSCRIBE, as a replayed message does not say which filter it is for.
+func (c *connection) alikeInRetained(open []protocol.Filter) (n int) {
+	subs := c.link.session.Subscriptions()
+	for n < len(open) && subs.WantsRetained(&open[n]) == subs.WantsRetained(&open[0]) {
+		n++
+	}
+	return n
 }
 
 // afterRequest returns how the broker has the filter of x at this index, once it has granted it.

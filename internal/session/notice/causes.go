@@ -12,7 +12,7 @@ var (
 	DeviceRefused   = &Cause{Dropped, "message.refused", "the device answered the message with a failure code"}
 	Unreadable      = &Cause{Dropped, "message.unreadable", "a stored message is missing or damaged"}
 	Unsubscribed    = &Cause{Dropped, "message.unsubscribed", "the message came for a filter that the device has left"}
-	UnaskedRetained = &Cause{Dropped, "retained.unasked", "the link subscribed again, and the device has this retained message already"}
+	UnaskedRetained = &Cause{Dropped, "retained.unasked", "the device has this retained message already, or has declined it with Retain Handling"}
 	SessionEnded    = &Cause{Dropped, "session.ended", "the session ended before the device got the message"}
 	NotStored       = &Cause{Dropped, "store.full", "the store is full, so the broker's message was left unacknowledged"}
 	DeadLetterLimit = &Cause{Dropped, "dead_letters.limit", "the session's oldest dead letter made room for a new one"}
@@ -50,7 +50,7 @@ var (
 	WrongVersion   = &Cause{Denied, "upstream.version", "the broker does not speak the client's MQTT version or bridge level; set versions on the upstream, as mqttwall doctor prints it"}
 	Untranslatable = &Cause{Denied, "session.untranslatable", "the broker does not speak the client's version, and a client with enhanced authentication, or with a persistent session and no id, cannot be translated"}
 	NoPlace        = &Cause{Denied, "session.untranslatable", "the broker does not speak the client's version, and max_links or max_per_identity leaves no room to hold the client"}
-	NoSharing      = &Cause{Denied, "upstream.lacks", "the broker is not known to have shared subscriptions; if it has, add shared_subscriptions to grant_anyway"}
+	NoSharing      = &Cause{Denied, "upstream.lacks", "the broker lacks shared subscriptions; if it has them as an extension of 3.x, add shared_subscriptions to grant_anyway"}
 	NoRetainFlag   = &Cause{Denied, "upstream.lacks", "the broker lacks Retain As Published; to grant such a filter all the same, add retain_as_published to grant_anyway"}
 	EnhancedAuth   = &Cause{Denied, "session.enhanced_auth", "a client with enhanced authentication, or with a CONNECT that cannot be read, cannot use a client id that is held"}
 	NoStore        = &Cause{Denied, "session.no_store", "the store does not answer, so the session cannot be resumed"}

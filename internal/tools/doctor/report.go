@@ -85,6 +85,9 @@ func (e *examination) settings() string {
 			table.WriteString(key.line + "\n")
 		}
 	}
+	if supplied := got.Lacks & upstream.SubscriptionOptions &^ upstream.BeyondOwnLink; supplied != 0 {
+		fmt.Fprintf(&table, "# Only held clients get %s. For the others too, set hold = \"all\" under [sessions].\n", strings.Join(supplied.Names(), ", "))
+	}
 	return e.table(table.String())
 }
 

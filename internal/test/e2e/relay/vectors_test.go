@@ -99,6 +99,10 @@ func (r *vectorRun) run() {
 	// Where the specification leaves the choice open, mqttwall lets the frame pass.
 	if r.expect != "close" {
 		r.pass(r.client, r.frame)
+		// A hang-up in its place would have mqttwall ask which versions the broker speaks.
+		if header, _ := packet.ParseHeader(r.frame); r.first && header.Total() == len(r.frame) {
+			r.pass(r.broker, r.connack())
+		}
 		return
 	}
 	rest := r.frame

@@ -16,7 +16,8 @@ type modernScene struct {
 
 func TestWhat5AddsComesFromMqttwall(t *testing.T) {
 	t.Parallel()
-	s := modernScene{newScene(t, ""), testbed.StartMQTTJS(t)}
+	// Its launcher keeps aedes from merging the copies.
+	s := modernScene{newScene(t, `copy_per_subscription = ["3.1.1"]`), testbed.StartMQTTJS(t)}
 	t.Run("No Local", s.noLocal)
 	t.Run("subscription identifiers", s.subscriptionIDs)
 	t.Run("Retain Handling", s.retainHandling)

@@ -2,6 +2,7 @@ package versions_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/mqttwall/mqttwall/internal/session/echo"
@@ -171,5 +172,33 @@ func TestOverlappingFiltersGiveOneCopyOnMosquitto(t *testing.T) {
 				expectMessage(t, device, want.topic, want.qos, false)
 			}
 		})
+	}
+}
+
+func TestEachFilterOfASubscribeHasItsOwnRetainHandling(t *testing.T) {
+	onBrokersWithout5(t, func(t *testing.T, s scene) {
+		office := s.office(packet.V311)
+		testbed.Must(t, office.Raw.Publish(retained("room/door", "open")))
+		declines, asks := packet.Subscription{Filter: []byte("room/#"), RetainHandling: 2}, packet.Subscription{Filter: []byte("room/door")}
+		for i, filters := range [][]packet.Subscription{{declines, asks}, {asks, declines}} {
+			device := s.connect(probe.Persistent(packet.V5, fmt.Sprint("device", i)))
+			expectSuback(t, device, nil, filters, packet.Success, packet.Success)
+			office.Publish("room/lamp", 1, "marker")
+			device.Receive("open", "marker")
+		}
+	})
+}
+
+func TestAMessageOfTheLargestSizeMayGrowInto5(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, lenient.Options{}, `max_packet_size = "100B"`)
+	subscribers := []*testbed.Client{s.connect(probe.Clean(packet.V5, "relayed")), s.connect(probe.Persistent(packet.V5, "held"))}
+	for _, subscriber := range subscribers {
+		subscriber.Subscribe(1, "t")
+	}
+	largest := strings.Repeat("x", 100-new(probe.Message("t", 1, "")).Size(packet.V311))
+	s.connect(probe.Clean(packet.V311, "old")).Publish("t", 1, largest)
+	for _, subscriber := range subscribers {
+		subscriber.Receive(largest)
 	}
 }
