@@ -118,7 +118,7 @@ func (ad Admitter) arrivalOf(c *Client) (a session.Arrival, translated bool) {
 	}
 	translated = !broker.Speaks(c.Connect.Version, c.Connect.Bridge)
 	// A CONNACK has no way to decline what a CONNECT relies on.
-	supplied := upstream.FeaturesOfConnect(c.Connect)&broker.Lacks != 0
+	supplied := upstream.FeaturesOfConnect(c.Connect)&broker.Lacks != 0 && ad.host.groups.of(a.Client.Upstream).hasLinksToSpare()
 	// Before 5.0 an id that the client never learns could not be resumed.
 	unresumable := a.Client.ID == "" && a.Connect.Version != packet.V5 && a.Persistent()
 	a.Hold = (mode == rules.HoldAll || a.Persistent() || translated || supplied) && c.repeatable() && !unresumable

@@ -99,6 +99,14 @@ func (g *group) reserve() bool {
 	return true
 }
 
+// hasLinksToSpare keeps half of max_links from clients that can do without being held.
+func (g *group) hasLinksToSpare() bool {
+	limit := g.host.policy.limitsOf(g.name).MaxLinks
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return limit == 0 || g.sessions < limit/2
+}
+
 func (g *group) count(sessions int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -33,7 +34,7 @@ func TestADeviceGetsWhatAFaultlessBrokerWouldSend(t *testing.T) {
 		direct, held := newDirect(), newHeld(t, faults)
 		var story []string
 		for range 40 {
-			what, act := randomAct(random)
+			what, act := randomAct(random, faults)
 			want, got := act(direct), act(held)
 			if story = append(story, what); !slices.Equal(got, want) {
 				t.Fatalf("seed %d, %+v:\n%s\ngot  %q\nwant %q", seed, faults, strings.Join(story, "\n"), got, want)
@@ -57,13 +58,16 @@ type stage struct {
 	got     []string
 }
 
-func randomAct(random *rand.Rand) (what string, act func(*stage) []string) {
+func randomAct(random *rand.Rand, faults lenient.Faults) (what string, act func(*stage) []string) {
 	one := func(of ...string) []byte { return []byte(of[random.IntN(len(of))]) }
 	filter, qos := one("a/#", "a/+", "a/x", "+/x", "#", "b/x"), packet.QoS(random.IntN(3))
 	message := packet.Publish{Topic: one("a/x", "a/y", "b/x", "a"), Payload: one("on", "off"), QoS: qos, Retain: random.IntN(4) == 0}
 	times := 1 + random.IntN(3)
 	switch n := random.IntN(10); {
 	case n < 3:
+		if faults.FirstSubscriptionQoS && !faults.CopyPerSubscription && bytes.ContainsAny(filter, "+#") {
+			qos = max(qos, 1) // at QoS 0 it is not always raised, and this broker would then lower a message
+		}
 		p := packet.Subscribe{Subscriptions: []packet.Subscription{{Filter: filter, QoS: qos, NoLocal: random.IntN(3) == 0, RetainHandling: uint8(random.IntN(3))}}}
 		if id := uint32(random.IntN(5)); id > 0 {
 			p.Properties = p.Properties.WithUint(packet.SubscriptionIdentifier, id)

@@ -1,8 +1,8 @@
 // Package echo recognises a link's own messages when the broker sends them back. That is how
 // mqttwall supplies No Local on a broker that lacks it.
 //
-// Only the bytes tell an echo from another client's message. If both come, it does not matter which
-// is withheld. But a broker may drop a message silently, so an echo is awaited only for a short time.
+// Only the bytes and the QoS tell an echo from another client's message. If both come, either may be
+// withheld, and the device gets the other. But a broker may drop a message silently, so an echo is awaited only for a short time.
 package echo
 
 import (
@@ -41,25 +41,27 @@ type Awaited struct{ echoes []awaited }
 type awaited struct {
 	digest Digest
 	since  int64 // Unix milliseconds
+	// qos is that of the message, which its echo cannot exceed.
+	qos packet.QoS
 	// queued says that a broker which keeps the session keeps this echo too.
 	queued bool
 }
 
-// Add awaits the echo of a message that is being sent. qos is that of the echo.
-func (a *Awaited) Add(digest Digest, qos packet.QoS, now time.Time) {
-	a.echoes = append(a.echoes, awaited{digest: digest, since: now.UnixMilli(), queued: qos > 0})
+// Add awaits the echo of a message that is being sent at qos, for filters that were granted up to granted.
+func (a *Awaited) Add(digest Digest, qos, granted packet.QoS, now time.Time) {
+	a.echoes = append(a.echoes, awaited{digest: digest, since: now.UnixMilli(), qos: qos, queued: min(qos, granted) > 0})
 }
 
-func (a *Awaited) index(digest Digest) int {
-	return slices.IndexFunc(a.echoes, func(e awaited) bool { return e.digest == digest })
+func (a *Awaited) index(digest Digest, qos packet.QoS) int {
+	return slices.IndexFunc(a.echoes, func(e awaited) bool { return e.digest == digest && e.qos >= qos })
 }
 
 // Has reports whether such an echo is awaited.
-func (a *Awaited) Has(digest Digest) bool { return a.index(digest) >= 0 }
+func (a *Awaited) Has(digest Digest) bool { return a.index(digest, 0) >= 0 }
 
-// Take reports whether such an echo was awaited, and no longer awaits the oldest.
-func (a *Awaited) Take(digest Digest) bool {
-	i := a.index(digest)
+// Take reports whether a message that comes at qos may be an awaited echo, and no longer awaits the oldest.
+func (a *Awaited) Take(digest Digest, qos packet.QoS) bool {
+	i := a.index(digest, qos)
 	if i >= 0 {
 		copy(a.echoes[1:i+1], a.echoes[:i]) // few stand in front, as echoes come in order
 		a.dropOldest(1)

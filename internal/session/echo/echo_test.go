@@ -43,13 +43,13 @@ func TestEachMessageSentWithholdsOneEcho(t *testing.T) {
 	t.Parallel()
 	var a Awaited
 	for _, digest := range []Digest{1, 2, 1, 3} {
-		a.Add(digest, 0, start)
+		a.Add(digest, 0, 2, start)
 	}
 	for i, step := range []struct {
 		digest  Digest
 		awaited bool
 	}{{2, true}, {2, false}, {1, true}, {3, true}, {1, true}, {1, false}} {
-		if a.Take(step.digest) != step.awaited {
+		if a.Take(step.digest, 0) != step.awaited {
 			t.Fatalf("step %d: want awaited to be %t", i, step.awaited)
 		}
 	}
@@ -61,13 +61,13 @@ func TestEachMessageSentWithholdsOneEcho(t *testing.T) {
 func TestAnEchoIsAwaitedForABoundedTime(t *testing.T) {
 	t.Parallel()
 	var a Awaited
-	a.Add(1, 0, start)
-	a.Add(2, 0, start.Add(time.Millisecond))
+	a.Add(1, 0, 2, start)
+	a.Add(2, 0, 2, start.Add(time.Millisecond))
 	if a.Expire(a.Deadline()); a.Has(1) || !a.Has(2) || a.Deadline().Sub(start) != Patience+time.Millisecond {
 		t.Fatalf("at the first deadline %d are left, until %v", a.Len(), a.Deadline())
 	}
 	for !a.Full() {
-		a.Add(3, 0, start.Add(time.Second))
+		a.Add(3, 0, 2, start.Add(time.Second))
 	}
 	if a.Len() != MaxAwaited || a.Deadline().Sub(start) != patienceWhenFull+time.Millisecond {
 		t.Fatalf("it is full at %d, until %v", a.Len(), a.Deadline())
@@ -81,8 +81,8 @@ func TestOnlyEchoesThatTheBrokerHasQueuedOutliveABreak(t *testing.T) {
 	t.Parallel()
 	for _, sessionPresent := range []bool{false, true} {
 		var a Awaited
-		a.Add(0, 0, start)
-		a.Add(1, 1, start)
+		a.Add(0, 0, 2, start)
+		a.Add(1, 1, 2, start)
 		back := start.Add(time.Hour)
 		a.Reconnected(sessionPresent, back)
 		if a.Expire(back); a.Has(0) || a.Has(1) != sessionPresent {

@@ -51,6 +51,7 @@ type connection struct {
 	// restoreSettles is when the retained messages that restoring the subscriptions brings have all come.
 	restoreSettles time.Time
 	copies         copies
+	qos0Copies     qos0Copies
 }
 
 // open takes a connection that the broker has accepted as the link.
@@ -76,18 +77,22 @@ func (l *Own) open(d *dial, connack *packet.Connack, first bool) {
 	}
 	l.lostToScreening = false
 	l.absence.sessionLost = l.absence.sessionLost || !connack.SessionPresent
-	l.echoes.Reconnected(connack.SessionPresent, now)
+	l.echoes.Reconnected(c.mayHaveSession(connack.SessionPresent), now)
 	c.ping()
 	c.resubscribe()
 	c.resumeHandshakes(connack.SessionPresent)
+}
+
+// mayHaveSession also holds on 3.1, which has no Session Present. There only a message's digest decides.
+func (c *connection) mayHaveSession(sessionPresent bool) bool {
+	return sessionPresent || c.Version == packet.V31
 }
 
 // resumeHandshakes decides which QoS 2 exchanges the broker may still know.
 func (c *connection) resumeHandshakes(sessionPresent bool) {
 	l := c.link
 	limits := &l.settings.Broker
-	// 3.1 has no Session Present, so there only the digest decides.
-	if sessionPresent || c.Version == packet.V31 {
+	if c.mayHaveSession(sessionPresent) {
 		if l.receipts.Reconnected(); l.receipts.Len() > 0 {
 			c.receiptsUntil = l.clock.In(limits.AckTimeout)
 		}
@@ -113,8 +118,10 @@ func (c *connection) receive(f *validate.Frame) error {
 	case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
 		c.acknowledged(&f.Ack)
 	case packet.SUBACK:
+		c.qos0Copies = qos0Copies{} // they were counted for other filters
 		return c.subscribed(&f.Suback)
 	case packet.UNSUBACK:
+		c.qos0Copies = qos0Copies{}
 		c.unsubscribed(&f.Unsuback)
 	case packet.PINGRESP:
 		c.pingsAnswered = min(c.pingsAnswered+1, c.pingsSent)

@@ -29,6 +29,15 @@ type copies struct {
 	disproved bool
 }
 
+// qos0Copies follows the copies at QoS 0 of a message that matches filters at QoS 0 and above. They
+// are counted apart, as a broker may send them ahead of the others.
+type qos0Copies struct {
+	digest echo.Digest
+	seen   int
+	// covered says that the device has got the message through some copy.
+	covered bool
+}
+
 // copyKind is where a live message stands in its run.
 type copyKind uint8
 
@@ -41,20 +50,55 @@ const (
 	furtherCopy
 )
 
+func (c *connection) getsCopies() bool {
+	return c.link.settings.Broker.CopyPerSubscription.Has(upstream.VersionOf(c.Version))
+}
+
 func (c *connection) placeAmongCopies(p *packet.Publish, ms matches) copyKind {
-	l, run := c.link, &c.copies
-	if p.Dup || run.disproved || !l.settings.Broker.CopyPerSubscription.Has(upstream.VersionOf(c.Version)) {
+	if p.Dup || c.copies.disproved || !c.getsCopies() {
 		return single
 	}
 	counted := c.copiesAreCertain(p.Topic, ms)
-	if run.due == 0 && counted && len(ms) < 2 {
-		run.uncounted = false
+	if c.copies.due == 0 && counted && len(ms) < 2 {
+		c.copies.uncounted = false
 		return single
 	}
-	switch digest, qos := echo.DigestOf(p, c.Version), min(p.QoS, ms.highestQoS()); {
+	digest, atQoS0 := echo.DigestOf(p, c.Version), ms.count(func(m match) bool { return m.QoS == 0 && !isRaised(m) })
+	if !counted || atQoS0 == 0 || atQoS0 == len(ms) {
+		return c.placeInRun(digest, min(p.QoS, ms.highestQoS()), len(ms), counted)
+	}
+	low := &c.qos0Copies
+	if low.digest != digest && low.seen > 0 && !low.covered {
+		return c.distrustCopies()
+	} else if low.digest != digest {
+		*low = qos0Copies{digest: digest}
+	}
+	if p.QoS == 0 {
+		return low.place(atQoS0, len(ms))
+	}
+	place := c.placeInRun(digest, min(p.QoS, ms.highestQoS()), len(ms)-atQoS0, counted)
+	if place != furtherCopy {
+		low.seen, low.covered = 0, true
+	}
+	return place
+}
+
+// place passes a copy on once there are more than the filters at QoS 0 account for. Only then was
+// the message published at QoS 0, so that no better copy comes.
+func (low *qos0Copies) place(atQoS0, filters int) copyKind {
+	place := furtherCopy
+	if low.seen%filters == atQoS0 {
+		place, low.covered = firstCopy, true
+	}
+	low.seen = (low.seen + 1) % filters
+	return place
+}
+
+// placeInRun is for a message of which so many copies come in a row, if counted.
+func (c *connection) placeInRun(digest echo.Digest, qos packet.QoS, count int, counted bool) copyKind {
+	switch l, run := c.link, &c.copies; {
 	case run.due > 0 && digest != run.digest:
-		*run = copies{disproved: true}
-		l.out.Note(notice.FewerCopies)
+		return c.distrustCopies()
 	case run.due > 0:
 		if run.due--; qos <= run.qos && !l.clock.Due(run.until) {
 			return furtherCopy
@@ -63,9 +107,15 @@ func (c *connection) placeAmongCopies(p *packet.Publish, ms matches) copyKind {
 	case !counted || run.uncounted && digest == run.digest && !l.clock.Due(run.until):
 		*run = copies{digest: digest, uncounted: true, until: l.clock.In(copySpan)}
 	default:
-		*run = copies{digest: digest, due: len(ms) - 1, qos: qos, until: l.clock.In(copySpan)}
+		*run = copies{digest: digest, due: count - 1, qos: qos, until: l.clock.In(copySpan)}
 		return firstCopy
 	}
+	return single
+}
+
+func (c *connection) distrustCopies() copyKind {
+	c.copies = copies{disproved: true}
+	c.link.out.Note(notice.FewerCopies)
 	return single
 }
 

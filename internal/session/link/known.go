@@ -34,6 +34,12 @@ func (k *knownValues) has(p *packet.Publish) bool {
 	return found && known.payload == checksum(p.Payload)
 }
 
+// hasAny reports whether the device has got some message on a topic.
+func (k *knownValues) hasAny(topic []byte) bool {
+	_, found := k.byTopic[checksum(topic)]
+	return found
+}
+
 func (k *knownValues) delivered(p *packet.Publish) {
 	topic := checksum(p.Topic)
 	old, found := k.byTopic[topic]

@@ -46,6 +46,15 @@ func (c *connection) matching(room matches, topic []byte) matches {
 
 func (ms matches) some(holds func(match) bool) bool { return slices.ContainsFunc(ms, holds) }
 
+func (ms matches) count(holds func(match) bool) (n int) {
+	for _, m := range ms {
+		if holds(m) {
+			n++
+		}
+	}
+	return n
+}
+
 // narrow keeps those for which holds, unless that would leave none. It may overwrite ms.
 func (ms matches) narrow(holds func(match) bool) matches {
 	if !ms.some(holds) {

@@ -45,11 +45,20 @@ func (c *connection) overlaps(asked []protocol.Filter) (all overlaps) {
 func (c *connection) raised(f packet.Subscription, among overlaps) (raised packet.QoS) {
 	for _, other := range among {
 		if qos := min(other.QoS, c.MaxQoS); qos > max(raised, f.QoS) && string(other.Filter) != string(f.Filter) &&
-			c.mayRaise(f) && c.mayRaise(other) && subscription.Overlap(f.Filter, other.Filter) {
+			c.mayRaise(f) && c.mayRaise(other) && c.callsForRaising(other, f) {
 			raised = qos
 		}
 	}
 	return raised
+}
+
+// callsForRaising keeps a filter at QoS 0 unless the higher one has all its messages anyway. They
+// would otherwise fill the broker's queue for the link, and push out those that matter.
+func (c *connection) callsForRaising(higher, f packet.Subscription) bool {
+	if f.QoS > 0 {
+		return subscription.Overlap(higher.Filter, f.Filter)
+	}
+	return !c.getsCopies() && subscription.Covers(higher.Filter, f.Filter)
 }
 
 // mayRaise leaves out a filter whose messages depend on their sender or on a group's other members.

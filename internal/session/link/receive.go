@@ -41,14 +41,15 @@ func (c *connection) brokerPublished(p *packet.Publish) {
 func (c *connection) deliver(p *packet.Publish) {
 	l := c.link
 	ms := c.matching(make(matches, 0, usualMatches), p.Topic)
-	if c.unaskedRetained(p, ms) {
+	replay, last := c.isReplay(p, ms), c.lastSighting(p, ms)
+	if replay && c.unaskedRetained(p, ms, last) {
 		l.out.NoteTopic(notice.UnaskedRetained, p.Topic)
 		return
 	}
 	// Where the link has changed which filters a message stands for, the broker's QoS and identifiers no longer hold.
 	raised, regrouped := ms.some(isRaised), false
-	if c.isReplay(p, ms) {
-		ms = ms.lastToAskForRetained()
+	if replay {
+		ms = ms.takersOfReplay(last)
 	} else if ms, regrouped = c.takersOfLive(p, ms); regrouped && len(ms) == 0 {
 		return
 	}
@@ -78,6 +79,7 @@ func (c *connection) takersOfLive(p *packet.Publish, ms matches) (_ matches, reg
 	ms, isEcho := c.withoutEcho(p, ms.narrow(func(m match) bool { return !m.requested }))
 	if isEcho && len(ms) == 0 {
 		counts.Echoes++
+		c.link.known.delivered(p) // the device has this value, as it has sent it
 	}
 	return ms, isEcho || place == firstCopy
 }

@@ -38,13 +38,19 @@ func (s *topicSet) add(topic uint64, subscribes uint32) {
 	(*s)[topic] = subscribes
 }
 
-// see notes that the device gets a message on a topic. It reports whether that is the first, and
-// otherwise how many SUBSCRIBE packets preceded the last.
-func (r *retained) see(p *packet.Publish, subscribes uint32, now time.Time) (first bool, before uint32) {
+// sighting is when the device last got a message on a topic for which it is owed retained messages.
+type sighting struct {
+	none bool
+	// subscribes is how many SUBSCRIBE packets preceded it.
+	subscribes uint32
+}
+
+// see notes that the device gets a message on a topic, and returns the time before.
+func (r *retained) see(p *packet.Publish, subscribes uint32, now time.Time) sighting {
 	topic := queue.Digest(p.Topic, nil)
 	if before, seen := r.seen.Get()[topic]; seen {
 		r.seen.Get()[topic] = subscribes
-		return false, before
+		return sighting{subscribes: before}
 	}
 	if p.Retain {
 		r.settles = now.Add(retainedSettleTime)
@@ -52,7 +58,7 @@ func (r *retained) see(p *packet.Publish, subscribes uint32, now time.Time) (fir
 	if len(r.seen.Get()) < maxRetainedTopics {
 		r.seen.Edit().add(topic, subscribes)
 	}
-	return true, 0
+	return sighting{none: true}
 }
 
 func (r *retained) forgetSeen() {
@@ -82,46 +88,51 @@ func (c *connection) isReplay(p *packet.Publish, ms matches) bool {
 	return p.Retain && !ms.some(func(m match) bool { return c.dialect.keepsRetain(m.Subscription) })
 }
 
-// unaskedRetained reports whether a message comes only because the link has subscribed, and is no
-// news to the device. A value may have changed while the link was down, so in doubt it is news.
-func (c *connection) unaskedRetained(p *packet.Publish, ms matches) bool {
+// lastSighting is the zero sighting unless one of ms is owed retained messages.
+func (c *connection) lastSighting(p *packet.Publish, ms matches) sighting {
 	l := c.link
-	if !p.Retain && l.retained.settles.IsZero() {
-		return false
+	if !p.Retain && l.retained.settles.IsZero() || !ms.some(func(m match) bool { return m.retainedOwed }) {
+		return sighting{}
 	}
-	owed, wanted, asked := false, false, false
+	return l.retained.see(p, l.subscribes, l.clock.Now())
+}
+
+// unaskedRetained reports whether a replay comes only because the link has subscribed, and is no
+// news to the device. A value may have changed while the link was down, so in doubt it is news.
+func (c *connection) unaskedRetained(p *packet.Publish, ms matches, last sighting) bool {
+	l := c.link
+	wanted, asked := false, false
 	var askedIn, owedFor, unaskedIn uint32
 	for _, m := range ms {
-		owed, asked = owed || m.retainedOwed, asked || m.atBroker.RetainedAsked
+		asked = asked || m.atBroker.RetainedAsked
 		wanted = wanted || !m.requested && m.RetainHandling != subscription.SendNoRetained
 		askedIn, unaskedIn = max(askedIn, m.atBroker.AskedIn), max(unaskedIn, m.atBroker.UnaskedIn)
 		if m.retainedOwed {
 			owedFor = max(owedFor, m.atBroker.AskedIn)
 		}
 	}
-	var news bool
-	var lastGot uint32
-	if owed {
-		news, lastGot = l.retained.see(p, l.subscribes, l.clock.Now())
-	}
 	switch {
-	case news || len(ms) == 0 || !c.isReplay(p, ms):
+	case last.none || len(ms) == 0:
 		return false
-	case unaskedIn > askedIn && lastGot >= owedFor:
+	case asked && !l.known.hasAny(p.Topic):
+		return false // it may have been behind a backlog
+	case unaskedIn > askedIn && last.subscribes >= owedFor:
 		// The broker ignores Retain Handling, and the device has what it asked for before (MQTT-3.3.1-10, -11).
 		return !wanted || !l.clock.Now().Before(c.restoreSettles) || l.known.has(p)
 	}
 	return !asked && (!wanted || l.known.has(p))
 }
 
-// lastToAskForRetained returns the filters that a replayed message is for. It may overwrite ms.
-func (ms matches) lastToAskForRetained() matches {
+// takersOfReplay returns the last filters to have asked for a replayed message, and any earlier
+// ones that still wait for it. It may overwrite ms.
+func (ms matches) takersOfReplay(seen sighting) matches {
 	var last uint32
 	for _, m := range ms {
 		last = max(last, m.atBroker.AskedIn)
 	}
 	return ms.narrow(func(m match) bool {
-		return m.atBroker.AskedIn == last && (last > 0 || m.RetainHandling != subscription.SendNoRetained)
+		waits := m.retainedOwed && m.atBroker.AskedIn > seen.subscribes
+		return waits || m.atBroker.AskedIn == last && (last > 0 || m.RetainHandling != subscription.SendNoRetained)
 	})
 }
 

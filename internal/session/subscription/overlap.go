@@ -26,3 +26,26 @@ func Overlap(a, b []byte) bool {
 func wildcardMeetsDollar(a, b []byte) bool {
 	return bytes.IndexAny(a, "+#") == 0 && bytes.HasPrefix(b, []byte("$"))
 }
+
+// Covers reports whether every topic that matches inner matches outer too. Neither may be shared.
+func Covers(outer, inner []byte) bool {
+	if wildcardMeetsDollar(outer, inner) {
+		return false
+	}
+	if string(outer) == "+/#" && string(inner) == "#" {
+		return true // no topic is without a first level
+	}
+	for {
+		levelOuter, restOuter, moreOuter := bytes.Cut(outer, []byte("/"))
+		levelInner, restInner, moreInner := bytes.Cut(inner, []byte("/"))
+		switch {
+		case string(levelOuter) == "#":
+			return true
+		case string(levelInner) == "#" || string(levelOuter) != "+" && !bytes.Equal(levelOuter, levelInner):
+			return false
+		case !moreOuter || !moreInner:
+			return moreOuter == moreInner || string(restOuter) == "#"
+		}
+		outer, inner = restOuter, restInner
+	}
+}

@@ -18,15 +18,33 @@ func names(depth int, words ...string) []string {
 	return all
 }
 
-func TestFiltersOverlapIfSomeTopicMatchesBoth(t *testing.T) {
-	t.Parallel()
+func allFilters() []string {
 	filters := []string{"#"}
 	for _, name := range names(3, "a", "", "$c", "+") {
 		if filters = append(filters, name+"/#"); name != "" {
 			filters = append(filters, name)
 		}
 	}
-	topics := names(3, "a", "", "$c")
+	return filters
+}
+
+func TestAFilterCoversAnotherIfNoTopicMatchesOnlyThat(t *testing.T) {
+	t.Parallel()
+	filters, topics := allFilters(), names(4, "a", "b", "", "$c")
+	for _, inner := range filters {
+		matching := slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return !Matches([]byte(inner), []byte(topic)) })
+		for _, outer := range filters {
+			want := !slices.ContainsFunc(matching, func(topic string) bool { return !Matches([]byte(outer), []byte(topic)) })
+			if got := Covers([]byte(outer), []byte(inner)); got != want {
+				t.Fatalf("Covers(%q, %q) is %t", outer, inner, got)
+			}
+		}
+	}
+}
+
+func TestFiltersOverlapIfSomeTopicMatchesBoth(t *testing.T) {
+	t.Parallel()
+	filters, topics := allFilters(), names(3, "a", "", "$c")
 	for _, a := range filters {
 		for _, b := range filters {
 			want := slices.ContainsFunc(topics, func(topic string) bool {

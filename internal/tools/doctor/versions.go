@@ -16,6 +16,9 @@ func checkVersions(v *visit) Finding {
 	illegalQoS := false
 	speaks := func(l level) bool {
 		a := v.attempt(v.ctx, l)
+		if a.err != nil && !a.versionRefused() {
+			a = v.attempt(v.ctx, l) // A busy moment must not cost the broker a version.
+		}
 		if !a.reached || l == (level{version: v.Version}) {
 			must(a.err) // This level has worked, or was not even tried.
 		}

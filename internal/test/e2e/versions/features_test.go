@@ -2,6 +2,7 @@ package versions_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -201,4 +202,33 @@ func TestAMessageOfTheLargestSizeMayGrowInto5(t *testing.T) {
 	for _, subscriber := range subscribers {
 		subscriber.Receive(largest)
 	}
+}
+
+func TestCleanClientsLeaveLinksForPersistentOnes(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, likeWolfMQTT, wolf+"max_links = 2")
+	for i := range 3 {
+		connect := probe.Clean(packet.V5, fmt.Sprint("clean", i))
+		connect.Properties = connect.Properties.WithUint(packet.ReceiveMaximum, 20)
+		s.connect(connect)
+	}
+	s.waitHeld(1)
+	s.connect(probe.Persistent(packet.V311, "device")).Raw.Disconnect()
+	testbed.Resume(t, s.Addr, probe.Persistent(packet.V311, "device"))
+}
+
+// Raised to the QoS of the commands, the readings would fill the broker's queue while mqttwall is down.
+func TestReadingsAtQoS0DoNotPushOutACommand(t *testing.T) {
+	t.Parallel()
+	broker := testbed.StartMosquitto(t, testbed.MosquittoOptions{Config: "max_queued_messages 5"})
+	wall := testbed.StartWall(t, broker.Addr, "")
+	device := testbed.Connect(t, wall.Addr, probe.Persistent(packet.V311, "device"))
+	device.Subscribe(0, "site/#")
+	device.Subscribe(1, "site/cmd")
+	wall.Stop()
+	office := testbed.Connect(t, broker.Addr, probe.Clean(packet.V311, "office"))
+	office.Publish("site/power", 1, slices.Repeat([]string{"reading"}, 50)...)
+	office.Publish("site/cmd", 1, "command")
+	wall.Start()
+	testbed.Resume(t, wall.Addr, probe.Persistent(packet.V311, "device")).Receive("command")
 }
