@@ -87,15 +87,6 @@ func (c *Conn) SetUpstreamLimit(size int) {
 	c.upstreamLimit = uint32(min(max(size, 0), 2*packet.MaxLength))
 }
 
-// OverUpstreamLimit reports whether a frame of size bytes fails [UpstreamSize]. A broker's 5.0 PUBLISH
-// may be one byte over, as a 3.x message of the largest size gains the length of its properties.
-func (c *Conn) OverUpstreamLimit(from Direction, t packet.Type, size int) bool {
-	if from == FromBroker && t == packet.PUBLISH && c.version == packet.V5 {
-		size--
-	}
-	return c.upstreamLimit > 0 && size > int(c.upstreamLimit)
-}
-
 // Version returns the version that the CONNECT named, or 0 before it.
 func (c *Conn) Version() packet.Version { return c.version }
 

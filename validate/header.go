@@ -141,8 +141,8 @@ func (c *Config) exceededBy(t packet.Type, size int) (*Check, int) {
 
 func (s *step) checkReceiverSize(size int) {
 	t := s.f.Header.Type
-	if s.c.OverUpstreamLimit(s.f.From, t, size) {
-		s.flag(UpstreamSize, 1, "The %v has %d bytes; this broker's limit is %d.", t, size, s.c.upstreamLimit)
+	if limit := s.c.upstreamLimit; limit > 0 && uint32(size) > limit {
+		s.flag(UpstreamSize, 1, "The %v has %d bytes; this broker's limit is %d.", t, size, limit)
 	}
 	if limit := s.own.maxPacket; limit > 0 && uint32(size) > limit {
 		s.flag(limitPacketSize, 1, "The %v has %d bytes; its receiver announced a maximum of %d.", t, size, limit).

@@ -230,7 +230,7 @@ func (a *actor) loggedIn(now time.Time, l *login, e *endpoint, onClose func()) b
 	}
 	free := l.onClose
 	e.peer, e.address, e.onClose = l.peer, l.address, func() { free(); onClose() }
-	e.peer.SetUpstreamLimit(a.host.policy.limitsOf(l.dial.Client.Upstream).MaxPacketSize)
+	e.limitTo(a.host.policy.limitsOf(l.dial.Client.Upstream).MaxPacketSize)
 	a.attach(e, l.conn, l.pending)
 	a.machine.Connected(now, &l.connack)
 	if !a.host.policy.hasAddress(a.machine.Upstream().Name, l.address) {

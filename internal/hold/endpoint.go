@@ -46,7 +46,8 @@ type endpoint struct {
 	probing                 bool
 	gone                    chan struct{} // if set, it is closed with the socket
 
-	skipping int // bytes left of an oversized PUBLISH
+	brokerLimit int // 0 unless it is below the limit for all packets
+	skipping    int // bytes left of an oversized PUBLISH
 
 	paused     bool
 	awaitsTest bool // of its next frame's payload
@@ -135,6 +136,10 @@ func (e *endpoint) step(now time.Time, data []byte, f *validate.Frame) (consumed
 	}
 	e.take(now, f)
 	return f.Size, true
+}
+
+func (e *endpoint) limitTo(brokerLimit int) {
+	e.brokerLimit = e.peer.SetUpstreamLimit(brokerLimit)
 }
 
 func (e *endpoint) mayRead() bool {

@@ -28,7 +28,7 @@ func (e *endpoint) oversized(data []byte) (packet.Header, bool) {
 	if err != nil || header.Type != packet.PUBLISH {
 		return header, false
 	}
-	if e.peer.Protocol.OverUpstreamLimit(e.from, header.Type, header.Total()) {
+	if e.brokerLimit > 0 && header.Total() > e.brokerLimit {
 		// Beyond its own limit a broker may send less than it announces, so this waits for a repeat.
 		return header, header.Flags&(dupFlag|retainFlag) != 0
 	}

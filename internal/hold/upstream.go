@@ -75,7 +75,7 @@ func (a *actor) followUpstream(settings *session.Settings) {
 		a.publisher.Window = &a.group.window
 	}
 	for _, e := range a.endpoints {
-		e.peer.SetUpstreamLimit(settings.Broker.MaxPacketSize)
+		e.limitTo(settings.Broker.MaxPacketSize)
 		leftBehind := e.from == validate.FromBroker && e.id != a.machine.LinkConn()
 		if client := e.peer.Client(); client.Upstream != up.Name && !leftBehind {
 			client.Upstream = up.Name

@@ -3,7 +3,6 @@ package versions_test
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/mqttwall/mqttwall/internal/session/echo"
@@ -188,20 +187,6 @@ func TestEachFilterOfASubscribeHasItsOwnRetainHandling(t *testing.T) {
 			device.Receive("open", "marker")
 		}
 	})
-}
-
-func TestAMessageOfTheLargestSizeMayGrowInto5(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, lenient.Options{}, `max_packet_size = "100B"`)
-	subscribers := []*testbed.Client{s.connect(probe.Clean(packet.V5, "relayed")), s.connect(probe.Persistent(packet.V5, "held"))}
-	for _, subscriber := range subscribers {
-		subscriber.Subscribe(1, "t")
-	}
-	largest := strings.Repeat("x", 100-new(probe.Message("t", 1, "")).Size(packet.V311))
-	s.connect(probe.Clean(packet.V311, "old")).Publish("t", 1, largest)
-	for _, subscriber := range subscribers {
-		subscriber.Receive(largest)
-	}
 }
 
 func TestCleanClientsLeaveLinksForPersistentOnes(t *testing.T) {
