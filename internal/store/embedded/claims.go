@@ -9,15 +9,9 @@ import (
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
-// A claim lives in memory only: the folder's lock keeps every other writer out.
-type claim struct {
-	epoch    uint64
-	clientID string
-}
-
 func (s *Store) holds(c store.Claim) bool {
-	current, isClaimed := s.claims[c.Session]
-	return isClaimed && current.epoch == c.Epoch
+	epoch, isClaimed := s.claims[c.Session]
+	return isClaimed && epoch == c.Epoch
 }
 
 func (s *Store) claim(session *store.Session) {
@@ -28,7 +22,7 @@ func (s *Store) claim(session *store.Session) {
 	session.Epoch, session.Node = s.lastEpoch, s.node
 	s.claimsMu.Lock()
 	defer s.claimsMu.Unlock()
-	s.claims[session.Session] = claim{epoch: s.lastEpoch, clientID: session.ClientID}
+	s.claims[session.Session] = s.lastEpoch
 }
 
 func (s *Store) dropClaim(id store.SessionID) {
@@ -113,10 +107,12 @@ func (s *Store) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Sessio
 		if _, isClaimed := s.claims[reached]; isClaimed || err != nil {
 			return err
 		}
-		session, err := s.session(s.db, reached, string(clientID))
-		sessions = append(sessions, session)
-		return err
+		sessions = append(sessions, store.Session{Claim: store.Claim{Session: reached}, ClientID: string(clientID)})
+		return nil
 	})
+	if err == nil {
+		err = readStates(s.db, sessions)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/batchrepr"
@@ -145,12 +146,17 @@ func (s *Store) Commit(ctx context.Context, writes []store.Write) ([]store.Sessi
 }
 
 func (s *Store) removeSession(u *update, id store.SessionID) error {
+	clientID, closer, err := s.db.Get(sessionKey(id))
+	if err != nil {
+		return fmt.Errorf("cannot read the store: %w", err)
+	}
+	defer closer.Close()
 	if u.removed == nil {
 		u.removed = map[store.SessionID]bool{}
 	}
 	u.removed[id] = true
 	u.delete(sessionKey(id))
-	u.delete(namedKey(clientPrefix, s.claims[id].clientID))
+	u.delete(namedKey(clientPrefix, string(clientID)))
 	u.deleted++
 	for _, table := range []store.Table{store.State, store.ToDevice, store.ToBroker} {
 		if err := s.removeRows(u, tableSpan(table, id, 0)); err != nil {

@@ -61,9 +61,10 @@ type Store struct {
 	// claimedUpTo is an id up to which every session is claimed.
 	claimedUpTo store.SessionID
 
-	// claims is written with turn and claimsMu held, and read with either.
+	// claims has the epoch of each claim, in memory only: the folder's lock keeps every other
+	// writer out. It is written with turn and claimsMu held, and read with either.
 	claimsMu sync.RWMutex
-	claims   map[store.SessionID]claim
+	claims   map[store.SessionID]uint64
 	vacated  chan struct{}
 
 	deletions atomic.Int64

@@ -49,7 +49,7 @@ func openLocked(folder *folder, options Options) (*Store, error) {
 		memTableSize: options.memTableSize(),
 		readers:      make(chan struct{}, maxReaders),
 		turn:         make(chan struct{}, 1),
-		claims:       map[store.SessionID]claim{},
+		claims:       map[store.SessionID]uint64{},
 		vacated:      make(chan struct{}, 1),
 	}
 	fresh, err := folder.isFresh()

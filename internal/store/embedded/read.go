@@ -72,8 +72,8 @@ func (s *Store) session(from pebble.Reader, id store.SessionID, clientID string)
 	session := store.Session{Claim: store.Claim{Session: id}, ClientID: clientID, State: state}
 	s.claimsMu.RLock()
 	defer s.claimsMu.RUnlock()
-	if current, isClaimed := s.claims[id]; isClaimed {
-		session.Epoch, session.Node = current.epoch, s.node
+	if epoch, isClaimed := s.claims[id]; isClaimed {
+		session.Epoch, session.Node = epoch, s.node
 	}
 	return session, err
 }
