@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 
 	"github.com/mqttwall/mqttwall/internal/store"
 )
@@ -45,9 +44,13 @@ type Record struct {
 	Value   []byte
 }
 
+// IsLink reports whether the record is the Session of a shared link.
+func (r Record) IsLink() bool { return r.Kind == Session && store.IsLink(r.Name) }
+
 // Source is anything that can list a store's content as of one moment.
 type Source interface {
 	// Dump calls emit for each record. A Value is valid only during that call.
+	// Shared links come before all other records, so that the first one tells a stream's format.
 	Dump(ctx context.Context, emit func(Record) error) error
 }
 
@@ -60,74 +63,24 @@ type Target interface {
 	Close() error
 }
 
-// Counts sums records up.
-type Counts struct {
-	Sessions, Messages, DeadLetters, Notes, Files int64
-	// Bytes is the size of all values.
-	Bytes int64
-	// digest covers all content, in any order. It compares only within one process.
-	digest uint64
-}
-
-var digestSeed = maphash.MakeSeed()
-
-// Add counts one record.
-func (c *Counts) Add(r Record) {
-	switch {
-	case r.Kind == Session:
-		c.Sessions++
-	case r.Kind == Note:
-		c.Notes++
-	case r.Kind == File:
-		c.Files++
-	case r.Table == store.DeadLetters:
-		c.DeadLetters++
-	case r.Table == store.ToDevice, r.Table == store.ToBroker:
-		c.Messages++
-	}
-	c.Bytes += int64(len(r.Value))
-	var hash maphash.Hash
-	hash.SetSeed(digestSeed)
-	var header [maxHeaderSize]byte
-	_, _ = hash.Write(appendHeader(header[:0], r))
-	_, _ = hash.WriteString(r.Name)
-	_, _ = hash.Write(r.Value)
-	c.digest += hash.Sum64()
-}
-
-func (c *Counts) String() string {
-	return fmt.Sprintf("sessions %d, queued messages %d, dead letters %d, notes %d, certificate files %d",
-		c.Sessions, c.Messages, c.DeadLetters, c.Notes, c.Files)
-}
-
-// Count reads a whole source.
-func Count(ctx context.Context, source Source) (Counts, error) {
-	var counts Counts
-	err := source.Dump(ctx, func(r Record) error {
-		counts.Add(r)
-		return nil
-	})
-	return counts, err
-}
-
 // Copy fills the target, reads it back, and finishes it only if it holds
 // exactly what the source gave. It calls progress after every record.
 func Copy(ctx context.Context, from Source, to Target, progress func(Counts)) (Counts, error) {
-	var sent Counts
+	var sent counter
 	err := from.Dump(ctx, func(r Record) error {
-		sent.Add(r)
-		progress(sent)
+		sent.add(r)
+		progress(sent.Counts)
 		return to.Put(ctx, r)
 	})
 	if err != nil {
-		return sent, err
+		return sent.Counts, err
 	}
 	stored, err := Count(ctx, to)
 	if err != nil {
-		return sent, fmt.Errorf("cannot read the copy back: %w", err)
+		return sent.Counts, fmt.Errorf("cannot read the copy back: %w", err)
 	}
-	if stored != sent {
-		return sent, fmt.Errorf("the copy (%s) differs from its source (%s)", &stored, &sent)
+	if stored != sent.Counts {
+		return sent.Counts, fmt.Errorf("the copy (%s) differs from its source (%s)", &stored, &sent.Counts)
 	}
-	return sent, to.Finish(ctx)
+	return sent.Counts, to.Finish(ctx)
 }

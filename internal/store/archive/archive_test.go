@@ -92,7 +92,7 @@ func TestOnlyAWholeBackupRestores(t *testing.T) {
 	for want, content := range map[string][]byte{
 		"something follows":    slices.Concat(whole, whole),
 		"not a backup":         []byte("[store]\n"),
-		"use a newer mqttwall": []byte(magic + "\x02"),
+		"use a newer mqttwall": []byte(magic + "\x03"),
 		"no store can":         backupOf(t, []Record{{Kind: Row, Table: 'm'}}),
 	} {
 		if _, err := restore(t, content); err == nil || !strings.Contains(err.Error(), want) {

@@ -20,8 +20,12 @@ import (
 // records so far, so that none can be altered, dropped or moved unnoticed.
 const (
 	magic         = "mqttwall backup\n"
-	backupVersion = 1
 	maxHeaderSize = 26
+
+	// Only a backup that contains a shared link has linkFormat, which an older mqttwall refuses.
+	firstFormat  byte = 1
+	linkFormat   byte = 2
+	newestFormat      = linkFormat
 
 	keyRecord Kind = 254
 	endRecord Kind = 255
@@ -58,18 +62,36 @@ func WriteBackup(ctx context.Context, w io.Writer, key *seal.Key, source Source)
 		_, err := out.Write(sum.Sum(scratch[:0]))
 		return err
 	}
-	_, _ = out.Write(append([]byte(magic), backupVersion))
-	_ = write(Record{Kind: keyRecord, Value: key.Export()})
-	var counts Counts
-	err := source.Dump(ctx, func(r Record) error {
-		counts.Add(r)
+	// The head waits for the first record, which decides the format.
+	var format byte
+	put := func(r Record) error {
+		if format == 0 {
+			format = formatFor(r)
+			_, _ = out.Write(append([]byte(magic), format))
+			_ = write(Record{Kind: keyRecord, Value: key.Export()})
+		}
+		if formatFor(r) > format {
+			return errors.New("the store has listed a shared link too late for the backup's format")
+		}
 		return write(r)
+	}
+	var written counter
+	err := source.Dump(ctx, func(r Record) error {
+		written.add(r)
+		return put(r)
 	})
 	if err != nil {
-		return counts, err
+		return written.Counts, err
 	}
-	_ = write(Record{Kind: endRecord})
-	return counts, out.Flush()
+	_ = put(Record{Kind: endRecord})
+	return written.Counts, out.Flush()
+}
+
+func formatFor(r Record) byte {
+	if r.IsLink() {
+		return linkFormat
+	}
+	return firstFormat
 }
 
 // Backup is a backup being read. It is a Source that can be dumped once.
@@ -93,8 +115,8 @@ func ReadBackup(r io.Reader) (*Backup, error) {
 	if err != nil {
 		return nil, readError(err)
 	}
-	if version := head[len(magic)]; version != backupVersion {
-		return nil, fmt.Errorf("the backup has format %d, and this mqttwall reads format %d; use a newer mqttwall", version, backupVersion)
+	if version := head[len(magic)]; version < firstFormat || version > newestFormat {
+		return nil, fmt.Errorf("the backup has format %d, and this mqttwall reads format %d; use a newer mqttwall", version, newestFormat)
 	}
 	record, err := b.next()
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -20,6 +21,9 @@ func (s *Store) Dump(ctx context.Context, emit func(archive.Record) error) error
 	defer s.leave()
 	view := s.db.NewSnapshot()
 	defer closeView(view)
+	if err := dumpLinks(view, emit); err != nil {
+		return err
+	}
 	last, err := getNumber(view, lastSessionKey)
 	if err == nil {
 		err = emit(archive.Record{Kind: archive.LastSession, Session: store.SessionID(last)})
@@ -32,10 +36,25 @@ func (s *Store) Dump(ctx context.Context, emit func(archive.Record) error) error
 			return errClosed
 		}
 		record, err := recordOf(key, value)
-		if err = cmp.Or(err, ctx.Err()); err != nil || record.Kind == 0 {
+		if err = cmp.Or(err, ctx.Err()); err != nil || record.Kind == 0 || record.IsLink() {
 			return err
 		}
 		return emit(record)
+	})
+}
+
+func dumpLinks(from pebble.Reader, emit func(archive.Record) error) error {
+	clients := span{namedKey(clientPrefix, store.LinkPrefix), prefixSpan(clientPrefix).end}
+	return scan(from, clients, func(key, value []byte) error {
+		clientID := string(key[1:])
+		if !store.IsLink(clientID) {
+			return errEnough
+		}
+		id, err := parseNumber(value)
+		if err != nil {
+			return err
+		}
+		return emit(archive.Record{Kind: archive.Session, Session: store.SessionID(id), Name: clientID})
 	})
 }
 

@@ -87,6 +87,10 @@ func (s *Store) createSession(clientID string) (store.Session, error) {
 func (u *update) addSession(id store.SessionID, clientID string) {
 	u.set(namedKey(clientPrefix, clientID), number(uint64(id)))
 	u.set(sessionKey(id), []byte(clientID))
+	// In the same batch, so that no crash leaves a link where an older mqttwall would find it.
+	if store.IsLink(clientID) {
+		u.set(versionKey, number(linkFormat))
+	}
 }
 
 // AcquireUnclaimed implements store.Claims.

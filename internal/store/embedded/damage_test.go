@@ -193,7 +193,7 @@ func TestRefusals(t *testing.T) {
 	refused(dir, Options{}, archive.ErrInUse.Error())
 	testbed.Must(t, s.db.Set(versionKey, number(formatVersion+1), pebble.Sync))
 	testbed.Must(t, s.Close())
-	refused(dir, Options{}, "has format 2, and this mqttwall reads format 1")
+	refused(dir, Options{}, "has format 3, and this mqttwall reads format 2")
 }
 
 func TestAnInterruptedLoadIsNoStore(t *testing.T) {

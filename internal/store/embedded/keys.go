@@ -11,8 +11,13 @@ import (
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
-// formatVersion rises with any change that an older mqttwall would misread.
-const formatVersion = 1
+// A store has firstFormat until its first shared link, so that an older mqttwall can open it until then.
+const (
+	firstFormat = 1
+	linkFormat  = 2
+	// formatVersion is the newest format. It rises with any change that an older mqttwall would misread.
+	formatVersion = linkFormat
+)
 
 // The first byte of a key says what it is. Numbers are big-endian, so that they sort.
 // A row's key is its table, session and key: State rows, rewritten all the time,

@@ -90,7 +90,7 @@ func (s *Store) create() error {
 		s.db, err = pebble.Open(s.folder.dir, s.pebbleOptions())
 	}
 	if err == nil {
-		err = errors.Join(s.db.Set(commitKey(0), nil, pebble.NoSync), s.db.Set(versionKey, number(formatVersion), pebble.Sync))
+		err = errors.Join(s.db.Set(commitKey(0), nil, pebble.NoSync), s.db.Set(versionKey, number(firstFormat), pebble.Sync))
 	}
 	if err == nil {
 		err = s.folder.unmark(creatingMark)

@@ -21,9 +21,9 @@ const (
 	surveyPause    = 20 * time.Millisecond
 )
 
-// Survey visits the sessions of the store in dir, if there is one, in order of client id. It writes
-// nothing and takes no lock, so a node may run or start meanwhile. Where that node deletes a file
-// that was still to be read, the survey opens the store again and goes on.
+// Survey visits the sessions of the store in dir, if there is one, in order of client id and without
+// shared links. It writes nothing and takes no lock, so a node may run or start meanwhile. Where that
+// node deletes a file that was still to be read, the survey opens the store again and goes on.
 func Survey(ctx context.Context, dir string, visit func(store.Session)) error {
 	f := &folder{fs: vfs.Default, dir: dir}
 	if runtime.GOOS != "windows" { // There, a file that is being read cannot be deleted or renamed.
@@ -64,11 +64,13 @@ func surveyAfter(ctx context.Context, f *folder, after string, visit func(store.
 	if err != nil {
 		return err
 	}
-	if version != formatVersion {
+	if version < firstFormat || version > formatVersion {
 		return fmt.Errorf("it has format %d, and this mqttwall reads format %d", version, formatVersion)
 	}
 	return s.scanSessions(db, after, func(session store.Session) error {
-		visit(session)
+		if !store.IsLink(session.ClientID) {
+			visit(session)
+		}
 		return ctx.Err()
 	})
 }

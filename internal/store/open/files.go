@@ -65,12 +65,15 @@ func (t *fileTarget) Put(ctx context.Context, r archive.Record) error {
 }
 
 func (t *fileTarget) Dump(ctx context.Context, emit func(archive.Record) error) error {
+	if err := t.Target.Dump(ctx, emit); err != nil {
+		return err
+	}
 	for _, file := range t.files {
 		if err := emit(file); err != nil {
 			return err
 		}
 	}
-	return t.Target.Dump(ctx, emit)
+	return nil
 }
 
 func (t *fileTarget) Finish(ctx context.Context) error {

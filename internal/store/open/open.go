@@ -58,7 +58,7 @@ func StoreWithin(ctx context.Context, cfg *config.Config, log zerolog.Logger, bu
 }
 
 // Survey visits the sessions of the configured store, if that exists, whether or not nodes use it.
-// It changes nothing.
+// It leaves out shared links, and changes nothing.
 func Survey(ctx context.Context, cfg *config.Config, visit func(store.Session)) error {
 	if cfg.Store.Shared() {
 		return postgres.Survey(ctx, databaseOptions(cfg, zerolog.Nop()), visit)

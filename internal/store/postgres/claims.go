@@ -53,6 +53,16 @@ func (s *Store) claim(ctx context.Context, sql string, args ...any) (sessions []
 
 // Acquire implements store.Claims. For a session that this node has claimed it returns the same claim.
 func (s *Store) Acquire(ctx context.Context, clientID string) (store.Session, error) {
+	if store.IsLink(clientID) {
+		// This raises the schema's version in the commit that creates the link.
+		created, err := s.claim(ctx, `CALL mqttwall_create_link($1, $2, $3, $4)`, []byte(clientID))
+		if err != nil {
+			return store.Session{}, err
+		}
+		if len(created) > 0 {
+			return created[0], nil
+		}
+	}
 	unclaimed, stop := s.waiters.add(clientID)
 	defer stop()
 	for {

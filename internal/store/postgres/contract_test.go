@@ -59,6 +59,9 @@ func TestStore(t *testing.T) {
 	})
 	for name, test := range map[string]func(*testing.T, Options){
 		"hand-over":                   handOver,
+		"hand-over of a link":         linkIsHandedOver,
+		"version rises with a link":   versionRisesWithALink,
+		"version and link are atomic": versionAndLinkAreAtomic,
 		"waiter gives up":             waiterGivesUp,
 		"lease runs out":              leaseRunsOut,
 		"a large lease ends in steps": largeLeaseEndsInSteps,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
 	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
@@ -15,15 +16,19 @@ import (
 // A dump or a load takes as long as its other end does.
 const noTimeouts = `SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;`
 
+const noWorkers = `SET LOCAL max_parallel_workers_per_gather = 0;`
+
 // selectRecords is one statement, and so sees one moment. Its columns are an archive.Record.
+// $1 is the prefix of links. The parts come in order, as long as no parallel workers share them.
 var selectRecords = fmt.Sprintf(`
-	SELECT %d, coalesce(pg_sequence_last_value(pg_get_serial_sequence('mqttwall_sessions', 'id')::regclass), 0),
-		0::smallint, 0::bigint, ''::bytea, ''::bytea
-	UNION ALL SELECT %d, id, 0::smallint, 0, client_id, '' FROM mqttwall_sessions
+	SELECT %d, id, 0::smallint, 0::bigint, client_id, ''::bytea FROM mqttwall_sessions WHERE position($1::bytea IN client_id) = 1
+	UNION ALL SELECT %d, coalesce(pg_sequence_last_value(pg_get_serial_sequence('mqttwall_sessions', 'id')::regclass), 0),
+		0::smallint, 0, '', ''
+	UNION ALL SELECT %d, id, 0::smallint, 0, client_id, '' FROM mqttwall_sessions WHERE position($1::bytea IN client_id) <> 1
 	UNION ALL (SELECT %d, session, kind, key, '', value FROM mqttwall_rows ORDER BY kind, session, key)
 	UNION ALL SELECT %d, 0, 0::smallint, 0, name, value FROM mqttwall_notes
 	UNION ALL SELECT %d, 0, 0::smallint, 0, convert_to(name, 'UTF8'), sealed FROM mqttwall_files`,
-	archive.LastSession, archive.Session, archive.Row, archive.Note, archive.File)
+	archive.Session, archive.LastSession, archive.Session, archive.Row, archive.Note, archive.File)
 
 // transaction is a connection of its own, outside any lease, with one open transaction.
 type transaction struct {
@@ -39,7 +44,7 @@ func (d *database) begin(ctx context.Context) (*transaction, error) {
 	}
 	tx, err := conn.Begin(ctx)
 	if err == nil {
-		_, err = tx.Exec(ctx, noTimeouts)
+		_, err = tx.Exec(ctx, noTimeouts+noWorkers)
 	}
 	if err != nil {
 		hangUp(conn)
@@ -57,7 +62,7 @@ func (t *transaction) Dump(ctx context.Context, emit func(archive.Record) error)
 	// Closing rows early would read them all; a cancelled context ends the connection instead.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	rows, _ := t.tx.Query(ctx, selectRecords) // The rows carry the error.
+	rows, _ := t.tx.Query(ctx, selectRecords, []byte(store.LinkPrefix)) // The rows carry the error.
 	_, err := pgx.ForEachRow(rows, []any{&r.Kind, &r.Session, &r.Table, &r.Key, &name, &r.Value}, func() (err error) {
 		if r.Name = string(name); r.Kind == archive.File {
 			r.Value, err = openFile(t.key, r.Name, r.Value)

@@ -78,6 +78,11 @@ func (l *Loader) Put(ctx context.Context, r archive.Record) error {
 			max(int64(r.Session), 1), r.Session > 0)
 		return err
 	case archive.Session:
+		if r.IsLink() {
+			if err := raiseVersion(ctx, l.tx, linkVersion); err != nil {
+				return err
+			}
+		}
 		row = []any{int64(r.Session), []byte(r.Name)}
 	case archive.Row:
 		row = []any{int64(r.Session), int16(r.Table), int64(r.Key), append([]byte{}, r.Value...)}

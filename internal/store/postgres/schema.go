@@ -2,7 +2,7 @@ package postgres
 
 import (
 	"context"
-	"embed"
+	_ "embed" // for the migrations
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,12 +12,20 @@ import (
 	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
 
-// Each file takes the schema one version further. A released one never changes.
-//
-//go:embed migrations/*.sql
-var migrations embed.FS
+// A schema has firstVersion until its first shared link, so that an older mqttwall can use it until then.
+const (
+	firstVersion  = 1
+	linkVersion   = 2
+	newestVersion = linkVersion
+)
 
-const migrationFiles = "migrations/*.sql"
+// Each version has one file. A released one never changes.
+var (
+	//go:embed migrations/001.sql
+	firstMigration string
+	//go:embed migrations/002.sql
+	linkMigration string
+)
 
 // schemaLock is "mqttwall" in ASCII.
 const schemaLock = 0x6d71747477616c6c
@@ -46,23 +54,37 @@ func migrate(ctx context.Context, tx pgx.Tx) (fingerprint string, err error) {
 	if err := tx.QueryRow(ctx, `SELECT version, key_fingerprint FROM mqttwall_meta`).Scan(&version, &fingerprint); err != nil {
 		return "", err
 	}
-	steps, err := fs.Glob(migrations, migrationFiles)
-	if err != nil {
-		return "", err
+	if version > newestVersion || version < 0 {
+		return "", fmt.Errorf("its schema has version %d, and this mqttwall knows version %d; use a newer mqttwall", version, newestVersion)
 	}
-	if version > len(steps) || version < 0 {
-		return "", fmt.Errorf("its schema has version %d, and this mqttwall knows version %d; use a newer mqttwall", version, len(steps))
-	}
-	for _, step := range steps[version:] {
-		script, err := migrations.ReadFile(step)
-		if err == nil {
-			_, err = tx.Exec(ctx, string(script)+"UPDATE mqttwall_meta SET version = version + 1")
-		}
-		if err != nil {
-			return "", fmt.Errorf("cannot create or upgrade its tables: %w", err)
-		}
+	if err := addMissing(ctx, tx, version); err != nil {
+		return "", fmt.Errorf("cannot create or upgrade its tables: %w", err)
 	}
 	return fingerprint, nil
+}
+
+// addMissing makes a schema ready for links, but leaves the raising of its version to the first one.
+func addMissing(ctx context.Context, tx pgx.Tx, version int) error {
+	if version == 0 {
+		if _, err := tx.Exec(ctx, firstMigration); err != nil {
+			return err
+		}
+		if err := raiseVersion(ctx, tx, firstVersion); err != nil {
+			return err
+		}
+	}
+	var ready bool
+	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_proc WHERE proname = 'mqttwall_create_link'
+		AND pronamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'mqttwall_meta'::regclass))`).Scan(&ready)
+	if err == nil && !ready {
+		_, err = tx.Exec(ctx, linkMigration)
+	}
+	return err
+}
+
+func raiseVersion(ctx context.Context, tx pgx.Tx, version int) error {
+	_, err := tx.Exec(ctx, `UPDATE mqttwall_meta SET version = $1 WHERE version < $1`, version)
+	return err
 }
 
 func recordKey(ctx context.Context, tx pgx.Tx, key *seal.Key) error {

@@ -67,8 +67,11 @@ func refusals(t *testing.T, options Options) {
 		t.Errorf("the password is shown: %v", all)
 	}
 
-	exec(t, options, `UPDATE mqttwall_meta SET version = 99`)
-	_ = wantRefusal(t, options, "has version 99")
+	exec(t, options, `UPDATE mqttwall_meta SET version = 3`)
+	_ = wantRefusal(t, options, "has version 3, and this mqttwall knows version 2; use a newer mqttwall")
+	if err := Survey(t.Context(), options, nil); err == nil || !strings.Contains(err.Error(), "has version 3") {
+		t.Errorf("the survey gave %v", err)
+	}
 }
 
 // The test vacuums in place of autovacuum, whose pace BenchmarkChurn shows.

@@ -3,15 +3,14 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"io/fs"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
-// Survey visits the sessions of a database, if it has mqttwall's tables, in no order. It writes
-// nothing, takes no lease and needs no key.
+// Survey visits the sessions of a database, if it has mqttwall's tables, in no order and without
+// shared links. It writes nothing, takes no lease and needs no key.
 func Survey(ctx context.Context, options Options, visit func(store.Session)) error {
 	db, err := newDatabase(options)
 	if err != nil {
@@ -37,12 +36,8 @@ func survey(ctx context.Context, conn *pgx.Conn, visit func(store.Session)) erro
 	if err := conn.QueryRow(ctx, `SELECT version FROM mqttwall_meta`).Scan(&version); err != nil {
 		return err
 	}
-	steps, err := fs.Glob(migrations, migrationFiles)
-	if err != nil {
-		return err
-	}
-	if version != len(steps) {
-		return fmt.Errorf("its schema has version %d, and this mqttwall knows version %d", version, len(steps))
+	if version < firstVersion || version > newestVersion {
+		return fmt.Errorf("its schema has version %d, and this mqttwall knows version %d", version, newestVersion)
 	}
 	rows, _ := conn.Query(ctx, selectSessions) // The rows carry the error.
 	defer rows.Close()
@@ -51,7 +46,9 @@ func survey(ctx context.Context, conn *pgx.Conn, visit func(store.Session)) erro
 		if err != nil {
 			return err
 		}
-		visit(session)
+		if !store.IsLink(session.ClientID) {
+			visit(session)
+		}
 	}
 	return rows.Err()
 }
