@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,7 +76,8 @@ func (s site) wantFilled(counts archive.Counts, err error) {
 		s.t.Fatalf("got %s: %v", &counts, err)
 	}
 	opened, d := s.open()
-	device := d.AcquireUnclaimed(9)[0]
+	claimed := d.AcquireUnclaimed(9)
+	device := claimed[slices.IndexFunc(claimed, func(session store.Session) bool { return !store.IsLink(session.ClientID) })]
 	d.WantRows(2, store.ToDevice, storetest.Row(7, "down"))
 	d.WantRows(2, store.ToBroker, storetest.Row(8, ""))
 	d.WantRows(1, store.DeadLetters, storetest.Row(5, "dead"))
@@ -181,6 +183,8 @@ func runAll(t *testing.T, newURL func(*testing.T) string, more map[string]func(*
 	more["backup is one moment"] = backupIsOneMoment
 	more["backup and restore"] = backupAndRestore
 	more["first backup format"] = firstBackupFormat
+	more["format rises on need"] = formatRisesOnNeed
+	more["second backup format"] = secondBackupFormat
 	for name, test := range more {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -198,7 +202,7 @@ func TestPostgres(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t, "fsync=off")
 	runAll(t, func(t *testing.T) string { return pgtest.Database(t, server) },
-		map[string]func(*testing.T, func() string){"copy there and back": copyThereAndBack})
+		map[string]func(*testing.T, func() string){"copy there and back": copyThereAndBack, "copy a link": copyALink})
 }
 
 func TestALostKeyKeepsTheQueues(t *testing.T) {

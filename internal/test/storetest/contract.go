@@ -55,6 +55,7 @@ func Run(t *testing.T, backend Backend) {
 		"sizes of dead letters":      letterSizes,
 		"notes":                      notes,
 		"client ids":                 clientIDs,
+		"shared links":               links,
 		"claims":                     claims,
 		"unclaimed sessions":         unclaimed,
 		"reopen":                     reopen,
