@@ -52,7 +52,8 @@ var afterOutage = map[string]session.AfterOutage{
 func holdSettings(cfg *config.Config) hold.Settings {
 	c := &cfg.Sessions
 	return hold.Settings{
-		Mode: rules.HoldMode(c.Hold), Rules: cfg.Policy.Compiled(),
+		Lease: cfg.Store.Lease.Std(),
+		Mode:  rules.HoldMode(c.Hold), Rules: cfg.Policy.Compiled(),
 		ReplayWait: c.ReplayWait.Std(), MaxTotalBytes: int64(c.MaxTotalBytes), DiskReserve: int64(c.DiskReserve),
 		MaxPerIdentity: c.MaxPerIdentity, ReconnectsPerSecond: c.ReconnectsPerSecond, ConnectTimeout: cfg.Limits.ConnectTimeout.Std(),
 		Session: session.Settings{

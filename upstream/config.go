@@ -30,6 +30,9 @@ type Config struct {
 	CertAsUsername bool
 	// Login is nil if the broker gets each client's own.
 	Login *Login
+	// SharedTopics are the filters of the one link that all of its clients share. Without any, each
+	// held session has a link of its own.
+	SharedTopics []string
 	// DialTimeout bounds the attempt on one address, handshakes included. The
 	// default is 5 seconds.
 	DialTimeout time.Duration

@@ -60,6 +60,12 @@ func (u *Upstream) Limits() Limits { return u.pool.Load().Limits }
 // certificate as the user name, and refuse clients without one.
 func (u *Upstream) CertAsUsername() bool { return u.pool.Load().CertAsUsername }
 
+// SharedTopics returns those of the upstream's present Config. They must not be changed.
+func (u *Upstream) SharedTopics() []string { return u.pool.Load().SharedTopics }
+
+// PassesOrigin reports whether the broker is told a client's address and certificate.
+func (u *Upstream) PassesOrigin() bool { return u.pool.Load().ProxyProtocol != 0 }
+
 // Dial connects to the first address that answers, trying those known to be
 // down last. The connection is ready for a CONNECT, and has a CloseWrite method.
 func (u *Upstream) Dial(ctx context.Context, origin Origin) (net.Conn, error) {

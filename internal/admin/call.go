@@ -146,7 +146,7 @@ func statusOf(err error) int {
 }
 
 func cannotRetry(err error) bool {
-	return errors.Is(err, hold.ErrCannotRetry) || errors.Is(err, session.ErrDamagedLetter)
+	return errors.Is(err, hold.ErrCannotRetry) || errors.Is(err, session.ErrSharedLink) || errors.Is(err, session.ErrDamagedLetter)
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {

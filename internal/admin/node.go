@@ -63,6 +63,7 @@ func (s *Server) status(*call) (api.Status, error) {
 	}
 	s.sumSessions(&status)
 	status.Warnings = append(warningsOf(&status), budgetWarnings(&s.node.Sources)...)
+	addSharedLinks(&status, s.node.Sessions.SharedLinks())
 	if s.node.Gate.UpstreamLoginRefused() {
 		status.Warnings = append(status.Warnings, "a broker has refused its upstream's username and password in the last minute; mend them and reload")
 	}
@@ -110,6 +111,17 @@ func warningsOf(status *api.Status) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%d of the links are shed to make room for clients, so their absent devices may miss messages; the broker or the limit on open files has no room for them", n))
 	}
 	return warnings
+}
+
+func addSharedLinks(status *api.Status, links []hold.SharedLink) {
+	for _, l := range links {
+		link := api.SharedLink{Upstream: l.Upstream, State: l.LinkStatus().String(), Topics: l.Topics, Sessions: l.Sessions, Connections: l.Connections}
+		if l.Trouble != nil {
+			link.Problem = l.Trouble.Detail
+			status.Warnings = append(status.Warnings, fmt.Sprintf("upstream %s: %s", l.Upstream, link.Problem))
+		}
+		status.SharedLinks = append(status.SharedLinks, link)
+	}
 }
 
 // budgetWarnings names each budget that is nearly spent.

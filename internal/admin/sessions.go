@@ -21,7 +21,7 @@ func sessionOf(v *hold.View) api.Session {
 	}
 	s := api.Session{
 		Identity: identityOf(v.ClientID, &v.Owner), Node: v.Node, Device: "connected", AwaySince: v.Away.UTC(), Paused: v.Paused,
-		HasWill: v.HasWill, Subscriptions: v.Subscriptions, ToDevice: queueOf(v.ToDevice), ToBroker: queueOf(v.ToBroker), Releasing: v.Releasing,
+		HasWill: v.HasWill, SharedLink: v.Shared, Subscriptions: v.Subscriptions, ToDevice: queueOf(v.ToDevice), ToBroker: queueOf(v.ToBroker), Releasing: v.Releasing,
 	}
 	if !v.Ended.IsZero() {
 		s.Device = "ended"

@@ -44,7 +44,7 @@ func (a *Auth) check(p problems) {
 		return settings.Enforces(l.Name) || settings.Listeners[l.Name].Anonymous || l.asksForCertificate()
 	}
 	for i, u := range p.config.Upstreams {
-		if u.Username != "" && !slices.ContainsFunc(p.config.Listeners, vouches) {
+		if u.Username != "" && !u.shares() && !slices.ContainsFunc(p.config.Listeners, vouches) {
 			p.root().in("upstream").item(i).Warnf("username",
 				"no client gets this login: that needs an enforced method in [auth], a client certificate, or allow_anonymous")
 		}

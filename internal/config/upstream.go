@@ -43,6 +43,12 @@ type Upstream struct {
 	Username string `toml:"username" indirect:"true"`
 	// Password goes with `username`.
 	Password Secret `toml:"password" indirect:"true"`
+	// Links is `shared` to have all clients of this upstream held, and served over
+	// [one link](../guides/shared-link.md). With `own`, each held session has a connection to the broker.
+	Links string `toml:"links" default:"own" oneof:"own,shared"`
+	// SharedTopics are the filters that a shared link subscribes to. They must not overlap, and
+	// a device may subscribe only within them.
+	SharedTopics []string `toml:"shared_topics"`
 
 	BrokerLimits
 
@@ -55,6 +61,7 @@ func (u *Upstream) check(p problems) {
 	u.applyProfile(p)
 	u.checkTranslation(p)
 	u.checkLogin(p)
+	u.checkSharedLink(p)
 	if u.CertAsUsername && !slices.ContainsFunc(p.config.Listeners, Listener.asksForCertificate) {
 		p.Errorf("cert_as_username", "would refuse every client, as no listener has a client_ca_file")
 	}
@@ -128,6 +135,9 @@ func (u *Upstream) build() upstream.Config {
 		HealthCheck:    map[string]upstream.HealthCheck{"transport": upstream.CheckTransport, "mqtt": upstream.CheckMQTT}[u.HealthCheck],
 		HealthInterval: time.Duration(u.HealthInterval),
 		Limits:         u.limits(),
+	}
+	if u.shares() {
+		built.SharedTopics = u.SharedTopics
 	}
 	if u.Username != "" {
 		built.Login = &upstream.Login{Username: u.Username}

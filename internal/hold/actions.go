@@ -5,6 +5,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/validate"
 )
@@ -34,6 +35,8 @@ func (a *actor) carryOut(ready outbox.Ready) {
 			a.refuse(action)
 		case outbox.Load:
 			a.startLoad(action.Rows)
+		case sharedlink.Order:
+			a.give(action)
 		}
 	}
 	if ready.Counts.Any() {

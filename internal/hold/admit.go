@@ -52,12 +52,12 @@ func (c *Client) enhancedAuth() bool {
 	return enhanced
 }
 
-// untranslatable refuses a client that has to be held, and cannot be.
-func (c *Client) untranslatable() *gate.Refusal {
+// unholdable refuses a client that has to be held, and cannot be.
+func (c *Client) unholdable(cause *notice.Cause) *gate.Refusal {
 	if c.enhancedAuth() {
-		return c.refusal(packet.BadAuthenticationMethod, notice.Untranslatable)
+		return c.refusal(packet.BadAuthenticationMethod, cause)
 	}
-	return c.refusal(packet.ClientIdentifierNotValid, notice.Untranslatable)
+	return c.refusal(packet.ClientIdentifierNotValid, cause)
 }
 
 // refusal audits a refusal in the client's name.
@@ -87,13 +87,17 @@ type Admitter struct{ host *host }
 // its session. With neither that nor a refusal, the caller relays it.
 func (ad Admitter) Admit(ctx context.Context, c *Client) (held bool, refusal *gate.Refusal) {
 	arrival, translated := ad.arrivalOf(c)
-	if translated && !arrival.Hold {
-		return false, c.untranslatable()
+	mustHold, cannotHold, noPlace := translated, notice.Untranslatable, notice.NoPlace
+	if ad.host.policy.shares(arrival.Client.Upstream) {
+		mustHold, cannotHold, noPlace = true, notice.NotForShared, notice.NoPlaceOnShared
+	}
+	if mustHold && !arrival.Hold {
+		return false, c.unholdable(cannotHold)
 	}
 	for {
 		a, refusal := ad.findSession(ctx, c, &arrival)
-		if a == nil && refusal == nil && translated {
-			refusal = c.refusal(packet.QuotaExceeded, notice.NoPlace)
+		if a == nil && refusal == nil && mustHold {
+			refusal = c.refusal(packet.QuotaExceeded, noPlace)
 		}
 		if a == nil {
 			return false, refusal
@@ -192,7 +196,7 @@ func (ad Admitter) peek(ctx context.Context, arrival *session.Arrival) (*session
 // checkBeforeClaim keeps a stranger from making another node give a session up.
 func (ad Admitter) checkBeforeClaim(ctx context.Context, c *Client, arrival *session.Arrival, elsewhere *session.Machine) *gate.Refusal {
 	h := ad.host
-	h.policy.configure(elsewhere, nil)
+	h.policy.configure(elsewhere)
 	asking := *arrival
 	h.compareWithOwner(elsewhere, &asking)
 	h.policy.chooseLogin(&asking)
@@ -211,6 +215,10 @@ func (ad Admitter) checkBeforeClaim(ctx context.Context, c *Client, arrival *ses
 func (ad Admitter) askBroker(ctx context.Context, clientID string, logins *link.FirstLogins) *link.Refusal {
 	ask := func(dial *outbox.Dial) *login {
 		l := &login{host: ad.host, clientID: clientID, dial: dial, term: ad.host.node.Lease.Term()}
+		if dial.OnSide {
+			ad.host.hubs.of(dial.Client.Upstream).side.check(ctx, l)
+			return l
+		}
 		if l.run(ctx); l.answer == protocol.Accepted {
 			l.dismiss(new(packet.Disconnect).Append(nil, dial.Connect.Version))
 		}
@@ -219,7 +227,7 @@ func (ad Admitter) askBroker(ctx context.Context, clientID string, logins *link.
 	}
 	turnedAway := func(l *login) bool { return l.answer == protocol.Refused || l.answer == protocol.HungUp }
 	last := ask(cmp.Or(logins.Screening, logins.Trial))
-	if logins.Screening != nil && turnedAway(last) && ask(logins.Control).answer == last.answer {
+	if logins.Screening != nil && turnedAway(last) && (logins.Control == nil || ask(logins.Control).answer == last.answer) {
 		last = ask(logins.Trial)
 	}
 	switch last.answer {

@@ -10,6 +10,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
@@ -34,16 +35,33 @@ type committer struct {
 	// refused are the shares that the disk had no room for. They wait apart, so that others can drain.
 	refused []pending
 
+	// fanOut keeps a commit from taking some of a message's sessions while a hub is still giving it to the others.
+	fanOut sync.Mutex
+
 	mu    sync.Mutex
 	dirty []*actor
-	lazy  *time.Timer
+	// deliveries are the hubs' shares of the next commit, in order.
+	deliveries []pending
+	lazy       *time.Timer
 }
 
-// pending is one session's share of a commit.
+// pending is one session's or one hub's share of a commit.
 type pending struct {
-	actor   *actor
+	writer  writer
 	ready   outbox.Ready
 	waiters []chan<- struct{}
+	// delivery is set for a hub. unstored says that some of its sessions' changes may not be stored with it.
+	delivery *sharedlink.Delivery
+	unstored bool
+}
+
+// writer is an actor or a hub, as the committer sees it.
+type writer interface {
+	storeClaim() store.Claim
+	committed(p pending, fenced bool)
+	// diskIsFull closes what would be waiting for the commit, and reports whether the writer still runs.
+	diskIsFull() bool
+	Finished() bool
 }
 
 func (c *committer) init(h *host) {
@@ -58,6 +76,13 @@ func (c *committer) add(a *actor) {
 	if c.dirty = append(c.dirty, a); len(c.dirty) == 1 {
 		c.lazy.Reset(lazyDelay)
 	}
+}
+
+func (c *committer) addDelivery(p pending) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deliveries = append(c.deliveries, p)
+	c.hurry()
 }
 
 // hurry starts the next commit as soon as the present one is done.
@@ -85,16 +110,21 @@ func (c *committer) run() {
 }
 
 func (c *committer) collect() []pending {
+	c.fanOut.Lock()
+	defer c.fanOut.Unlock()
 	c.mu.Lock()
-	dirty := c.dirty
-	c.dirty = nil
+	dirty, deliveries := c.dirty, c.deliveries
+	c.dirty, c.deliveries = nil, nil
 	c.lazy.Stop()
 	c.mu.Unlock()
 
-	batch := make([]pending, 0, min(len(dirty), 1024))
+	batch := append(make([]pending, 0, min(len(dirty), 1024)), deliveries...)
+	if len(c.refused) > 0 {
+		batch = c.behindRefused(batch)
+	}
 	later, size, small := dirty[:0], 0, 0
 	for _, a := range dirty {
-		if small >= maxSmallCommitBytes || size >= maxCommitBytes && a.account.uncommitted.Load() > smallShare {
+		if !a.account.bound.Load() && (small >= maxSmallCommitBytes || size >= maxCommitBytes && a.account.uncommitted.Load() > smallShare) {
 			later = append(later, a)
 		} else if p, ok := a.takeReady(); ok {
 			batch = append(batch, p)
@@ -119,8 +149,8 @@ func (c *committer) commit(batch []pending) {
 			c.recovered()
 			slices.Sort(fenced)
 			for _, p := range batch {
-				_, void := slices.BinarySearch(fenced, p.actor.claim.Session)
-				p.actor.committed(p, void)
+				_, void := slices.BinarySearch(fenced, p.writer.storeClaim().Session)
+				p.writer.committed(p, void)
 			}
 			return
 		}
@@ -137,7 +167,7 @@ func (c *committer) commit(batch []pending) {
 		if !wait.For(c.host.life, cluster.StoreRetry) {
 			return
 		}
-		batch = slices.DeleteFunc(batch, func(p pending) bool { return p.actor.Finished() })
+		batch = slices.DeleteFunc(batch, func(p pending) bool { return p.writer.Finished() })
 	}
 	c.failure.Store(nil)
 }
@@ -146,7 +176,7 @@ func (c *committer) write(batch []pending) ([]store.SessionID, error) {
 	writes, size := make([]store.Write, len(batch)), 0
 	for i, p := range batch {
 		size += p.ready.Stores()
-		writes[i] = store.Write{Claim: p.actor.claim.Claim, Changes: p.ready.Changes, Remove: p.ready.Remove}
+		writes[i] = store.Write{Claim: p.writer.storeClaim(), Changes: p.ready.Changes, Remove: p.ready.Remove}
 	}
 	ctx, cancel := c.host.node.Lease.StoreContext(size)
 	defer cancel()
@@ -174,16 +204,33 @@ func deadLetterBytes(writes []store.Write) (bytes int64) {
 
 // commitApart finds the shares of a batch that do not fit, and commits the others.
 func (c *committer) commitApart(batch []pending) {
+	for i := range batch {
+		batch[i].unstored = true
+	}
 	if half := len(batch) / 2; half > 0 {
 		c.commit(batch[:half])
-		c.commit(batch[half:])
+		c.commit(c.behindRefused(batch[half:]))
 		return
 	}
 	// The session's own goodbye to the broker waits behind its share.
-	if a := batch[0].actor; a.do(func(time.Time) { a.cutLink("the store is full") }) {
+	if batch[0].writer.diskIsFull() {
 		c.refused = append(c.refused, batch[0])
 		c.host.space.set(false, true)
 	}
+}
+
+// behindRefused keeps a hub's shares in order, and returns the others. None counts as stored, as a
+// session that waits for the disk may have been among its receivers.
+func (c *committer) behindRefused(batch []pending) (others []pending) {
+	for _, p := range batch {
+		p.unstored = true
+		if p.delivery != nil && slices.ContainsFunc(c.refused, func(earlier pending) bool { return earlier.writer == p.writer }) {
+			c.refused = append(c.refused, p)
+		} else {
+			others = append(others, p)
+		}
+	}
+	return others
 }
 
 func (c *committer) recovered() {

@@ -46,10 +46,15 @@ func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Ar
 	tooSlow := func() decision {
 		return decision{outcomeRefused, c.refusal(packet.ServerUnavailable, notice.Timeout)}
 	}
-	arrival.Judge = judge{c.Peer, a.tested}
+	turn := a.visit()
+	if turn == nil {
+		return decision{outcome: outcomeRetry}
+	}
+	defer a.endVisit()
+	arrival.Judge = judge{c.Peer, a.resumeAfterTest}
 	a.awaitLastFrames(ctx)
 	select {
-	case a.turn <- struct{}{}:
+	case turn <- struct{}{}:
 	case <-a.claim.Done():
 		return decision{outcome: outcomeRetry}
 	case <-ctx.Done():
@@ -66,7 +71,7 @@ func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Ar
 		}
 	})
 	if !started {
-		<-a.turn
+		<-turn
 		return decision{outcome: outcomeRetry}
 	}
 	select {
@@ -90,7 +95,7 @@ func (a *actor) awaitDecision(ctx context.Context, c *Client, arrival session.Ar
 func (a *actor) prepareFor(arrival *session.Arrival) {
 	if _, exists := a.machine.Owner(); exists {
 		if a.group.screeningEvicts() {
-			settings := a.host.policy.configure(a.machine, a)
+			settings := a.configure()
 			settings.Broker.SkipScreening = true
 			a.machine.Configure(settings)
 		}
@@ -98,7 +103,7 @@ func (a *actor) prepareFor(arrival *session.Arrival) {
 		return
 	}
 	settings := a.host.policy.sessionFor(arrival.Client)
-	settings.Host = a
+	settings.Host, settings.Hub = a, a.hubFor(arrival.Client.Upstream, &settings)
 	a.machine.Configure(settings)
 }
 
@@ -151,7 +156,7 @@ func (a *actor) accept(conn outbox.ConnID) {
 		client.Upstream = a.admission.upstream
 		c.Peer.Identify(client)
 	}
-	a.attach(&endpoint{a: a, id: conn, peer: c.Peer, from: validate.FromClient, onClose: c.OnClose, mentioned: true}, c.Conn, c.Pending)
+	a.attach(&endpoint{host: a.host, owner: a, id: conn, peer: c.Peer, from: validate.FromClient, onClose: c.OnClose, mentioned: true}, c.Conn, c.Pending)
 	a.reconfigure()
 	a.followSpace(0)
 	c.Peer.Register(gate.Held, func(code packet.Code, why string) {

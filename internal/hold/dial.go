@@ -164,6 +164,29 @@ func (l *login) exchange(ctx context.Context, connect []byte) protocol.Answer {
 	return protocol.ReadConnack(f.Connack.Code)
 }
 
+// connectForClient logs in without waiting for a dial slot. It may shed a link to make room.
+func (l *login) connectForClient(ctx context.Context, up *upstream.Upstream) {
+	g := l.host.groups.of(up.Name())
+	g.room.connect(ctx, func() protocol.Answer { l.attempt(ctx, up, g); return l.answer })
+}
+
+// alsoOnClose has f called when the connection is gone, or at once if there is none.
+func (l *login) alsoOnClose(f func()) {
+	if first := l.onClose; l.conn != nil {
+		l.onClose = func() { first(); f() }
+	} else {
+		f()
+	}
+}
+
+// answeredWith returns the CONNACK of a refusal, or nil.
+func (l *login) answeredWith() *packet.Connack {
+	if l.connack.Code == packet.Success {
+		return nil
+	}
+	return &l.connack
+}
+
 // dismiss closes the connection, if there is one.
 func (l *login) dismiss(lastWords []byte) {
 	if l.conn != nil {
@@ -177,7 +200,11 @@ func (a *actor) dial(action outbox.Dial) {
 	h := a.host
 	ctx, cancel := context.WithCancel(h.life)
 	a.cancelDial = cancel
-	e := &endpoint{a: a, id: action.Conn, from: validate.FromBroker, mentioned: !action.Connect.CleanStart}
+	if action.OnSide {
+		go a.checkLoginOnSide(ctx, cancel, &action)
+		return
+	}
+	e := &endpoint{host: h, owner: a, id: action.Conn, from: validate.FromBroker, mentioned: !action.Connect.CleanStart}
 	turn := h.LastFrames.Join(action.Client.Upstream, &action.Connect, e.pending)
 	unattended := a.admission == nil && !a.machine.Summary().Away.IsZero()
 	go func() {

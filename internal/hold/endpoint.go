@@ -1,8 +1,6 @@
 package hold
 
 import (
-	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -26,12 +24,13 @@ const (
 
 var frames = sync.Pool{New: func() any { return new(validate.Frame) }}
 
-// endpoint is one of an actor's sockets. The actor's lock guards it.
+// endpoint is one socket of an actor or a hub. Its owner's lock guards it.
 type endpoint struct {
-	a    *actor
-	id   outbox.ConnID
-	conn *wire.Conn
-	peer *gate.Peer
+	host  *host
+	owner owner
+	id    outbox.ConnID
+	conn  *wire.Conn
+	peer  *gate.Peer
 	// from is the direction of what it receives.
 	from validate.Direction
 	// onClose, if set, runs when the socket is gone.
@@ -56,34 +55,6 @@ type endpoint struct {
 	mentioned  bool // its end is worth a line in the log
 }
 
-// attach gives e its socket, which is read once the machine wants that.
-func (a *actor) attach(e *endpoint, conn net.Conn, pending []byte) {
-	e.conn, e.paused = a.host.Driver.Attach(conn, pending, e), true
-	if e.from == validate.FromBroker {
-		e.conn.SetClass(budget.Link)
-	}
-	a.endpoints = append(a.endpoints, e)
-}
-
-func (a *actor) endpoint(id outbox.ConnID) *endpoint {
-	for _, e := range a.endpoints {
-		if e.id == id {
-			return e
-		}
-	}
-	return nil
-}
-
-// device returns the device's socket, or nil.
-func (a *actor) device() *endpoint {
-	for _, e := range a.endpoints {
-		if e.from == validate.FromClient {
-			return e
-		}
-	}
-	return nil
-}
-
 func (e *endpoint) party() gate.Party {
 	if e.from == validate.FromClient {
 		return gate.ByClient
@@ -93,14 +64,14 @@ func (e *endpoint) party() gate.Party {
 
 // Received implements wire.Handler.
 func (e *endpoint) Received(_ *wire.Conn, data []byte) (consumed int) {
-	ran := e.a.do(func(now time.Time) {
+	ran := e.owner.do(func(now time.Time) {
 		f := frames.Get().(*validate.Frame)
 		defer frames.Put(f)
 		turnOver := false
 		for taken := 1; consumed < len(data) && e.mayRead() && !turnOver; taken++ {
 			n, progress := e.step(now, data[consumed:], f)
 			if !progress {
-				e.a.machine.Heard(e.id, now) // part of a frame has come
+				e.owner.events().Heard(e.id, now) // part of a frame has come
 				return
 			}
 			consumed += n
@@ -127,7 +98,7 @@ func (e *endpoint) step(now time.Time, data []byte, f *validate.Frame) (consumed
 	if header, ok := e.oversized(data); ok {
 		return 0, e.skip(now, header, data)
 	}
-	if !e.peer.ReadyForFrame(e.from, data, e.a.tested) {
+	if !e.peer.ReadyForFrame(e.from, data, e.owner.sockets().tested) {
 		e.awaitsTest = true
 		return 0, true
 	}
@@ -143,12 +114,12 @@ func (e *endpoint) limitTo(brokerLimit int) {
 }
 
 func (e *endpoint) mayRead() bool {
-	return !e.closed && !e.awaitsTest && e.slowUntil == 0 && e.a.machine.Wants(e.id)
+	return !e.closed && !e.awaitsTest && e.slowUntil == 0 && e.owner.events().Wants(e.id)
 }
 
 func (e *endpoint) resumeIfWanted(now wire.Instant) {
 	if e.slowUntil > now {
-		e.a.alarm.Set(e.slowUntil)
+		e.owner.sockets().alarm.Set(e.slowUntil)
 		return
 	}
 	if e.slowUntil = 0; e.paused && e.mayRead() {
@@ -159,7 +130,7 @@ func (e *endpoint) resumeIfWanted(now wire.Instant) {
 
 // take gives a judged frame to the machine.
 func (e *endpoint) take(now time.Time, f *validate.Frame) {
-	machine := e.a.machine
+	machine := e.owner.events()
 	if e.from == validate.FromBroker {
 		e.countDelivery(f.Header)
 	}
@@ -174,7 +145,7 @@ func (e *endpoint) take(now time.Time, f *validate.Frame) {
 		machine.Abort(now, e.id, packet.MalformedPacket, why)
 	case e.from == validate.FromBroker && f.Header.Type == packet.PINGRESP && e.answersProbe():
 	case e.from == validate.FromBroker || e.withinRate(now, f):
-		e.a.makeRoomKnown(f)
+		e.owner.makeRoomKnown(f)
 		machine.Receive(now, e.id, f)
 		if e.slowUntil != 0 {
 			machine.Heard(e.id, e.slowUntil.Time())
@@ -189,7 +160,7 @@ func (e *endpoint) withinRate(now time.Time, f *validate.Frame) bool {
 	instant := wire.Now()
 	wait, code := e.peer.Throttle(f, instant)
 	if code != packet.Success {
-		e.a.machine.Abort(now, e.id, code, "it sent faster than it may")
+		e.owner.events().Abort(now, e.id, code, "it sent faster than it may")
 		return false
 	}
 	if wait > 0 {
@@ -200,31 +171,31 @@ func (e *endpoint) withinRate(now time.Time, f *validate.Frame) bool {
 
 // Drained implements wire.Handler.
 func (e *endpoint) Drained(*wire.Conn) {
-	e.a.do(func(time.Time) { e.a.machine.Congested(e.id, false) })
+	e.owner.do(func(time.Time) { e.owner.events().Congested(e.id, false) })
 }
 
 // Starved implements wire.Handler.
-func (e *endpoint) Starved(*wire.Conn) { e.a.inspect(func() { e.peer.Starved(e.from) }) }
+func (e *endpoint) Starved(*wire.Conn) { e.owner.inspect(func() { e.peer.Starved(e.from) }) }
 
 // Closed implements wire.Handler.
 func (e *endpoint) Closed(_ *wire.Conn, cause error) {
-	e.a.do(func(now time.Time) {
+	e.owner.do(func(now time.Time) {
 		if e.closed {
 			return
 		}
 		by, why := e.peer.Lost(e.from, cause)
 		e.close(by, why)
 		if by == gate.ByWall {
-			e.a.machine.Abort(now, e.id, packet.UnspecifiedError, why)
+			e.owner.events().Abort(now, e.id, packet.UnspecifiedError, why)
 		} else {
-			e.a.machine.Closed(now, e.id)
+			e.owner.events().Closed(now, e.id)
 		}
 	})
 	if e.onClose != nil {
 		e.onClose()
 	}
-	e.a.mu.Lock()
-	defer e.a.mu.Unlock()
+	e.owner.mutex().Lock()
+	defer e.owner.mutex().Unlock()
 	if e.gone != nil {
 		close(e.gone)
 	}
@@ -260,10 +231,10 @@ func (e *endpoint) send(action outbox.Send) {
 		e.probe()
 	}
 	switch {
-	case backlog > maxAnswerBacklog+2*e.a.host.policy.maxPacketSize():
+	case backlog > maxAnswerBacklog+2*e.host.policy.maxPacketSize():
 		e.cut("it does not read what it asks for")
 	case e.conn.Congested(backlog, congestedBacklog):
-		e.a.machine.Congested(e.id, true)
+		e.owner.events().Congested(e.id, true)
 	}
 }
 
@@ -275,7 +246,7 @@ func (e *endpoint) close(by gate.Party, why string) {
 		e.subscriber.Leave()
 		e.subscriber = nil
 	}
-	e.a.endpoints = slices.DeleteFunc(e.a.endpoints, func(other *endpoint) bool { return other == e })
+	e.owner.sockets().remove(e)
 	if e.mentioned {
 		e.peer.Ended(by, why)
 	}
@@ -285,7 +256,7 @@ func (e *endpoint) close(by gate.Party, why string) {
 // cut closes the socket at once, ahead of whatever waits for a commit.
 func (e *endpoint) cut(why string) {
 	e.close(gate.ByWall, why)
-	e.a.machine.Abort(time.Now(), e.id, packet.UnspecifiedError, why)
+	e.owner.events().Abort(time.Now(), e.id, packet.UnspecifiedError, why)
 }
 
 // abandon closes the socket of an actor that is finished.
@@ -299,15 +270,7 @@ func (e *endpoint) abandon(why string) {
 // pending reports whether frames are still on their way to the broker. Once the connection is
 // closed, only the broker's own close shows that it has handled them.
 func (e *endpoint) pending() bool {
-	e.a.mu.Lock()
-	defer e.a.mu.Unlock()
+	e.owner.mutex().Lock()
+	defer e.owner.mutex().Unlock()
 	return e.conn == nil || e.closed || e.conn.Write(nil) > 0
-}
-
-func (a *actor) cutLink(why string) {
-	for _, e := range slices.Clone(a.endpoints) {
-		if e.from == validate.FromBroker {
-			e.cut(why)
-		}
-	}
 }

@@ -89,10 +89,10 @@ func (g *group) screeningEvicts() bool {
 
 // reserve counts a session before it exists, and reports whether max_links leaves room for it.
 func (g *group) reserve() bool {
-	limit := g.host.policy.limitsOf(g.name).MaxLinks
+	limit, shares := g.host.policy.limitsOf(g.name).MaxLinks, g.host.policy.shares(g.name)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if limit > 0 && g.sessions >= limit {
+	if limit > 0 && g.sessions >= limit && !shares {
 		return false
 	}
 	g.sessions++

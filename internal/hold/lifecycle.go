@@ -27,9 +27,9 @@ func (h *host) builder(reserved *reservation) cluster.Builder[*actor] {
 		if err != nil {
 			return nil, err
 		}
-		a := &actor{host: h, claim: claim, machine: machine, reserved: reserved, turn: make(chan struct{}, 1)}
-		a.alarm.Ring = func() { a.do(func(time.Time) { a.alarm.Clear() }) }
-		a.publisher.Wake, a.tested = a.windowHasRoom, a.resumeAfterTest
+		a := &actor{host: h, claim: claim}
+		a.run(machine)
+		a.reserved = reserved
 		return a, nil
 	}
 }
@@ -55,14 +55,29 @@ func (a *actor) Start(register func() bool) {
 	defer a.contain()
 	a.followSpace(0)
 	a.reconfigure()
-	a.machine.Restart(time.Now())
+	now := time.Now()
+	a.machine.Restart(now)
 	a.countBytes(a.machine.QueuedBytes())
 	a.reportLink()
+	if order, joins := a.machine.Join(); joins {
+		// It has no other links to wait for, and may go to sleep before the next is read.
+		if a.give(order); a.linkState == link.Off {
+			a.settle(now)
+		}
+	}
 }
 
-func (a *actor) Wake() { a.do(func(time.Time) {}) }
+func (a *actor) Wake() { a.doIfAwake(func(time.Time) {}) }
 
-func (a *actor) Stop() { a.do(a.machine.Stop) }
+func (a *actor) Stop() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.sleeper == nil || !a.hub.Status().Closed {
+		a.doLocked(func(now time.Time) { a.machine.Stop(now) })
+	} else if a.finish("its session is stopping") {
+		a.host.node.Unclaim(a.claim)
+	}
+}
 
 func (a *actor) HandOver() {
 	a.do(func(now time.Time) {
@@ -79,7 +94,11 @@ func (a *actor) Drop(why string) {
 	a.drop(why)
 }
 
-func (a *actor) Finished() bool { return !a.inspect(func() {}) }
+func (a *actor) Finished() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.over
+}
 
 // drop finishes an actor whose claim is void, or about to be.
 func (a *actor) drop(why string) {
@@ -94,17 +113,18 @@ func (a *actor) finish(why string) bool {
 		return false
 	}
 	a.over = true
-	a.alarm.Clear()
 	a.countBytes(0)
 	a.account.update(a.host.Memory, nil)
 	a.host.identities.free(a.identity)
+	if a.leaveHub(); a.running == nil {
+		a.group.count(-1)
+		return true
+	}
 	a.leaveGroup()
 	if a.cancelDial != nil {
 		a.cancelDial()
 	}
-	for len(a.endpoints) > 0 {
-		a.endpoints[0].abandon(why)
-	}
+	a.abandonAll(why)
 	a.countLink()
 	if a.admission != nil {
 		a.decide(decision{outcome: outcomeRetry})
@@ -121,7 +141,7 @@ func (a *actor) reconfigure() {
 	owner.Username = a.host.Methods().NameOf([]byte(owner.Username))
 	a.machine.RespellOwner(owner.Username)
 	a.countFor(session.IdentityOf(owner))
-	settings := a.host.policy.configure(a.machine, a)
+	settings := a.configure()
 	a.followUpstream(&settings)
 	a.recheckOwner()
 }

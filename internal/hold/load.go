@@ -7,6 +7,8 @@ import (
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/hold/wait"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/validate"
 )
@@ -131,7 +133,22 @@ func (l *loader) read(job load) ([]store.Entry, error) {
 	// The last row may be of any size.
 	ctx, cancel := h.node.Lease.StoreContext(job.rows.MaxBytes + h.policy.maxPacketSize())
 	defer cancel()
-	return h.Store.Read(ctx, job.actor.claim.Session, job.rows)
+	return readMessages(ctx, h.Store, job.actor.claim.Session, job.rows)
+}
+
+// readMessages reads rows of a queue, with the bodies that they refer to.
+func readMessages(ctx context.Context, from store.Store, id store.SessionID, rows store.Range) ([]store.Entry, error) {
+	entries, err := from.Read(ctx, id, rows)
+	if err != nil {
+		return nil, err
+	}
+	return queue.Resolve(entries, rows.MaxBytes, func(body queue.BodyID) ([]byte, error) {
+		found, err := from.Read(ctx, body.Link, sharedlink.BodyRow(body.Key))
+		if len(found) == 0 || found[0].Key != body.Key {
+			return nil, err
+		}
+		return found[0].Value, err
+	})
 }
 
 // close waits for the reads under way, and lets no more begin.

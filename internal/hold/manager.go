@@ -3,9 +3,9 @@
 //
 // An actor drives one session. The Admitter brings it clients and the Operator commands, a login
 // reaches the broker for it, and the committer stores its changes. A group has what the sessions of
-// one upstream share. Package cluster decides which sessions this node runs. The Manager only puts them together.
+// one upstream share, and a hub drives their shared link, if they have one. Package cluster decides which sessions this node runs. The Manager only puts them together.
 //
-// An actor's lock comes before any other, and no two actors' locks are held at once.
+// An actor's lock comes before any other but the committer's fanOut, and no two actors' locks are held at once.
 package hold
 
 import (
@@ -62,6 +62,8 @@ type host struct {
 	node       *cluster.Node[*actor]
 	policy     policy
 	groups     groups
+	hubs       hubs
+	sleepers   sleepers
 	files      files
 	identities identities
 	reconnects reconnects
@@ -107,9 +109,11 @@ func Start(ctx context.Context, settings Settings, opts Options) (*Manager, erro
 	h.identities.sessions = map[session.Identity]int{}
 	h.files, h.loader, h.space = files{h}, newLoader(h), space{host: h}
 
+	h.hubs.init(h)
 	var err error
 	h.node, err = cluster.Join(ctx, h.life, cluster.Options[*actor]{
 		Store: opts.Store, Build: h.builder(nil), Audit: opts.Audit, Logger: opts.Logger,
+		TakeLink: h.hubs.offer, Settled: h.hubs.due.Send,
 	})
 	if err != nil {
 		m.end()
@@ -123,6 +127,8 @@ func Start(ctx context.Context, settings Settings, opts Options) (*Manager, erro
 		m.leave()
 		return nil, err
 	}
+	h.hubs.tend()
+	m.background.Go(h.hubs.run)
 	return m, nil
 }
 
@@ -132,11 +138,13 @@ func (m *Manager) Reload(settings Settings) {
 	for _, g := range m.host.groups.all() {
 		g.reconfigure()
 	}
+	m.host.hubs.reconfigure()
 	m.host.each((*actor).reconfigure)
 }
 
 // Stop closes devices and links in good order until ctx ends, and gives the sessions up.
 func (m *Manager) Stop(ctx context.Context) {
+	m.host.hubs.stop(ctx)
 	m.host.node.StopSessions(ctx)
 	m.leave()
 }
@@ -144,6 +152,7 @@ func (m *Manager) Stop(ctx context.Context) {
 func (m *Manager) leave() {
 	m.end()
 	m.background.Wait()
+	m.host.hubs.finish()
 	m.host.loader.close()
 	m.host.node.Leave()
 }

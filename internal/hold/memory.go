@@ -21,7 +21,9 @@ const (
 type account struct {
 	// traffic and uncommitted may be read without the lock.
 	traffic, uncommitted atomic.Int32
-	filters              int32
+	// bound says that its changes must be in the next commit, together with those of its hub.
+	bound   atomic.Bool
+	filters int32
 	// committing is the size of the Ready that is being committed.
 	committing int32
 }
@@ -73,6 +75,7 @@ func (h *host) keepBudgets() {
 				}
 			}
 		}
+		h.wakeDue()
 		const perRound = 100
 		h.files.makeUp(perRound)
 	}

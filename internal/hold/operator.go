@@ -18,12 +18,18 @@ type Operator struct{ host *host }
 // Revoke cuts off the sessions of this node whose owners match: their devices
 // and links close, and their credentials are forgotten. It returns how many matched.
 func (o Operator) Revoke(match func(rules.Client) bool, why string) (matched int) {
-	o.host.each(func(a *actor) {
-		if owner, exists := a.machine.Owner(); exists && match(owner) {
-			a.revoke(why)
-			matched++
+	var summary session.Summary
+	for _, a := range o.host.node.Sessions.All() {
+		if !a.summarise(&summary) || !match(summary.Owner) {
+			continue
 		}
-	})
+		a.do(func(time.Time) {
+			if owner, exists := a.machine.Owner(); exists && match(owner) {
+				a.revoke(why)
+				matched++
+			}
+		})
+	}
 	return matched
 }
 
@@ -53,8 +59,7 @@ func (o Operator) Move(ctx context.Context, clientID, upstream string) error {
 // Release has a session left to the broker once its queues have drained.
 func (o Operator) Release(ctx context.Context, clientID string) error {
 	return o.change(ctx, clientID, func(s *session.Machine, _ time.Time) error {
-		s.Release()
-		return nil
+		return s.Release()
 	})
 }
 
@@ -116,6 +121,9 @@ func (o Operator) Retry(ctx context.Context, id store.DeadLetterID) error {
 // change applies f to a session and waits until the result is stored. A session
 // of another node moves here first, which ends its device's connection.
 func (o Operator) change(ctx context.Context, clientID string, f func(*session.Machine, time.Time) error) error {
+	if store.IsLink(clientID) {
+		return store.ErrNotFound
+	}
 	if o.host.node.Sessions.Lookup(clientID) == nil {
 		if _, err := o.host.Store.Peek(ctx, clientID); err != nil {
 			return err

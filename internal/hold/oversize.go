@@ -32,7 +32,7 @@ func (e *endpoint) oversized(data []byte) (packet.Header, bool) {
 		// Beyond its own limit a broker may send less than it announces, so this waits for a repeat.
 		return header, header.Flags&(dupFlag|retainFlag) != 0
 	}
-	return header, header.Total() > e.a.host.policy.maxPacketSize()
+	return header, header.Total() > e.host.policy.maxPacketSize()
 }
 
 // skip acknowledges and audits an oversized PUBLISH once its packet id has come,
@@ -44,7 +44,7 @@ func (e *endpoint) skip(now time.Time, header packet.Header, data []byte) bool {
 	}
 	topicEnd := 2 + int(binary.BigEndian.Uint16(body))
 	if topicEnd+2 > header.Length || qos > 2 {
-		e.a.machine.Abort(now, e.id, packet.PacketTooLarge, "the broker sent a packet that is too large and cannot be read")
+		e.owner.events().Abort(now, e.id, packet.PacketTooLarge, "the broker sent a packet that is too large and cannot be read")
 		return true
 	}
 	if len(body) < topicEnd+2 {
@@ -56,7 +56,7 @@ func (e *endpoint) skip(now time.Time, header packet.Header, data []byte) bool {
 		Detail: fmt.Sprintf("The packet has %d bytes, which is over max_packet_size.", header.Total()),
 	})
 	e.countDelivery(header)
-	e.a.machine.Discard(now, e.id, qos, packet.ID(binary.BigEndian.Uint16(body[topicEnd:])))
+	e.owner.events().Discard(now, e.id, qos, packet.ID(binary.BigEndian.Uint16(body[topicEnd:])))
 	e.skipping = header.Total()
 	return true
 }

@@ -27,6 +27,8 @@ type Settings struct {
 	MaxPerIdentity int
 	// ConnectTimeout is how long a client waits for its CONNACK at most.
 	ConnectTimeout time.Duration
+	// Lease is that of a node in a cluster.
+	Lease time.Duration
 	// The store is full once all queues hold MaxTotalBytes, unless that is 0, or only DiskReserve is free.
 	MaxTotalBytes, DiskReserve int64
 }
@@ -52,8 +54,16 @@ func (p *policy) loginTimeout() time.Duration {
 func (p *policy) maxPacketSize() int { return p.settings.Load().Session.MaxPacketSize }
 
 func (p *policy) modeFor(client rules.Client) rules.HoldMode {
+	if p.shares(client.Upstream) {
+		return rules.HoldAll
+	}
 	all := p.settings.Load()
 	return cmp.Or(all.Rules.For(client).Hold().Mode, all.Mode)
+}
+
+func (p *policy) shares(name string) bool {
+	up := p.router.Named(name)
+	return up != nil && len(up.SharedTopics()) > 0
 }
 
 func (p *policy) sessionFor(client rules.Client) session.Settings {
@@ -61,7 +71,8 @@ func (p *policy) sessionFor(client rules.Client) session.Settings {
 	s, ruled := all.Session, all.Rules.For(client).Hold()
 	s.MaxMessages, s.MaxBytes = cmp.Or(ruled.MaxMessages, s.MaxMessages), cmp.Or(ruled.MaxBytes, s.MaxBytes)
 	s.MaxAge, s.Expiry = cmp.Or(ruled.MaxAge, s.MaxAge), cmp.Or(ruled.Expiry, s.Expiry)
-	s.NoLongerHeld = cmp.Or(ruled.Mode, all.Mode) == rules.HoldNone
+	s.Shared = p.shares(client.Upstream)
+	s.NoLongerHeld = !s.Shared && cmp.Or(ruled.Mode, all.Mode) == rules.HoldNone
 	s.Broker, s.NoUpstream = p.limitsOf(client.Upstream), p.router.Named(client.Upstream) == nil
 	s.UpstreamLogin = p.hasLogin(client.Upstream)
 	return s
@@ -74,7 +85,8 @@ func (p *policy) hasLogin(name string) bool {
 
 // chooseLogin comes once the client has its session's upstream, which need not be the one of its route.
 func (p *policy) chooseLogin(a *session.Arrival) {
-	a.AsUpstream = auth.Vouches(a.Client.Login) && p.hasLogin(a.Client.Upstream)
+	a.Vouched = auth.Vouches(a.Client.Login)
+	a.AsUpstream = a.Vouched && p.hasLogin(a.Client.Upstream)
 }
 
 func (p *policy) limitsOf(name string) upstream.Limits {

@@ -2,6 +2,7 @@ package hold
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
@@ -47,7 +48,10 @@ func (s *space) set(atLimit, diskFull bool) {
 		s.report(full)
 	}
 	if full != wasFull || diskFull != diskWasFull {
-		s.host.each(func(a *actor) { a.followSpace(0) })
+		s.host.hubs.followSpace()
+		for _, a := range s.host.node.Sessions.All() {
+			a.doIfAwake(func(time.Time) { a.followSpace(0) })
+		}
 	}
 }
 

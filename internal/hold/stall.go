@@ -12,25 +12,26 @@ const recheck = 100 * time.Millisecond
 
 // excuseStall keeps a deadline that has come from being held against a device or a broker, if the
 // delay is mqttwall's own: it was not running, has not read their socket, or waits for its store.
-func (a *actor) excuseStall(now time.Time) {
+// commitBegan is 0 unless a commit is under way.
+func (s *socketSet) excuseStall(now time.Time, commitBegan wire.Instant) {
 	instant := wire.Now()
-	if a.deadline == 0 || instant.Add(time.Millisecond) < a.deadline {
+	if s.deadline == 0 || instant.Add(time.Millisecond) < s.deadline {
 		return
 	}
-	if a.deadline.Overslept(instant) || a.committing && a.commitBegan.Overslept(instant) {
-		a.excuseAll(now)
+	if s.deadline.Overslept(instant) || commitBegan != 0 && commitBegan.Overslept(instant) {
+		s.excuseAll(now)
 		return
 	}
-	for _, e := range a.endpoints {
+	for _, e := range s.endpoints {
 		// A device's keep-alive is suspended while its session does not want it read.
 		if e.awaitsTest || (!e.paused || e.from == validate.FromBroker) && e.conn.Unread() {
-			a.machine.Heard(e.id, now.Add(recheck))
+			e.owner.events().Heard(e.id, now.Add(recheck))
 		}
 	}
 }
 
-func (a *actor) excuseAll(now time.Time) {
-	for _, e := range a.endpoints {
-		a.machine.Heard(e.id, now.Add(wire.StallGrace))
+func (s *socketSet) excuseAll(now time.Time) {
+	for _, e := range s.endpoints {
+		e.owner.events().Heard(e.id, now.Add(wire.StallGrace))
 	}
 }

@@ -52,16 +52,22 @@ func (p *policy) hasAddress(name, address string) bool {
 	return up != nil && slices.Contains(up.Addresses(), address)
 }
 
-// configure gives a session that has an owner today's upstream and settings. runBy is nil for one
-// that is only looked at.
-func (p *policy) configure(machine *session.Machine, runBy session.Host) session.Settings {
+// follow gives a session that has an owner today's upstream, and returns today's settings for it.
+func (p *policy) follow(machine *session.Machine) session.Settings {
 	if up, found := FindUpstream(machine.Upstream(), *p.upstreams.Load()); found {
 		machine.Follow(up)
 	}
 	owner, _ := machine.Owner()
-	settings := p.sessionFor(owner)
-	settings.Host = runBy
-	machine.Configure(settings)
+	return p.sessionFor(owner)
+}
+
+// configure is for a session that is only looked at.
+func (p *policy) configure(machine *session.Machine) { machine.Configure(p.follow(machine)) }
+
+func (a *actor) configure() session.Settings {
+	settings := a.host.policy.follow(a.machine)
+	settings.Host, settings.Hub = a, a.hubFor(a.machine.Upstream().Name, &settings)
+	a.machine.Configure(settings)
 	return settings
 }
 

@@ -35,7 +35,7 @@ func (o Operator) Sessions(ctx context.Context, after string, limit int, match f
 		return nil, "", err
 	}
 	for _, stored := range page {
-		if !match(stored.ClientID) {
+		if store.IsLink(stored.ClientID) || !match(stored.ClientID) {
 			continue
 		}
 		if err := o.look(stored, func(v View, _ *session.Machine) { views = append(views, v) }); cluster.IsDamage(err) {
@@ -69,7 +69,7 @@ func (o Operator) Export(ctx context.Context, clientID string, table store.Table
 	// The count keeps a busy queue from being followed for ever.
 	for err == nil && remaining > 0 {
 		var page []store.Entry
-		if page, err = o.host.Store.Read(ctx, id, rows); len(page) == 0 {
+		if page, err = readMessages(ctx, o.host.Store, id, rows); len(page) == 0 {
 			break
 		}
 		for _, row := range page {
@@ -88,6 +88,9 @@ func (o Operator) Export(ctx context.Context, clientID string, table store.Table
 }
 
 func (o Operator) lookAt(ctx context.Context, clientID string, f func(View, *session.Machine)) (store.SessionID, error) {
+	if store.IsLink(clientID) {
+		return 0, store.ErrNotFound
+	}
 	stored, err := o.host.Store.Peek(ctx, clientID)
 	if err != nil {
 		return 0, err
@@ -115,7 +118,7 @@ func (o Operator) look(stored store.Session, f func(View, *session.Machine)) err
 	if err != nil {
 		return err
 	}
-	o.host.policy.configure(s, nil)
+	o.host.policy.configure(s)
 	show(s, false)
 	return nil
 }
@@ -126,12 +129,7 @@ func (o Operator) Local() iter.Seq[*View] {
 	return func(yield func(*View) bool) {
 		view := View{Node: o.host.Store.Node(), Local: true}
 		for _, a := range o.host.node.Sessions.All() {
-			exists := false
-			a.inspect(func() {
-				_, exists = a.machine.Owner()
-				view.Summary, view.ClientID = a.machine.Summary(), a.claim.ClientID
-			})
-			if exists && !yield(&view) {
+			if view.ClientID = a.claim.ClientID; a.summarise(&view.Summary) && !yield(&view) {
 				return
 			}
 		}

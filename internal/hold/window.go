@@ -37,8 +37,8 @@ func (e *endpoint) endsDelivery(sent packet.Type) bool {
 }
 
 func (e *endpoint) subscribe() {
-	g := e.a.group
-	e.subscriber = g.window.Subscribe(e.a.host.policy.limitsOf(g.name).DeliveryWindow)
+	g := e.owner.upstreamGroup()
+	e.subscriber = g.window.Subscribe(e.host.policy.limitsOf(g.name).DeliveryWindow)
 }
 
 // resubscribe follows a change of the actor's group.

@@ -40,6 +40,8 @@ type Arrival struct {
 	FormerUsername *string
 	// AsUpstream says that mqttwall vouches for the client, and that the broker gets the upstream's login.
 	AsUpstream bool
+	// Vouched says that mqttwall has verified the client, so that a shared link need not ask the broker.
+	Vouched bool
 	// Unproven says that its user name cannot count as the owner's, which mqttwall verifies.
 	Unproven bool
 }
@@ -98,6 +100,9 @@ func (m *Machine) CheckBeforeClaim(a Arrival) (refusal *link.Refusal, logins *li
 		return &link.Refusal{Code: packet.ServerUnavailable, Cause: notice.NoUpstream}, nil
 	case !c.Eligible() && (!m.endsSoon() || c.Client.Upstream != m.record.Get().Client.Upstream):
 		return &link.Refusal{Code: packet.NotAuthorized, Cause: notice.OtherOwner}, nil
+	}
+	if m.own == nil {
+		return nil, m.port.FirstLogins(c)
 	}
 	return nil, m.own.FirstLogins(c)
 }
@@ -197,6 +202,8 @@ func (c *candidate) Known() bool { return c.credentials.equal(c.session.credenti
 func (c *candidate) Login() *link.Login { return c.credentials.login() }
 
 func (c *candidate) Identity() (rules.Client, upstream.Origin) { return c.Client, c.Origin }
+
+func (c *candidate) Vouched() bool { return c.Arrival.Vouched }
 
 func (c *candidate) SideID() string { return c.SideClientID }
 

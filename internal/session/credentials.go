@@ -54,6 +54,11 @@ func (c *credentials) equal(other *credentials) bool {
 	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
 }
 
+// same is quicker than equal, and is for two that have both been accepted.
+func (c *credentials) same(other *credentials) bool {
+	return other != nil && bytes.Equal(c.Username, other.Username) && bytes.Equal(c.Password, other.Password) && c.equal(other)
+}
+
 // Sealer encrypts stored credentials.
 type Sealer interface {
 	Seal(plain, context []byte) []byte

@@ -38,12 +38,10 @@ func (s *Session) beginStop() {
 
 func (s *Session) stopping() bool { return !s.stopBy.IsZero() }
 
-// Stopped reports whether a stopping session is done, once its last Ready is.
-// The driver gives up any dial that is still under way.
-func (s *Session) Stopped() bool { return s.stopping() && !s.link.Status().State.Connected() }
+func (s *Session) stopped() bool { return s.stopping() && !s.link.Status().State.Connected() }
 
 func (s *Session) stopDeadline() time.Time {
-	if s.Stopped() {
+	if s.stopped() || s.clock.Due(s.stopBy) {
 		return time.Time{}
 	}
 	return s.stopBy
@@ -63,7 +61,7 @@ func (s *Session) advanceDeparture() {
 // draining reports whether the session is to be released. A change of policy
 // alone cuts off no device that was connected before it.
 func (s *Session) draining() bool {
-	if s.phase != connected && s.phase != away {
+	if s.phase != connected && s.phase != away || s.settings.Shared {
 		return false
 	}
 	return s.record.Get().Releasing ||
@@ -76,7 +74,7 @@ func (s *Session) drained() bool {
 	}
 	status := s.link.Status()
 	return s.toDevice.Len() == 0 && s.toBroker.Len() == 0 && s.requests.First() == nil &&
-		(!s.subscriptions.AnyLeaving() || !status.Wanted) && s.candidate == nil && !status.Dialling &&
+		(!s.subscriptions.AnyLeaving() || !status.Wanted) && s.candidate == nil && !status.Dialling && !status.Shared &&
 		// A link that is down may have messages coming to it, and subscriptions to restore.
 		(status.State == link.Up || status.State == link.Off && !s.storeFull)
 }

@@ -97,8 +97,15 @@ func (d *device) judgeFilter(filter packet.Subscription, others int) packet.Code
 		missing &= s.link.Unavailable()
 	}
 	switch {
-	case code.Failed() || missing == 0:
+	case code.Failed():
 		return code
+	case !s.link.Carries(filter.Filter):
+		s.out.NoteTopic(notice.NotCovered, filter.Filter)
+		return packet.NotAuthorized
+	case missing == 0:
+		return code
+	case s.link.Status().Shared:
+		s.out.NoteTopic(notice.NoSharingInCluster, filter.Filter)
 	case missing.Has(upstream.SharedSubscriptions):
 		s.out.NoteTopic(notice.NoSharing, filter.Filter)
 	default:

@@ -12,7 +12,8 @@
 //	          └────────────────────────── outbox ───────────────────────┘
 //
 // A [Session] keeps what belongs to the device. It reaches the broker only through the interface
-// link.Link. A [Machine] joins a Session to a link of its own, and is what a driver runs.
+// link.Link. A [Machine] joins a Session to a link of its own, as above, or to a port of a shared one
+// (links.go). It is what a driver runs. On a shared link it can shrink to a [Sleeper].
 //
 // Three things about a client are kept apart. Its owner says who it is (owner.go). Its credentials
 // are what it showed (credentials.go). The link's login is how mqttwall logs in to the broker.

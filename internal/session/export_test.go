@@ -39,5 +39,5 @@ func (m *Machine) RecordRow() []byte {
 	if !m.phase.exists() {
 		return nil
 	}
-	return row.JSON(&recordRow{m.record.Get(), m.own.Record().Get()})
+	return row.JSON(&recordRow{record: m.record.Get(), Record: m.own.Record().Get()})
 }

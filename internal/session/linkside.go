@@ -40,6 +40,19 @@ func (l *linkSide) Subscriptions() *subscription.Set { return &l.subscriptions }
 func (l *linkSide) Requests() *subscription.Requests { return &l.requests }
 
 func (l *linkSide) Deliver(p *packet.Publish) bool {
+	return l.deliver(p, func(soon bool) { l.toDevice.Push(queue.NewMessage(l.clock.Now(), p), soon) })
+}
+
+func (l *linkSide) DeliverBody(p *packet.Publish, body queue.Body) (key uint64) {
+	l.deliver(p, func(soon bool) {
+		key = l.toDevice.NextKey()
+		l.toDevice.PushReference(p, body, soon)
+	})
+	return key
+}
+
+// deliver calls store unless the message is dropped, or goes straight to the device.
+func (l *linkSide) deliver(p *packet.Publish, store func(soon bool)) bool {
 	var dropped *notice.Cause
 	switch d := l.device; {
 	case p.QoS > 0 && l.settings.DropNewest && l.toDevice.Full():
@@ -50,7 +63,7 @@ func (l *linkSide) Deliver(p *packet.Publish) bool {
 	case p.QoS == 0 && (l.storeFull || l.toDevice.HalfFull()):
 		dropped = notice.DeviceBehind
 	default:
-		l.toDevice.Push(queue.NewMessage(l.clock.Now(), p), d != nil && l.out.MayKeep(len(p.Payload)))
+		store(d != nil && l.out.MayKeep(len(p.Payload)))
 	}
 	if dropped != nil {
 		l.out.NoteTopic(dropped, p.Topic)

@@ -4,39 +4,77 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/internal/session/clock"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// Machine is a Session with a link of its own. It passes each event of a
-// connection to the one that the connection belongs to. It is not safe for concurrent use.
+// Machine is a Session with its link. It passes each event of a connection to the one that the
+// connection belongs to. It is not safe for concurrent use.
 type Machine struct {
 	Session
-	own *link.Own
+	// It has both only while the session changes from one kind of link to the other; see links.go.
+	own    *link.Own
+	port   *sharedlink.Port
+	change linkChange
+	seed   uint64
 }
 
 // New returns the machine for a client id that has no session yet. The first
 // event must be Arrive. seed varies the link's back-off and its first packet id.
 func New(clientID string, settings Settings, sealer Sealer, seed uint64) *Machine {
-	m := new(Machine)
-	m.own = link.NewOwn(clientID, (*linkSide)(&m.Session), &m.clock, &m.out, seed)
+	m := newMachine(clientID, sealer, seed)
+	m.Configure(settings)
+	return m
+}
+
+func newMachine(clientID string, sealer Sealer, seed uint64) *Machine {
+	m := &Machine{seed: seed}
 	// An adopted session may hold QoS 2 ids that lack a PUBREL, most likely low ones,
 	// and the broker would take a new message under one of them for a duplicate.
-	m.init(clientID, m.own, sealer, packet.ID(seed>>48))
-	m.Configure(settings)
+	m.init(clientID, sealer, packet.ID(seed>>48))
 	return m
 }
 
 // Configure replaces the settings.
 func (m *Machine) Configure(settings Settings) {
 	m.configure(settings)
-	m.own.Configure(link.Settings{
-		Broker: settings.Broker, NoUpstream: settings.NoUpstream, Window: settings.Host,
-		SessionExpiry: settings.Expiry, OfflineResume: settings.OfflineResume,
-	})
+	m.chooseFirstLink()
+	m.configureLinks()
+}
+
+// Advance does all that is due at now, and sends what can be sent.
+func (m *Machine) Advance(now time.Time) {
+	m.advance(now)
+	if m.changeLinks() {
+		m.advance(now)
+	}
+}
+
+// Deadline returns when Advance has to be called next, or zero if nothing waits for time.
+func (m *Machine) Deadline() time.Time {
+	return clock.Earliest(m.deadline(), m.change.deadline(&m.clock))
+}
+
+// Stopped reports whether a stopping session is done, once its last Ready is.
+// The driver gives up any dial that is still under way.
+func (m *Machine) Stopped() bool { return m.stopped() && (m.port == nil || !m.port.Attached()) }
+
+// Post takes the session's share of a Delivery of its shared link.
+func (m *Machine) Post(now time.Time, to *sharedlink.Member, mail []sharedlink.Mail) {
+	if m.clock.Set(now); m.port != nil && m.phase.exists() {
+		m.port.Post(to, mail)
+	}
+}
+
+// LoginChecked answers a Dial that has OnSide set; see sharedlink.Port.LoginChecked.
+func (m *Machine) LoginChecked(now time.Time, answer protocol.Answer, connack *packet.Connack) {
+	m.clock.Set(now)
+	m.port.LoginChecked(answer, connack)
 }
 
 func (m *Machine) deviceOn(conn outbox.ConnID) *device {
@@ -46,8 +84,22 @@ func (m *Machine) deviceOn(conn outbox.ConnID) *device {
 	return nil
 }
 
+func (m *Machine) ownConn() *outbox.Conn {
+	if m.own == nil {
+		return nil
+	}
+	return m.own.Conn()
+}
+
+// onOwn passes an event on to the session's own link, if it has one.
+func (m *Machine) onOwn(event func(*link.Own)) {
+	if m.own != nil {
+		event(m.own)
+	}
+}
+
 func (m *Machine) linkOn(conn outbox.ConnID) *outbox.Conn {
-	if c := m.own.Conn(); c != nil && c.ID == conn {
+	if c := m.ownConn(); c != nil && c.ID == conn {
 		return c
 	}
 	return nil
@@ -64,7 +116,10 @@ func (m *Machine) Wants(conn outbox.ConnID) bool {
 
 // Memory returns about how many bytes of messages and of changes the machine has in memory.
 func (m *Machine) Memory() int {
-	bytes := m.out.Size() + m.toDevice.Memory() + m.toBroker.Memory() + m.own.Memory()
+	bytes := m.out.Size() + m.toDevice.Memory() + m.toBroker.Memory()
+	if m.own != nil {
+		bytes += m.own.Memory()
+	}
 	if d := m.device; d != nil {
 		bytes += d.parkedBytes + d.Unflushed()
 	}
@@ -74,8 +129,8 @@ func (m *Machine) Memory() int {
 // Uncommitted returns about how many bytes the next Ready would store.
 func (m *Machine) Uncommitted() int { return m.out.Size() }
 
-// QueuedBytes returns the size of the messages in both queues.
-func (m *Machine) QueuedBytes() int64 { return m.toDevice.Bytes() + m.toBroker.Bytes() }
+// QueuedBytes returns the size of the messages in both queues, less what a shared link has stored for them.
+func (m *Machine) QueuedBytes() int64 { return m.toDevice.OwnBytes() + m.toBroker.Bytes() }
 
 // FilterMemory returns about how many bytes the subscriptions take, with those that are asked for.
 func (m *Machine) FilterMemory() int { return m.requests.Memory() }
@@ -95,7 +150,7 @@ func (m *Machine) Receive(now time.Time, conn outbox.ConnID, f *validate.Frame) 
 	}
 	if d := m.deviceOn(conn); d != nil {
 		d.receive(f)
-	} else {
+	} else if m.own != nil {
 		m.own.Receive(conn, f)
 	}
 }
@@ -106,7 +161,7 @@ func (m *Machine) Discard(now time.Time, conn outbox.ConnID, qos packet.QoS, id 
 	if d := m.deviceOn(conn); d != nil {
 		d.silence.Heard(now)
 		d.takeInTurn(incoming{qos: qos, id: id})
-	} else {
+	} else if m.own != nil {
 		m.own.Discard(conn, qos, id)
 	}
 }
@@ -116,7 +171,7 @@ func (m *Machine) Discard(now time.Time, conn outbox.ConnID, qos packet.QoS, id 
 func (m *Machine) Heard(conn outbox.ConnID, t time.Time) {
 	if d := m.deviceOn(conn); d != nil {
 		d.silence.Heard(t)
-	} else {
+	} else if m.own != nil {
 		m.own.Heard(conn, t)
 	}
 }
@@ -138,7 +193,7 @@ func (m *Machine) Closed(now time.Time, conn outbox.ConnID) {
 		m.deviceLeft()
 	case m.candidate != nil && m.candidate.conn == conn:
 		m.candidate.gone = true
-	default:
+	case m.own != nil:
 		m.own.Closed(conn)
 	}
 }
@@ -149,73 +204,21 @@ func (m *Machine) Abort(now time.Time, conn outbox.ConnID, code packet.Code, why
 	m.clock.Set(now)
 	if m.deviceOn(conn) != nil {
 		m.closeDevice(code, why)
-	} else {
+	} else if m.own != nil {
 		m.own.Abort(conn, why)
 	}
-}
-
-// Connected answers a Dial with the broker's CONNACK; see link.Own.Connected.
-func (m *Machine) Connected(now time.Time, connack *packet.Connack) {
-	m.clock.Set(now)
-	m.own.Connected(connack)
-}
-
-// DialFailed answers a Dial that got no CONNACK; see link.Own.DialFailed.
-func (m *Machine) DialFailed(now time.Time, answer protocol.Answer) {
-	m.clock.Set(now)
-	m.own.DialFailed(answer)
 }
 
 // Loaded answers a Load.
 func (m *Machine) Loaded(table store.Table, rows []store.Entry) { m.queue(table).Loaded(rows) }
 
-// LinkState returns the state of the link.
-func (m *Machine) LinkState() link.State { return m.own.Status().State }
-
-// LinkConn returns the link's connection, or 0.
-func (m *Machine) LinkConn() outbox.ConnID {
-	if c := m.own.Conn(); c != nil {
-		return c.ID
-	}
-	return 0
-}
-
-// IdleSince returns since when the device is away, if the link is connected and has nothing to publish.
-func (m *Machine) IdleSince() time.Time {
-	if m.phase != away || m.own.Conn() == nil || m.toBroker.Len() > 0 {
-		return time.Time{}
-	}
-	return m.record.Get().Away
-}
-
-// Proceed lets a waiting link publish; see link.Own.Proceed.
-func (m *Machine) Proceed() { m.own.Proceed() }
-
-// BrokerIsBack ends the link's back-off; see link.Own.BrokerIsBack.
-func (m *Machine) BrokerIsBack() { m.own.BrokerIsBack() }
-
-// UpstreamWasLost tells of an outage that the link may have missed; see link.Own.UpstreamWasLost.
-func (m *Machine) UpstreamWasLost() { m.own.UpstreamWasLost() }
-
-// Shed closes an absent device's link, and reports whether it did; see link.Own.Shed.
-func (m *Machine) Shed() bool { return m.own.Shed() }
-
-// Restore undoes Shed.
-func (m *Machine) Restore() { m.own.Restore() }
-
-// Relocate has the link leave an address; see link.Own.Relocate.
-func (m *Machine) Relocate(conn outbox.ConnID) { m.own.Relocate(conn) }
-
-// Unanswered counts the messages that the broker has yet to acknowledge on the present connection.
-func (m *Machine) Unanswered() int { return m.toBroker.Unanswered() }
-
 func (m *Machine) mayFlushDevice() bool {
-	return m.device != nil && m.device.HasFrames() && !m.own.Status().Resubscribing
+	return m.device != nil && m.device.HasFrames() && (m.own == nil || !m.own.Status().Resubscribing)
 }
 
 // Work returns what the next Ready would hold.
 func (m *Machine) Work() outbox.Work {
-	toBroker := m.own.Conn()
+	toBroker := m.ownConn()
 	return m.out.Work(m.rowsChanged(), m.mayFlushDevice() || toBroker != nil && toBroker.HasFrames())
 }
 
@@ -224,7 +227,7 @@ func (m *Machine) Ready() outbox.Ready {
 	if m.mayFlushDevice() {
 		m.device.Flush(&m.out)
 	}
-	if toBroker := m.own.Conn(); toBroker != nil {
+	if toBroker := m.ownConn(); toBroker != nil {
 		toBroker.Flush(&m.out)
 	}
 	m.saveRows()

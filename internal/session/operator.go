@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session/link"
@@ -32,8 +33,17 @@ func (s *Session) Reassign(now time.Time, username, subject string) {
 	}
 }
 
+// ErrSharedLink says that a session cannot be released.
+var ErrSharedLink = errors.New("its upstream has a shared link, so the broker has no session to leave it to; set links = \"own\" first")
+
 // Release has the session left to the broker as soon as both queues have drained.
-func (s *Session) Release() { s.record.Edit().Releasing = true }
+func (s *Session) Release() error {
+	if s.settings.Shared {
+		return ErrSharedLink
+	}
+	s.record.Edit().Releasing = true
+	return nil
+}
 
 // Purge ends the session now. What it owes the broker is still delivered.
 func (s *Session) Purge(now time.Time) {

@@ -38,8 +38,8 @@ type Session struct {
 	device    *device    // nil unless the phase is connected
 }
 
-func (s *Session) init(clientID string, l link.Link, sealer Sealer, lastBrokerID packet.ID) {
-	s.clientID, s.link = clientID, l
+func (s *Session) init(clientID string, sealer Sealer, lastBrokerID packet.ID) {
+	s.clientID = clientID
 	s.credentials.sealer = sealer
 	s.toDevice = queue.New(store.ToDevice, &s.clock, &s.out, 0)
 	s.toBroker = queue.New(store.ToBroker, &s.clock, &s.out, lastBrokerID)
@@ -64,8 +64,7 @@ func (s *Session) SetStoreFull(full bool) { s.storeFull = full }
 // from single messages that are under way.
 func (s *Session) SetFrugal(frugal bool) { s.out.Frugal = frugal }
 
-// Advance does all that is due at now, and sends what can be sent.
-func (s *Session) Advance(now time.Time) {
+func (s *Session) advance(now time.Time) {
 	s.clock.Set(now)
 	if s.candidate != nil {
 		s.candidate.advance()
@@ -89,8 +88,7 @@ func (s *Session) Advance(now time.Time) {
 	s.removeIfVacant()
 }
 
-// Deadline returns when Advance has to be called next, or zero if nothing waits for time.
-func (s *Session) Deadline() time.Time {
+func (s *Session) deadline() time.Time {
 	next := s.link.Deadline()
 	if c := s.candidate; c != nil && c.standsBack && c.patience.After(s.clock.Now()) {
 		next = clock.Earliest(next, c.patience)

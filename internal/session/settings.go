@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session/link"
+	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/upstream"
 )
@@ -47,6 +48,10 @@ type Settings struct {
 	NoUpstream bool
 	// UpstreamLogin says that the upstream has a login of its own.
 	UpstreamLogin bool
+	// Shared says that the upstream's sessions are to share a link.
+	Shared bool
+	// Hub is that link, or the one that the session has yet to leave. It is nil for a session that is only looked at.
+	Hub sharedlink.Host
 	// Host is nil for a session that is only looked at.
 	Host Host
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/session/row"
+	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -47,16 +48,32 @@ type record struct {
 type recordRow struct {
 	record
 	link.Record
+	// Shared is set for a member of a shared link. AlsoOwn says that it has a link of its own too.
+	Shared  *sharedlink.Record `json:"shared,omitempty"`
+	AlsoOwn bool               `json:"also_own,omitempty"`
 }
 
-func (m *Machine) recordChanged() bool { return m.record.Changed() || m.own.Record().Changed() }
+func (m *Machine) recordChanged() bool {
+	return m.record.Changed() || m.own != nil && m.own.Record().Changed() || m.port != nil && m.port.Record().Changed()
+}
+
+func (m *Machine) saveRecord() *recordRow {
+	value := &recordRow{record: m.record.Save()}
+	if m.own != nil {
+		value.Record = m.own.Record().Save()
+	}
+	if m.port != nil {
+		value.Shared, value.AlsoOwn = new(m.port.Record().Save()), m.own != nil
+	}
+	return value
+}
 
 func (m *Machine) progressed() bool {
 	return m.deadLetters.Changed() || m.toDevice.Progressed() || m.toBroker.Progressed()
 }
 
 func (m *Machine) rowsChanged() bool {
-	return m.phase != removed && (m.recordChanged() || m.progressed() || m.own.RowsChanged())
+	return m.phase != removed && (m.recordChanged() || m.progressed() || m.own != nil && m.own.RowsChanged())
 }
 
 // saveRows stores the rows that are written once for each Ready, however often they changed.
@@ -64,31 +81,45 @@ func (m *Machine) saveRows() {
 	if m.phase == removed {
 		return
 	}
-	m.own.SaveRows()
+	m.onOwn((*link.Own).SaveRows)
 	if m.recordChanged() {
 		// A record is what makes a stored session exist.
-		if value := (recordRow{m.record.Save(), m.own.Record().Save()}); m.phase.exists() {
-			m.out.Put(store.State, row.Record.Key(0), row.JSON(&value))
+		if value := m.saveRecord(); m.phase.exists() {
+			m.out.Put(store.State, row.Record.Key(0), row.JSON(value))
 		}
 	}
 	if m.progressed() {
-		value := make([]byte, 0, 64+8*(len(m.toDevice.InFlight())+len(m.toBroker.InFlight())))
-		value = binary.AppendUvarint(value, m.deadLetters.Save())
-		m.out.Put(store.State, row.Progress.Key(0), m.toBroker.SaveProgress(m.toDevice.SaveProgress(value)))
+		m.out.Put(store.State, row.Progress.Key(0), m.saveProgress())
 	}
+}
+
+func (s *Session) saveProgress() []byte {
+	value := make([]byte, 0, 64+8*(len(s.toDevice.InFlight())+len(s.toBroker.InFlight())))
+	value = binary.AppendUvarint(value, s.deadLetters.Save())
+	return s.toDevice.SaveShared(s.toBroker.SaveProgress(s.toDevice.SaveProgress(value)))
+}
+
+func (s *Session) restoreProgress(r *row.Reader) {
+	s.deadLetters = row.Restored(r.Uvarint())
+	s.toDevice.RestoreProgress(r)
+	s.toBroker.RestoreProgress(r)
+	s.toDevice.RestoreShared(r)
 }
 
 // Decode reads a stored session. The result can be looked at; to run it, call
 // Configure and then Restart. Without a sealer it has no credentials.
 func Decode(clientID string, state []store.Entry, sealer Sealer, seed uint64) (*Machine, error) {
-	m := New(clientID, Settings{}, sealer, seed)
+	if len(state) == 0 {
+		return New(clientID, Settings{}, sealer, seed), nil
+	}
+	if state[0].Key != row.Record.Key(0) {
+		return nil, fmt.Errorf("the stored session of client %q is damaged: it has no record", clientID)
+	}
+	m := newMachine(clientID, sealer, seed)
 	for _, entry := range state {
 		if err := m.restoreRow(entry); err != nil {
 			return nil, fmt.Errorf("the stored session of client %q is damaged: row %#x: %w", clientID, entry.Key, err)
 		}
-	}
-	if len(state) > 0 && !m.phase.exists() {
-		return nil, fmt.Errorf("the stored session of client %q is damaged: it has no record", clientID)
 	}
 	return m, nil
 }
@@ -106,9 +137,7 @@ func (m *Machine) restoreRow(entry store.Entry) error {
 		m.credentials.restore(m.clientID, entry.Value)
 		m.setCredentialsAside(m.record.Get().RefusedAfterMove)
 	case row.Progress:
-		m.deadLetters = row.Restored(r.Uvarint())
-		m.toDevice.RestoreProgress(&r)
-		m.toBroker.RestoreProgress(&r)
+		m.restoreProgress(&r)
 		if !r.CutOff && (!m.toDevice.Sound() || !m.toBroker.Sound() || m.deadLetters.Get() > queue.MaxKey) {
 			return errors.New("impossible queue")
 		}
@@ -117,7 +146,9 @@ func (m *Machine) restoreRow(entry store.Entry) error {
 	case row.DeviceReceipt:
 		m.receipts.Restore(packet.ID(index), r.Uint64())
 	case row.RetainedSeen, row.LinkReceipt:
-		m.own.RestoreRow(kind, index, &r)
+		if m.own != nil {
+			m.own.RestoreRow(kind, index, &r)
+		}
 	default:
 		return errors.New("unknown kind of row")
 	}
@@ -134,6 +165,12 @@ func (m *Machine) restoreRecord(value []byte) error {
 	}
 	m.phase = storedPhase(&stored.record)
 	m.record = row.Restored(stored.record)
-	m.own.RestoreRecord(stored.Record)
+	if stored.Shared != nil {
+		m.addPort(*stored.Shared)
+	}
+	if stored.Shared == nil || stored.AlsoOwn {
+		m.addOwn()
+		m.own.RestoreRecord(stored.Record)
+	}
 	return nil
 }

@@ -19,6 +19,8 @@ type Summary struct {
 	Ended     time.Time
 	Releasing bool
 	Link      link.State
+	// Shared says that the link is one for many sessions.
+	Shared bool
 	// Paused is why no link is dialled, as in link.Status.
 	Paused             string
 	OutageSince        time.Time
@@ -40,7 +42,7 @@ func (s *Session) Summary() Summary {
 	r, status := s.record.Get(), s.link.Status()
 	return Summary{
 		Owner: r.Client, Away: r.Away, Ended: r.Ended, Releasing: r.Releasing || s.settings.NoLongerHeld,
-		Link: status.State, Paused: status.Paused, OutageSince: status.OutageSince,
+		Link: status.State, Shared: status.Shared, Paused: status.Paused, OutageSince: status.OutageSince,
 		HasWill: r.Will != nil, Subscriptions: s.subscriptions.Len(),
 		ToDevice: s.toDevice.Backlog(), ToBroker: s.toBroker.Backlog(), DeadLetters: s.deadLetters.Get(),
 	}

@@ -36,6 +36,7 @@ type Status struct {
 
 	Deepest      []Session           `json:"deepest"`
 	Upstreams    []Address           `json:"upstreams"`
+	SharedLinks  []SharedLink        `json:"shared_links,omitempty"`
 	Certificates []Certificate       `json:"certificates"`
 	Offenders    []history.Offender  `json:"offenders"`
 	Violations   []history.Violation `json:"violations"`
@@ -50,6 +51,16 @@ type Address struct {
 	Since    time.Time `json:"since,omitzero"`
 	Checked  time.Time `json:"checked,omitzero"`
 	Problem  string    `json:"problem,omitempty"`
+}
+
+// SharedLink is the link that an upstream's sessions share.
+type SharedLink struct {
+	Upstream    string   `json:"upstream"`
+	State       string   `json:"state"`
+	Topics      []string `json:"topics"`
+	Sessions    int      `json:"sessions"`
+	Connections int      `json:"connections"`
+	Problem     string   `json:"problem,omitempty"`
 }
 
 // Certificate is one that is being served.

@@ -88,6 +88,7 @@ type Session struct {
 	// Link is empty for a session of another node.
 	Link          string `json:"link,omitempty"`
 	Paused        string `json:"paused,omitempty"`
+	SharedLink    bool   `json:"shared_link,omitempty"`
 	HasWill       bool   `json:"has_will"`
 	Subscriptions int    `json:"subscriptions"`
 	ToDevice      Queue  `json:"to_device"`

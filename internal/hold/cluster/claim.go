@@ -96,7 +96,7 @@ func (n *Node[S]) claim(ctx context.Context, clientID string, request *claimRequ
 
 // run starts a claimed session, unless it runs already. It does nothing until its first event.
 func (n *Node[S]) run(stored store.Session, request *claimRequest, build Builder[S]) (running S, err error) {
-	claim := &Claim{Claim: stored.Claim, ClientID: stored.ClientID, Term: request.term, done: make(chan struct{})}
+	claim := &Claim{Claim: stored.Claim, ClientID: stored.ClientID, Term: request.term}
 	s, err := build(stored, claim)
 	if err != nil {
 		return running, n.Damaged.setAside(stored, err)
@@ -113,7 +113,7 @@ func (n *Node[S]) run(stored store.Session, request *claimRequest, build Builder
 		}
 		// The older claim is void in the store, and its session is about to hear so.
 		select {
-		case <-running.Claim().done:
+		case <-running.Claim().Done():
 		case <-request.term.ctx.Done():
 			var none S
 			return none, store.ErrLeaseLost
@@ -145,6 +145,7 @@ func (n *Node[S]) watchForOrphans() {
 // large move is not held up for it.
 func (n *Node[S]) claimOrphans(ctx context.Context) error {
 	var claimed []S
+	term := n.Lease.Term()
 	defer func() {
 		for _, s := range claimed {
 			s.Wake()
@@ -153,6 +154,9 @@ func (n *Node[S]) claimOrphans(ctx context.Context) error {
 	for {
 		batch, more, err := n.claimBatch(ctx)
 		if claimed = append(claimed, batch...); err != nil || !more {
+			if err == nil && !term.settled.Swap(true) {
+				n.opts.Settled()
+			}
 			return err
 		}
 		if n.Lease.Shared() && len(claimed) >= maxUnstarted {
@@ -179,7 +183,9 @@ func (n *Node[S]) claimBatch(ctx context.Context) (claimed []S, more bool, err e
 	}
 	// The rest of the batch is claimed too, whatever becomes of one session.
 	for _, stored := range batch {
-		if s, err := n.run(stored, request, n.opts.Build); err == nil {
+		if store.IsLink(stored.ClientID) {
+			n.opts.TakeLink(stored, request.term)
+		} else if s, err := n.run(stored, request, n.opts.Build); err == nil {
 			claimed = append(claimed, s)
 		}
 	}

@@ -54,7 +54,7 @@ func stopAll[S Session](ctx context.Context, sessions []S) {
 	}
 	for _, s := range sessions {
 		select {
-		case <-s.Claim().done:
+		case <-s.Claim().Done():
 		case <-ctx.Done():
 		}
 	}

@@ -34,7 +34,8 @@ type Lease struct {
 
 // Term is one unbroken run of the lease. Claims end with the term that they were made in.
 type Term struct {
-	until atomic.Int64 // a wire.Instant
+	until   atomic.Int64 // a wire.Instant
+	settled atomic.Bool
 	// ctx ends with the term, so that no call of the store outlasts its claims.
 	ctx context.Context
 	end context.CancelFunc
@@ -49,6 +50,12 @@ func (t *Term) Extend(asked wire.Instant, length time.Duration) {
 		t.until.Store(int64(asked.Add(length - length/5)))
 	}
 }
+
+// Settled reports whether the node has started all sessions that no node ran when the term began.
+func (t *Term) Settled() bool { return t.settled.Load() }
+
+// Context ends with the term.
+func (t *Term) Context() context.Context { return t.ctx }
 
 func (t *Term) left() time.Duration {
 	return time.Duration(t.until.Load() - int64(wire.Now()))

@@ -50,9 +50,12 @@ type Builder[S Session] func(stored store.Session, claim *Claim) (S, error)
 type Options[S Session] struct {
 	Store store.Store
 	// Build is for sessions that no client has asked for.
-	Build  Builder[S]
-	Audit  *audit.Log
-	Logger zerolog.Logger
+	Build Builder[S]
+	// TakeLink is given each stored shared link that the node claims. Settled is called when Term.Settled has become true.
+	TakeLink func(store.Session, *Term)
+	Settled  func()
+	Audit    *audit.Log
+	Logger   zerolog.Logger
 }
 
 // Node is this process as a member of its cluster.

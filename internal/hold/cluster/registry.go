@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mqttwall/mqttwall/internal/store"
 )
@@ -14,11 +15,19 @@ type Claim struct {
 	store.Claim
 	ClientID string
 	Term     *Term
-	done     chan struct{}
+	// done is made when it is first needed, which for a sleeping session is never.
+	done atomic.Pointer[chan struct{}]
 }
 
 // Done is closed once the session has finished and is no longer registered.
-func (c *Claim) Done() <-chan struct{} { return c.done }
+func (c *Claim) Done() <-chan struct{} { return c.doneChan() }
+
+func (c *Claim) doneChan() chan struct{} {
+	if c.done.Load() == nil {
+		c.done.CompareAndSwap(nil, new(make(chan struct{})))
+	}
+	return *c.done.Load()
+}
 
 func (c *Claim) supersedes(older *Claim) bool {
 	return c.Session > older.Session || c.Session == older.Session && c.Epoch > older.Epoch
@@ -132,5 +141,5 @@ func (r *Registry[S]) remove(claim *Claim) {
 			request.spent = append(request.spent, claim.Claim)
 		}
 	}
-	close(claim.done)
+	close(claim.doneChan())
 }

@@ -78,6 +78,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	c.readBudgets(values)
 	c.readTraffic(values)
 	c.readUpstreams(values, now)
+	c.readSharedLinks(values)
 	c.readCounts(values)
 	c.readCertificates(values)
 	for s, value := range values {
@@ -173,6 +174,14 @@ func (c *collector) readUpstreams(values scrape, now time.Time) {
 		}
 		values.addQueues(name, "device", &t.ToDevice, now)
 		values.addQueues(name, "broker", &t.ToBroker, now)
+	}
+}
+
+func (c *collector) readSharedLinks(values scrape) {
+	for _, l := range c.Sessions.SharedLinks() {
+		values[sharedLinkUp.with(l.Upstream)] = oneIf(l.LinkStatus() == hold.LinkUp && l.Trouble == nil)
+		values[sharedSessions.with(l.Upstream)] = float64(l.Sessions)
+		values[sharedConns.with(l.Upstream)] = float64(l.Connections)
 	}
 }
 

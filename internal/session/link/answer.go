@@ -6,8 +6,8 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// refusalFor words the broker's answer for the client. connack is nil if it sent none.
-func refusalFor(answer protocol.Answer, connack *packet.Connack) Refusal {
+// RefusalFor words the broker's answer for the client. connack is nil if it sent none.
+func RefusalFor(answer protocol.Answer, connack *packet.Connack) Refusal {
 	refusal := Refusal{Code: packet.ServerUnavailable, Cause: notice.CannotVerify}
 	if answer == protocol.WrongVersion {
 		refusal = Refusal{Code: packet.UnsupportedProtocolVersion, Cause: notice.WrongVersion}
@@ -32,5 +32,5 @@ func refusalFor(answer protocol.Answer, connack *packet.Connack) Refusal {
 
 // RefusalOf words for a client a CONNACK that does not accept it.
 func RefusalOf(connack *packet.Connack) Refusal {
-	return refusalFor(protocol.ReadConnack(connack.Code), connack)
+	return RefusalFor(protocol.ReadConnack(connack.Code), connack)
 }

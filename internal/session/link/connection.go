@@ -45,6 +45,11 @@ type connection struct {
 	// contestedUntil is until when a close may be the work of a refused candidate's CONNECT.
 	contestedUntil time.Time
 
+	// received counts the messages at QoS 1 and 2.
+	received uint64
+	catchUp  CatchUp
+	caughtUp bool
+
 	// unsynced are the subscriptions that the broker has yet to be told of.
 	unsynced []*subscription.Subscription
 	exchange *exchange
@@ -112,6 +117,7 @@ func (c *connection) resumeHandshakes(sessionPresent bool) {
 func (c *connection) receive(f *validate.Frame) error {
 	switch f.Header.Type {
 	case packet.PUBLISH:
+		c.received += uint64(min(f.Publish.QoS, 1))
 		c.brokerPublished(&f.Publish)
 	case packet.PUBREL:
 		c.link.receipts.Pubrel(&c.Conn, f.Ack.ID)

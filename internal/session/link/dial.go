@@ -82,7 +82,7 @@ func (l *Own) dialled(answer protocol.Answer, connack *packet.Connack) {
 		l.redialled(d, answer, connack)
 		// A candidate that waited for this dial need not wait for a second to fail.
 		if c := l.session.Candidate(); c != nil && (answer == protocol.Unreachable || answer == protocol.Silent) && c.Eligible() {
-			(&loginCheck{link: l, candidate: c}).decideOffline(refusalFor(answer, nil))
+			(&loginCheck{link: l, candidate: c}).decideOffline(RefusalFor(answer, nil))
 		}
 	case d.check == l.check:
 		d.check.answered(d, answer, connack)
@@ -131,20 +131,22 @@ func (l *Own) redialled(d *dial, answer protocol.Answer, connack *packet.Connack
 		l.open(d, connack, false)
 	case answer == protocol.Accepted:
 		// A message may have been queued meanwhile, such as a dead letter's retry.
-		if l.owesCleanStart() {
+		if l.retirement == drained {
+			l.retirement = retired
+		} else if l.owesCleanStart() {
 			l.session.ForgottenByBroker()
 		}
 	case answer == protocol.Refused:
 		l.session.LoginRefused()
 	default:
 		if answer == protocol.Redirected {
-			l.session.Redirected(refusalFor(answer, connack))
+			l.session.Redirected(RefusalFor(answer, connack))
 		}
 		if answer == protocol.WrongVersion && !l.absence.wrongVersion {
 			l.absence.wrongVersion = true
 			l.out.Note(notice.LinkWrongVersion)
 		}
 		l.backoff.evictions = 0
-		l.backoff.lengthen(l.clock.Now())
+		l.backoff.Lengthen(l.clock.Now())
 	}
 }

@@ -50,6 +50,9 @@ func (l *Own) Unavailable() (features upstream.Features) {
 	return features
 }
 
+// Carries implements Link.
+func (*Own) Carries([]byte) bool { return true }
+
 // wished returns a filter with the options that the device means, which a bridge does not spell out.
 func (d *dialect) wished(f packet.Subscription) packet.Subscription {
 	if d.hiddenBridge {

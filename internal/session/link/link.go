@@ -5,9 +5,8 @@
 // keeps what belongs to the broker: the login, receipts, back-off, and how far the broker knows of
 // the subscriptions. It also chooses the packet ids, which are stored with the messages in flight.
 //
-// [Own] is the link that serves one session, under the session's client id. session.Machine
-// joins the two. A link that many sessions share would give each of them a Link, and needs its own
-// counterpart of the Machine.
+// [Own] is the link that serves one session, under the session's client id. Package sharedlink has
+// the other kind. session.Machine joins a session to either.
 package link
 
 import (
@@ -26,6 +25,8 @@ type Link interface {
 	Status() Status
 	// Unavailable returns the features that neither the broker nor the link provides to the device.
 	Unavailable() upstream.Features
+	// Carries reports whether the messages that match a filter come over this link.
+	Carries(filter []byte) bool
 
 	// ResumeOffline admits a candidate at once, if the broker is known not to answer and the
 	// candidate may resume without it.
@@ -80,6 +81,9 @@ type Session interface {
 	// Deliver takes a message from the broker, which the link has acknowledged. p is not kept.
 	// It reports whether the device is to get the message.
 	Deliver(p *packet.Publish) bool
+	// DeliverBody is Deliver for a message that is stored once for several sessions. It returns
+	// the key of the row that refers to the body, or 0.
+	DeliverBody(p *packet.Publish, body queue.Body) (key uint64)
 	// MayPublish is the last word on a stored message. If it refuses, it keeps m as a dead letter.
 	MayPublish(m *queue.Message) bool
 	// DeadLetter keeps a message that the broker will not take. code is the broker's reason, if it gave one.
@@ -113,6 +117,8 @@ type Candidate interface {
 	// Login returns how to ask the broker about it.
 	Login() *Login
 	Identity() (rules.Client, upstream.Origin)
+	// Vouched reports whether mqttwall has verified it itself.
+	Vouched() bool
 	// SideID returns a client id that nobody else uses, to try a login under.
 	SideID() string
 
@@ -204,6 +210,8 @@ type Status struct {
 	// Resubscribing says that the broker has lost the subscriptions through a login check, and
 	// that the device must not be told Session Present until they are back.
 	Resubscribing bool
+	// Shared says that the link is one for many sessions.
+	Shared bool
 	// Evicted says that the broker's session is by now that of a device that connects directly.
 	Evicted bool
 	// OutageSince is zero unless the broker cannot be reached.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/protocol"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -33,6 +34,11 @@ const (
 	// forScreening tries a login under another client id.
 	forScreening
 )
+
+// Check returns a CONNECT that only asks the broker about the login, and leaves no session there.
+func (l *Login) Check(clientID string, keepAlive time.Duration, broker *upstream.Limits) packet.Connect {
+	return l.connect(clientID, forScreening, keepAlive, &Settings{Broker: *broker})
+}
 
 // connect returns mqttwall's own CONNECT, which has no will.
 func (l *Login) connect(clientID string, purpose purpose, keepAlive time.Duration, settings *Settings) packet.Connect {

@@ -195,7 +195,7 @@ func (k *loginCheck) answered(d *dial, answer protocol.Answer, connack *packet.C
 		k.accepted(d, connack)
 		return
 	}
-	l, c, refusal := k.link, k.candidate, refusalFor(answer, connack)
+	l, c, refusal := k.link, k.candidate, RefusalFor(answer, connack)
 	switch hungUp := answer == protocol.HungUp; {
 	case answer == protocol.NotAsked || answer == protocol.Redirected:
 		c.Refuse(refusal)
@@ -355,7 +355,7 @@ func (k *loginCheck) admit(cleanStart bool) {
 	l := k.link
 	replaceLink := func() {
 		l.Close("a new login replaces it", nil)
-		l.backoff.reset()
+		l.backoff.Reset()
 	}
 	if cleanStart && k.candidate.Displace() {
 		replaceLink() // the trial has evicted it

@@ -52,7 +52,7 @@ func (c *connection) hungUp() {
 func (c *connection) lost(cause loss) {
 	l := c.link
 	now := l.clock.Now()
-	l.backoff.afterLoss(now, c.since)
+	l.backoff.AfterLoss(now, c.since)
 	if l.check != nil {
 		l.check.linkLost()
 	}
@@ -94,7 +94,7 @@ func (c *connection) blameMessages() {
 		}
 	}
 	if len(sent) == 1 && c.pinged() && c.exchange == nil && sent[0].Message() != nil {
-		c.link.backoff.retrySoon(c.link.clock.Now())
+		c.link.backoff.RetrySoon(c.link.clock.Now())
 		c.strike(sent[0], notice.BrokerHungUp, packet.Success, maxHungUpOn)
 	}
 }
@@ -118,7 +118,7 @@ func (c *connection) strike(f *queue.InFlight, cause *notice.Cause, code packet.
 // explained says that one of the link's own packets has ended the connection.
 func (c *connection) explained() {
 	c.link.absence.closedByBroker = false
-	c.link.backoff.retrySoon(c.link.clock.Now())
+	c.link.backoff.RetrySoon(c.link.clock.Now())
 }
 
 // blameRequest counts a hang-up against the device's filters that were under way. One that the

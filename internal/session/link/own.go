@@ -40,7 +40,7 @@ type Own struct {
 	retained retained
 	known    knownValues
 	echoes   echo.Awaited
-	backoff  backoff
+	backoff  redials
 	absence  absence
 	restarts restarts
 	// subscribes numbers the SUBSCRIBE packets.
@@ -50,7 +50,8 @@ type Own struct {
 	// The QoS 0 topics and the filters that the broker may hang up on.
 	suspectTopics, suspectFilters suspects
 	// shed says that the link was closed to make room for a client.
-	shed bool
+	shed       bool
+	retirement retirement
 
 	// Each of these is nil while there is none.
 	login *Login
@@ -62,7 +63,7 @@ type Own struct {
 // NewOwn returns a link that is off. seed varies its back-off.
 func NewOwn(clientID string, session Session, c *clock.Clock, out *outbox.Outbox, seed uint64) *Own {
 	l := &Own{clientID: clientID, session: session, clock: c, out: out, receipts: queue.NewReceipts(row.LinkReceipt, out)}
-	l.backoff.jitter.Seed(seed, seed)
+	l.backoff.Seed(seed)
 	return l
 }
 
@@ -88,7 +89,7 @@ func (l *Own) Status() Status {
 		status.State = Down
 	}
 	// After a clean start the device has its CONNACK a moment before the link is up.
-	status.BrokerAway = status.State == Off || l.backoff.delay > 0 || !record.OutageSince.IsZero()
+	status.BrokerAway = status.State == Off || l.backoff.Failing() || !record.OutageSince.IsZero()
 	switch s := l.session.Situation(); {
 	case l.settings.NoUpstream:
 		status.Paused = PausedForUpstream
@@ -116,6 +117,9 @@ func (l *Own) mayDial(s Situation) bool {
 // wanted reports whether the session has a use for a connection.
 func (l *Own) wanted() bool {
 	s := l.session.Situation()
+	if l.retirement != serving {
+		return l.mayDial(s) && l.retirement == draining
+	}
 	// What is owed to the broker goes out even while the store is full, as that makes room.
 	return l.mayDial(s) && (l.session.ToBroker().Len() > 0 || !s.StoreFull && !s.Ended && !l.shed && !l.standsAside(s))
 }
@@ -129,7 +133,7 @@ func (l *Own) standsAside(s Situation) bool {
 // owesCleanStart reports whether all that is left to do is to end the broker's session.
 func (l *Own) owesCleanStart() bool {
 	s := l.session.Situation()
-	return l.mayDial(s) && s.Ended && !s.HasWill && l.session.ToBroker().Len() == 0
+	return l.mayDial(s) && (l.retirement == drained || s.Ended && !s.HasWill && l.session.ToBroker().Len() == 0)
 }
 
 // Advance implements Link.
@@ -215,7 +219,7 @@ func (l *Own) Close(why string, properties packet.Properties) {
 // giveUp closes a connection that does not work, to dial another.
 func (l *Own) giveUp(how outbox.Close) {
 	l.conn.Close(l.out, how)
-	l.backoff.afterLoss(l.clock.Now(), l.conn.since)
+	l.backoff.AfterLoss(l.clock.Now(), l.conn.since)
 	l.forgetConnection()
 }
 
@@ -231,7 +235,7 @@ func (l *Own) ForgetDelivered() { l.known.forgetAll() }
 // ChangeBroker implements Link.
 func (l *Own) ChangeBroker(why string) {
 	l.Close(why, nil)
-	l.backoff.reset()
+	l.backoff.Reset()
 	l.deviceReturned()
 	l.absence = absence{outage: true}
 	l.suspectTopics, l.suspectFilters = nil, nil

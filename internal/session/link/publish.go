@@ -20,7 +20,7 @@ func (c *connection) suspectFirst() bool {
 func (c *connection) sender() queue.Sender {
 	session := c.link.session
 	s := queue.Sender{Queue: session.ToBroker(), Conn: &c.Conn, Receiver: c, Window: c.Window, Barrier: c.requestBarrier()}
-	if session.Situation().Stopping {
+	if session.Situation().Stopping || c.caughtUp && c.link.retirement == draining {
 		s.Window, s.Barrier = 0, 0
 	} else if c.suspectFirst() {
 		// One message at a time shows which of them the broker hangs up on.
@@ -103,7 +103,7 @@ func (c *connection) postpone(f *queue.InFlight) {
 	l := c.link
 	l.session.ToBroker().Renew(f)
 	f.Suspect = true
-	l.backoff.afterLoss(l.clock.Now(), c.since)
+	l.backoff.AfterLoss(l.clock.Now(), c.since)
 	c.strike(f, notice.BrokerRefused, packet.QuotaExceeded, maxOverQuota)
 	l.Close("the broker is over a quota", nil)
 }

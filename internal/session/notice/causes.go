@@ -80,3 +80,27 @@ var (
 	FilterRefused        = &Cause{Changed, "link.filter_refused", "the broker no longer grants a subscription of the session, or hangs up on a filter"}
 	UnsubscribeAbandoned = &Cause{Changed, "link.unsubscribe_abandoned", "the broker keeps hanging up on an UNSUBSCRIBE, which is given up"}
 )
+
+// What a shared link reports.
+var (
+	NotCovered         = &Cause{Denied, "shared.not_covered", "the upstream's shared_topics do not cover all that the filter matches"}
+	UnderRefusedTopic  = &Cause{Denied, "shared.topic_refused", "the broker refuses the shared link the topic that covers this filter"}
+	NoSharingInCluster = &Cause{Denied, "upstream.lacks", "a shared link has no shared subscriptions in a cluster"}
+	ReservedID         = &Cause{Denied, "shared.reserved_id", "client ids that begin with mqttwallink are those of the shared link"}
+	SharedDown         = &Cause{Denied, "shared.down", "the shared link is down, so only a stored session can be resumed"}
+	NotForShared       = &Cause{Denied, "shared.not_held", "every client of a shared link is held, and one with enhanced authentication, or with a persistent session and no id, cannot be"}
+	NoPlaceOnShared    = &Cause{Denied, "shared.not_held", "every client of a shared link is held, and max_per_identity leaves no room for this one"}
+
+	SharedRefused    = &Cause{Changed, "shared.refused", "the broker refuses the shared link's login; set username and password on the upstream. All queues are kept"}
+	TopicRefused     = &Cause{Changed, "shared.topic_refused", "the broker refuses one of shared_topics; let the link's login subscribe to it. All queues are kept"}
+	TopicCorrupts    = &Cause{Changed, "shared.topic_corrupts", "a retained message under one of shared_topics breaks the connection, so the link does not subscribe to it again; clear that message"}
+	TopicSilent      = &Cause{Changed, "shared.topic_silent", "the broker has granted one of shared_topics, and sends nothing for it; let the link's login read and write it"}
+	RetainedCorrupts = &Cause{Changed, "shared.retained_corrupts", "the retained messages of this filter break the connection, so devices do not get them; one may be larger than the broker can send"}
+	RetainedRefused  = &Cause{Changed, "shared.retained_refused", "the broker refuses the link this filter, so devices do not get its retained messages"}
+	NoLongerCovered  = &Cause{Changed, "shared.no_longer_covered", "shared_topics no longer cover a filter that sessions have, so they miss some of its messages"}
+	KeepsOwnLink     = &Cause{Changed, "shared.keeps_own_link", "the shared link cannot serve this filter, so the session keeps a link of its own"}
+	Suspects         = &Cause{Changed, "shared.suspects", "the broker hung up on the shared link, so the sessions that sent last publish on the side connection for a while"}
+	Guilty           = &Cause{Changed, "shared.guilty", "the broker hangs up on this session's messages, so it publishes on the side connection for a growing time"}
+	Gap              = &Cause{Changed, "shared.gap", "the session has come from another node, and this node's link does not have all messages since then"}
+	SharedRetired    = &Cause{Changed, "shared.retired", "a shared link that no session has a use for has ended its session at the broker"}
+)

@@ -53,8 +53,11 @@ const (
 	StoreAndSend
 )
 
-// Action is a Send, Close, Dial, Accept, Relay, Refusal or Load.
+// Action is a Send, Close, Dial, Accept, Relay, Refusal or Load, or a type that embeds OtherAction.
 type Action interface{ isAction() }
+
+// OtherAction makes a type of another package an Action.
+type OtherAction struct{}
 
 // Send writes whole frames to a connection. If that has ended, they are dropped.
 type Send struct {
@@ -100,6 +103,8 @@ type Dial struct {
 	// ForClient says that a client cannot be served without it. If the broker is
 	// full, the driver may close an absent device's link to make room.
 	ForClient bool
+	// OnSide says that it only asks about a login, on a shared link's side connection. The driver closes it.
+	OnSide bool
 }
 
 // Accept says that a candidate is now the session's device. Its CONNACK follows.
@@ -122,10 +127,11 @@ type Refusal struct {
 // Load reads rows of a queue. The driver answers with Loaded, and tries until it can.
 type Load struct{ Rows store.Range }
 
-func (Send) isAction()    {}
-func (Close) isAction()   {}
-func (Dial) isAction()    {}
-func (Accept) isAction()  {}
-func (Relay) isAction()   {}
-func (Refusal) isAction() {}
-func (Load) isAction()    {}
+func (OtherAction) isAction() {}
+func (Send) isAction()        {}
+func (Close) isAction()       {}
+func (Dial) isAction()        {}
+func (Accept) isAction()      {}
+func (Relay) isAction()       {}
+func (Refusal) isAction()     {}
+func (Load) isAction()        {}

@@ -38,6 +38,8 @@ type InFlight struct {
 	qos   packet.QoS
 	stage stage
 	size  int
+	// shared is known once the message has been in memory.
+	shared int
 	// stored is when the message was, in Unix milliseconds; 0 until it has been in memory.
 	stored int64
 
@@ -49,6 +51,9 @@ type InFlight struct {
 
 // Message returns nil while the message is on disk only.
 func (f *InFlight) Message() *Message { return f.message }
+
+// Key returns that of its row.
+func (f *InFlight) Key() uint64 { return f.seq }
 
 // QoS returns the QoS that it was sent at.
 func (f *InFlight) QoS() packet.QoS { return f.qos }
@@ -66,7 +71,7 @@ func (q *Queue) InFlight() []*InFlight { return q.inFlight }
 func (q *Queue) startFirst() *InFlight {
 	m := q.ahead.pop()
 	q.states = nil
-	f := &InFlight{seq: q.head, qos: m.QoS, size: len(m.row), fresh: true}
+	f := &InFlight{seq: q.head, qos: m.QoS, size: m.size, fresh: true}
 	q.setMessage(f, m)
 	q.head++
 	if next := q.ahead.first(); next != nil {
@@ -82,7 +87,7 @@ func (q *Queue) startFirst() *InFlight {
 func (q *Queue) setMessage(f *InFlight, m *Message) {
 	q.inFlightMemory += m.memory() - f.message.memory()
 	if f.message = m; m != nil {
-		f.stored = m.stored
+		f.stored, f.shared = m.stored, m.shared
 	}
 }
 
@@ -128,9 +133,9 @@ func (q *Queue) Finish(f *InFlight) {
 	}
 	q.inFlightBytes -= f.size
 	q.inFlightMemory -= f.message.memory()
-	q.bytes -= int64(f.size)
+	q.bytes, q.sharedBytes = q.bytes-int64(f.size), max(0, q.sharedBytes-int64(f.shared))
 	if q.Len() == 0 {
-		q.bytes = 0 // the size of an unreadable message was never taken off
+		q.bytes, q.sharedBytes = 0, 0 // the size of an unreadable message was never taken off
 	}
 	q.out.Delete(q.table, f.seq)
 	q.progressed = true

@@ -12,6 +12,9 @@ import (
 const (
 	qosBits   = 0b011
 	retainBit = 0b100
+	// referenceBit marks a row that only refers to its message, and resolvedBit what Resolve makes of one.
+	referenceBit = 0b0_1000
+	resolvedBit  = 0b1_0000
 )
 
 // Message is an application message in a form that suits every version. Its
@@ -24,7 +27,11 @@ type Message struct {
 	Payload    []byte
 
 	stored int64 // Unix milliseconds
-	row    []byte
+	// row is nil for one that is pushed as a reference, and size is what it would take.
+	row  []byte
+	size int
+	// shared is how much of size is stored once for several queues.
+	shared int
 }
 
 // unreadable stands in for a row that is missing or damaged.
@@ -33,34 +40,40 @@ var unreadable = &Message{}
 // NewMessage copies a PUBLISH into a row: a flag byte, the time as a varint, the
 // topic and the properties each behind a varint length, and the payload.
 func NewMessage(now time.Time, p *packet.Publish) *Message {
-	flags := byte(p.QoS)
-	if p.Retain {
-		flags |= retainBit
-	}
 	m := &Message{QoS: p.QoS, Retain: p.Retain, stored: now.UnixMilli()}
 	const headroom = 16
-	b := append(make([]byte, 0, headroom+len(p.Topic)+len(p.Properties)+len(p.Payload)), flags)
+	b := append(make([]byte, 0, headroom+len(p.Topic)+len(p.Properties)+len(p.Payload)), flagsOf(p))
 	b = binary.AppendVarint(b, m.stored)
 	b = row.AppendBlock(b, p.Topic)
 	m.Topic = b[len(b)-len(p.Topic):]
 	b = row.AppendBlock(b, p.Properties)
 	m.Properties = b[len(b)-len(p.Properties):]
 	b = append(b, p.Payload...)
-	m.row, m.Payload = b, b[len(b)-len(p.Payload):]
+	m.row, m.size, m.Payload = b, len(b), b[len(b)-len(p.Payload):]
 	return m
+}
+
+func flagsOf(p *packet.Publish) byte {
+	if p.Retain {
+		return byte(p.QoS) | retainBit
+	}
+	return byte(p.QoS)
 }
 
 // DecodeMessage reads a row of a queue.
 func DecodeMessage(value []byte) (*Message, error) {
 	r := row.Reader{Rest: value}
 	flags := r.Byte()
-	m := &Message{QoS: packet.QoS(flags & qosBits), Retain: flags&retainBit != 0, row: value}
+	m := &Message{QoS: packet.QoS(flags & qosBits), Retain: flags&retainBit != 0, row: value, size: len(value)}
 	m.stored = r.Varint()
 	m.Topic = r.Block()
 	m.Properties = r.Block()
 	m.Payload = r.Rest
-	if r.CutOff || m.QoS > 2 {
+	if r.CutOff || m.QoS > 2 || flags&referenceBit != 0 {
 		return nil, errors.New("damaged message")
+	}
+	if flags&resolvedBit != 0 {
+		m.shared = len(m.Topic) + len(m.Payload)
 	}
 	return m, nil
 }
@@ -71,7 +84,7 @@ func (m *Message) memory() int {
 		return 0
 	}
 	const overhead = 128
-	return len(m.row) + overhead
+	return m.size + overhead
 }
 
 // Row returns the stored form.

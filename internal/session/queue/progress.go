@@ -64,3 +64,18 @@ func (q *Queue) Sound() bool {
 	}
 	return true
 }
+
+// SaveShared appends nothing for a queue without references, whose row thus stays as format 1 has it.
+func (q *Queue) SaveShared(b []byte) []byte {
+	if q.sharedBytes == 0 {
+		return b
+	}
+	return binary.AppendUvarint(b, uint64(q.sharedBytes))
+}
+
+// RestoreShared reads what SaveShared wrote at the end of a row.
+func (q *Queue) RestoreShared(r *row.Reader) {
+	if len(r.Rest) > 0 {
+		q.sharedBytes = int64(min(r.Uvarint(), MaxKey))
+	}
+}

@@ -24,7 +24,8 @@ type Queue struct {
 
 	inFlight   []*InFlight
 	head, tail uint64
-	bytes      int64
+	// Of bytes, sharedBytes are stored once for several queues.
+	bytes, sharedBytes int64
 	// headStored is no later than when the first waiting message was stored.
 	headStored int64
 	// progressed says that the above has changed since SaveProgress.
@@ -55,6 +56,9 @@ func (q *Queue) Len() int { return q.Waiting() + len(q.inFlight) }
 // Bytes returns the size of all messages.
 func (q *Queue) Bytes() int64 { return q.bytes }
 
+// OwnBytes is Bytes less what is stored once for several queues.
+func (q *Queue) OwnBytes() int64 { return max(0, q.bytes-q.sharedBytes) }
+
 // Memory returns about how many bytes of messages are in memory.
 func (q *Queue) Memory() int { return q.inFlightMemory + q.ahead.bytes }
 
@@ -70,7 +74,9 @@ func (q *Queue) FirstKey() uint64 {
 func (q *Queue) NextKey() uint64 { return q.tail }
 
 // Push stores a message, whatever the limits. It stays in memory too if it is soon to be sent.
-func (q *Queue) Push(m *Message, soon bool) {
+func (q *Queue) Push(m *Message, soon bool) { q.push(m, m.row, soon) }
+
+func (q *Queue) push(m *Message, stored []byte, soon bool) {
 	delete(q.states, string(m.Topic))
 	if q.Waiting() == 0 {
 		q.headStored = m.stored
@@ -78,10 +84,10 @@ func (q *Queue) Push(m *Message, soon bool) {
 	if soon && len(q.ahead.messages) == q.Waiting() && q.ahead.hasRoom(q.readAheadBytes()) {
 		q.ahead.add(m)
 	}
-	q.out.Put(q.table, q.tail, m.row)
+	q.out.Put(q.table, q.tail, stored)
 	q.progressed = true
 	q.tail++
-	q.bytes += int64(len(m.row))
+	q.bytes, q.sharedBytes = q.bytes+int64(m.size), q.sharedBytes+int64(m.shared)
 }
 
 // Clear deletes every message, and returns how many there were.

@@ -70,6 +70,9 @@ func (q *Queue) Economise() {
 // ReadAhead counts the waiting messages that are in memory.
 func (q *Queue) ReadAhead() int { return len(q.ahead.messages) }
 
+// Loading reports whether a Load is unanswered.
+func (q *Queue) Loading() bool { return q.ahead.load != nil }
+
 // fetch asks for the messages in flight if withInFlight, and then for up to n that wait.
 func (q *Queue) fetch(withInFlight bool, n int) {
 	a := &q.ahead

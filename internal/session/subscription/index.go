@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -14,12 +15,29 @@ const (
 	maxDepth = 16
 )
 
-// index narrows down the filters that may match a topic. It is a tree of levels that grows only
+// Indexed is what an Index holds.
+type Indexed interface {
+	comparable
+	TopicFilter() []byte
+}
+
+// Index narrows down the filters that may match a topic. It is a tree of levels that grows only
 // where it is crowded, so a session with a few filters has just a list.
-type index struct {
-	subs []*Subscription
+type Index[T Indexed] struct {
+	subs []T
 	// byLevel is nil until the node is split. Filters that end here, or go on with #, stay in subs.
-	byLevel map[string]*index
+	byLevel map[string]*Index[T]
+}
+
+// Add takes one that it does not have.
+func (x *Index[T]) Add(sub T) { x.add(sub, levelsOf(sub)) }
+
+// Remove undoes Add.
+func (x *Index[T]) Remove(sub T) { x.remove(sub, levelsOf(sub)) }
+
+// Matching yields those whose filter matches a topic, in no order.
+func (x *Index[T]) Matching(topic []byte) iter.Seq[T] {
+	return func(yield func(T) bool) { x.matching(topic, levels{rest: topic}, yield) }
 }
 
 // levels is what is left of a topic or a filter.
@@ -29,8 +47,8 @@ type levels struct {
 	ended bool
 }
 
-func levelsOf(sub *Subscription) levels {
-	_, filter, _ := packet.SplitShared(sub.Filter)
+func levelsOf[T Indexed](sub T) levels {
+	_, filter, _ := packet.SplitShared(sub.TopicFilter())
 	return levels{rest: filter}
 }
 
@@ -40,11 +58,11 @@ func (l levels) next() (level []byte, after levels, found bool) {
 	return level, levels{rest, l.depth + 1, !more}, !l.ended && string(level) != "#"
 }
 
-func (x *index) add(sub *Subscription, at levels) {
+func (x *Index[T]) add(sub T, at levels) {
 	if level, after, found := at.next(); found && x.byLevel != nil {
 		child := x.byLevel[string(level)]
 		if child == nil {
-			child = new(index)
+			child = new(Index[T])
 			x.byLevel[string(level)] = child
 		}
 		child.add(sub, after)
@@ -55,9 +73,9 @@ func (x *index) add(sub *Subscription, at levels) {
 	}
 }
 
-func (x *index) split(depth int) {
+func (x *Index[T]) split(depth int) {
 	crowd := x.subs
-	x.subs, x.byLevel = nil, map[string]*index{}
+	x.subs, x.byLevel = nil, map[string]*Index[T]{}
 	for _, sub := range crowd {
 		at := levelsOf(sub)
 		for at.depth < depth {
@@ -67,7 +85,7 @@ func (x *index) split(depth int) {
 	}
 }
 
-func (x *index) remove(sub *Subscription, at levels) {
+func (x *Index[T]) remove(sub T, at levels) {
 	if level, after, found := at.next(); found && x.byLevel != nil {
 		child := x.byLevel[string(level)]
 		if child.remove(sub, after); len(child.subs)+len(child.byLevel) == 0 {
@@ -79,12 +97,12 @@ func (x *index) remove(sub *Subscription, at levels) {
 }
 
 // matching reports whether yield wants more. x may be nil.
-func (x *index) matching(topic []byte, at levels, yield func(*Subscription) bool) bool {
+func (x *Index[T]) matching(topic []byte, at levels, yield func(T) bool) bool {
 	if x == nil {
 		return true
 	}
 	for _, sub := range x.subs {
-		if Matches(sub.Filter, topic) && !yield(sub) {
+		if Matches(sub.TopicFilter(), topic) && !yield(sub) {
 			return false
 		}
 	}

@@ -55,8 +55,8 @@ func TestNoNodeOfTheIndexIsCrowded(t *testing.T) {
 	for i := range 10_000 {
 		grant(&set, fmt.Sprintf([]string{"site/%d/power", "+/+/%d", "site/all/%d/#"}[i%3], i))
 	}
-	var crowd func(*index) int
-	crowd = func(x *index) int {
+	var crowd func(*Index[*Subscription]) int
+	crowd = func(x *Index[*Subscription]) int {
 		most := len(x.subs)
 		for _, child := range x.byLevel {
 			most = max(most, crowd(child))

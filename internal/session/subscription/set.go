@@ -4,6 +4,7 @@ package subscription
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"iter"
 	"maps"
@@ -82,6 +83,9 @@ func (sub *Subscription) AsGranted() packet.Subscription {
 	return f
 }
 
+// TopicFilter implements Indexed.
+func (sub *Subscription) TopicFilter() []byte { return sub.Filter }
+
 func (sub *Subscription) size() int { return len(sub.Filter) + len(sub.Properties) }
 
 // Matches reports whether a filter, shared or not, matches a topic.
@@ -95,11 +99,30 @@ type Set struct {
 	out        *outbox.Outbox
 	limit      int
 	byFilter   map[string]*Subscription
-	index      index
+	index      Index[*Subscription]
 	lastSerial uint32
 	bytes      int
 	leaving    int
 	shared     int // of those that are not left
+	watcher    Watcher
+	changes    uint32
+}
+
+// Watcher is told when the device takes a filter up or leaves it.
+type Watcher interface {
+	FilterChanged(filter []byte, active bool)
+}
+
+// Watch replaces the watcher, which may be nil.
+func (s *Set) Watch(w Watcher) { s.watcher = w }
+
+// Changes counts how often a filter was taken up or left.
+func (s *Set) Changes() uint32 { return s.changes }
+
+func (s *Set) changed(filter []byte, active bool) {
+	if s.changes++; s.watcher != nil {
+		s.watcher.FilterChanged(filter, active)
+	}
 }
 
 // NewSet returns an empty set.
@@ -142,7 +165,7 @@ func (s *Set) Sorted() []*Subscription {
 
 // Matching yields those that match a topic, left or not, in no order.
 func (s *Set) Matching(topic []byte) iter.Seq[*Subscription] {
-	return func(yield func(*Subscription) bool) { s.index.matching(topic, levels{rest: topic}, yield) }
+	return s.index.Matching(topic)
 }
 
 // WantsRetained reports whether subscribing to f asks for retained messages (MQTT-3.3.1-9 to -11).
@@ -175,10 +198,15 @@ func (s *Set) Leave(filter []byte) *Subscription {
 // RetainedDelivered notes that the device has all the retained messages that it has asked for.
 func (s *Set) RetainedDelivered() {
 	for _, sub := range s.Sorted() {
-		if sub.RetainedOwed {
-			sub.RetainedOwed = false
-			s.save(sub)
-		}
+		s.RetainedDeliveredFor(sub)
+	}
+}
+
+// RetainedDeliveredFor is RetainedDelivered for one subscription.
+func (s *Set) RetainedDeliveredFor(sub *Subscription) {
+	if sub.RetainedOwed {
+		sub.RetainedOwed = false
+		s.save(sub)
 	}
 }
 
@@ -187,6 +215,7 @@ func (s *Set) Remove(sub *Subscription) {
 	if s.Has(sub) {
 		delete(s.byFilter, string(sub.Filter))
 		s.account(sub, -1)
+		s.changed(sub.Filter, false)
 		s.out.Delete(store.State, row.Subscription.Key(sub.serial))
 	}
 }
@@ -196,7 +225,7 @@ func (s *Set) Clear() {
 	for _, sub := range s.Sorted() {
 		s.Remove(sub)
 	}
-	*s = Set{out: s.out, limit: s.limit}
+	*s = Set{out: s.out, limit: s.limit, watcher: s.watcher, changes: s.changes}
 }
 
 // Restore takes a stored row.
@@ -207,6 +236,21 @@ func (s *Set) Restore(serial uint32, value []byte) error {
 	}
 	s.remember(sub)
 	return nil
+}
+
+// Pack appends all in the form that Unpack reads.
+func (s *Set) Pack(b []byte) []byte {
+	for _, sub := range s.Sorted() {
+		b = row.AppendBlock(binary.AppendUvarint(b, uint64(sub.serial)), row.JSON(sub))
+	}
+	return b
+}
+
+// Unpack takes the rest of r.
+func (s *Set) Unpack(r *row.Reader) {
+	for len(r.Rest) > 0 {
+		_ = s.Restore(uint32(r.Uvarint()), r.Block()) // Pack has encoded it
+	}
 }
 
 // hasRoom reports whether one more filter keeps within the limits, beside others that are pending.
@@ -222,6 +266,7 @@ func (s *Set) put(sub *Subscription) {
 	}
 	s.remember(sub)
 	s.save(sub)
+	s.changed(sub.Filter, !sub.Leaving)
 }
 
 func (s *Set) remember(sub *Subscription) {
@@ -235,9 +280,9 @@ func (s *Set) remember(sub *Subscription) {
 
 func (s *Set) account(sub *Subscription, sign int) {
 	if sign > 0 {
-		s.index.add(sub, levelsOf(sub))
+		s.index.Add(sub)
 	} else {
-		s.index.remove(sub, levelsOf(sub))
+		s.index.Remove(sub)
 	}
 	s.bytes += sign * sub.size()
 	if sub.Leaving {

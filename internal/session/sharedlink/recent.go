@@ -1,0 +1,248 @@
+package sharedlink
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/mqttwall/mqttwall/internal/session/clock"
+	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/internal/session/queue"
+	"github.com/mqttwall/mqttwall/internal/store"
+)
+
+// In a cluster, each node's link gets every message. A node keeps the recent ones, so that a session
+// which comes from another node can be given what came behind the last that it got there.
+
+const (
+	maxRecentBytes = 64 << 20
+	// positionLength is how many messages in a row must be the same on two links.
+	positionLength = 16
+	// margin allows for one link's lag behind another, and for the nodes' clocks.
+	margin = 2 * time.Second
+	// findWait is how long a position is looked for, as this link may be the one that is behind.
+	findWait = time.Second
+)
+
+// Position is a place in the broker's stream of messages at QoS 1 and 2. Its JSON keys are part of the stored format.
+type Position struct {
+	// Last are the digests of the messages that lead up to it, and At is when the last of them came.
+	Last []uint64  `json:"last,omitempty"`
+	At   time.Time `json:"at,omitzero"`
+	// Alive is until when no further one is known to have come.
+	Alive time.Time `json:"alive,omitzero"`
+}
+
+// ReadPosition asks for the State table of another shared link. The driver answers with PositionRead, and tries until it can.
+type ReadPosition struct {
+	outbox.OtherAction
+
+	Run Run
+}
+
+type recent struct {
+	hub *Hub
+	// entries are oldest first. The first forgotten of them have only their digests left.
+	entries   []entry
+	forgotten int
+	bytes     int
+	// completeSince is from when no message is missing, and at is the link's own position as it was last stored.
+	completeSince time.Time
+	at            Position
+	// moved says that the position has yet to be stored.
+	moved    bool
+	arrivals []*arrival
+	// nextLook paces the searches, each of which reads all entries.
+	nextLook time.Time
+}
+
+type entry struct {
+	digest  uint64
+	at      time.Time
+	message *queue.Message
+}
+
+// arrival is the members that have come from one position, and have yet to catch up.
+type arrival struct {
+	run Run
+	// position is nil until it is read, and stays so if it is no longer known.
+	position *Position
+	read     bool
+	index    filterIndex
+	members  []*Member
+	giveUpAt time.Time
+}
+
+// resume takes where the link's last run has ended.
+func (r *recent) resume(p Position) {
+	r.at, r.completeSince = p, cmp.Or(p.Alive, r.hub.clock.Now())
+	for _, digest := range p.Last {
+		r.entries = append(r.entries, entry{digest: digest, at: p.At})
+	}
+	r.forgotten = len(r.entries)
+}
+
+func (r *recent) reconnected(sessionPresent bool) {
+	if !sessionPresent {
+		r.completeSince = r.hub.clock.Now()
+	}
+}
+
+func (r *recent) add(m *queue.Message) {
+	if r.hub.settings.Recent == 0 || m.QoS == 0 {
+		return
+	}
+	r.entries = append(r.entries, entry{digest: queue.Digest(m.Topic, m.Payload), at: r.hub.clock.Now(), message: m})
+	r.bytes += mailWeight + len(m.Row())
+	r.moved = true
+}
+
+func (r *recent) position() Position {
+	p := Position{Alive: r.at.Alive}
+	for _, e := range r.entries[max(0, len(r.entries)-positionLength):] {
+		p.Last, p.At = append(p.Last, e.digest), e.at
+	}
+	if r.hub.receiver.up {
+		p.Alive = r.hub.clock.Now()
+	}
+	return p
+}
+
+// save has the position stored with the messages that lead up to it.
+func (r *recent) save() {
+	if r.moved {
+		r.at, r.moved = r.position(), false
+		r.hub.progress.Edit().Position = r.at
+	}
+}
+
+// await returns the index in which a member waits until it has caught up.
+func (r *recent) await(m *Member, from *Record) *filterIndex {
+	i := slices.IndexFunc(r.arrivals, func(a *arrival) bool { return from.Left == nil && a.run == from.Run })
+	if i < 0 {
+		a := &arrival{position: from.Left, read: from.Left != nil}
+		if !a.read {
+			a.run = from.Run
+			r.hub.prompt.Do(ReadPosition{Run: a.run})
+		}
+		i, r.arrivals = len(r.arrivals), append(r.arrivals, a)
+	}
+	a := r.arrivals[i]
+	a.members = append(a.members, m)
+	return &a.index
+}
+
+// PositionRead answers a ReadPosition.
+func (h *Hub) PositionRead(run Run, state []store.Entry) {
+	for _, a := range h.recent.arrivals {
+		if a.run != run || a.read {
+			continue
+		}
+		if stored, err := Decode(state); err == nil && len(state) > 0 {
+			a.position = stored.PositionOf(run.Number)
+		}
+		a.read = true
+	}
+}
+
+func (r *recent) advance() {
+	h := r.hub
+	if h.settings.Recent == 0 {
+		return
+	}
+	if len(r.arrivals) > 0 && !r.nextLook.After(h.clock.Now()) {
+		r.arrivals = slices.DeleteFunc(r.arrivals, r.catchUp)
+		r.nextLook = h.clock.In(5*time.Millisecond + time.Duration(len(r.entries))*time.Microsecond)
+	}
+	r.forgetOld()
+	r.moved = r.moved || h.clock.Due(r.heartbeat())
+}
+
+// heartbeat returns when to store that the link is still there.
+func (r *recent) heartbeat() time.Time {
+	h := r.hub
+	if !h.receiver.up || r.moved {
+		return time.Time{}
+	}
+	return cmp.Or(clock.After(r.at.Alive, h.settings.Recent/8), h.clock.Now())
+}
+
+func (r *recent) forgetOld() {
+	h := r.hub
+	for ; r.forgotten < len(r.entries); r.forgotten++ {
+		e := &r.entries[r.forgotten]
+		if r.bytes <= maxRecentBytes && !h.clock.Due(e.at.Add(h.settings.Recent)) {
+			break
+		}
+		if r.bytes, e.message = r.bytes-mailWeight-len(e.message.Row()), nil; e.at.After(r.completeSince) {
+			r.completeSince = e.at
+		}
+	}
+	if spare := r.forgotten - positionLength; spare > 0 {
+		r.entries, r.forgotten = r.entries[spare:], positionLength
+	}
+}
+
+// catchUp gives an arrival what it has missed, and reports whether the time for that has come.
+func (r *recent) catchUp(a *arrival) bool {
+	h := r.hub
+	if !a.read || !h.receiver.up && h.receiver.wanted() && h.record.Get().OutageSince.IsZero() {
+		return false
+	}
+	p := cmp.Or(a.position, new(Position))
+	next, found := r.find(p)
+	if !found && len(p.Last) > 0 && p.At.Add(margin).After(r.completeSince) {
+		if a.giveUpAt = cmp.Or(a.giveUpAt, h.clock.In(findWait)); !h.clock.Due(a.giveUpAt) {
+			return false
+		}
+	}
+	for _, e := range r.entries[max(next, r.forgotten):] {
+		h.router.fanOut(&a.index, Mail{kind: liveMessage}, e.message, nil)
+	}
+	for _, m := range a.members {
+		if m.index != &a.index {
+			continue
+		}
+		if r.completeSince.After(p.Alive) && len(m.seats) > 0 {
+			h.router.post(m, Mail{kind: noted, cause: notice.Gap})
+		}
+		m.moveTo(&h.router.index)
+		h.router.post(m, Mail{kind: joined})
+	}
+	h.router.atomic, r.moved = true, true
+	return true
+}
+
+// find returns the first entry behind a position. Where the same messages recur, or the position is
+// not among the entries, it errs toward repeats.
+func (r *recent) find(p *Position) (next int, found bool) {
+	surelyBefore := cmp.Or(p.At, p.Alive).Add(-margin)
+	for end := 1; end <= len(r.entries) && len(p.Last) > 0; end++ {
+		n := min(end, len(p.Last))
+		if found && r.entries[end-1].at.After(surelyBefore) {
+			break
+		}
+		if slices.EqualFunc(r.entries[end-n:end], p.Last[len(p.Last)-n:], func(e entry, digest uint64) bool { return e.digest == digest }) {
+			next, found = end, true
+		}
+	}
+	if !found {
+		next, _ = slices.BinarySearchFunc(r.entries, surelyBefore, func(e entry, t time.Time) int { return e.at.Compare(t) })
+	}
+	return next, found
+}
+
+func (r *recent) deadline() (next time.Time) {
+	h := r.hub
+	if h.settings.Recent == 0 {
+		return next
+	}
+	if r.forgotten < len(r.entries) {
+		next = r.entries[r.forgotten].at.Add(h.settings.Recent + time.Second)
+	}
+	if len(r.arrivals) > 0 {
+		next = clock.Earliest(next, r.nextLook)
+	}
+	return clock.Earliest(next, r.heartbeat())
+}
