@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,13 +12,11 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/hold/wait"
-	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/rules"
-	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 )
 
@@ -214,50 +211,6 @@ func (h *hub) closeAsAsked(action outbox.Close) {
 		by = gate.ByBroker
 	}
 	e.close(by, action.Why)
-}
-
-func (h *hub) dial(action sharedlink.Dial, term *cluster.Term) {
-	dial := &outbox.Dial{Connect: action.Connect, Client: rules.Client{Upstream: h.name(), Version: action.Connect.Version}}
-	// All three go to the same address of a pool.
-	dial.Origin = upstream.Origin{ClientID: h.name(), TLS: true}
-	l := &login{host: h.host, clientID: string(action.Connect.ClientID), dial: dial, term: term, answer: protocol.NotAsked}
-	free := func() {}
-	if action.Role == sharedlink.Aside {
-		if free = h.side.take(h.life); free == nil {
-			return
-		}
-	}
-	if up := h.host.policy.router.Named(h.name()); up != nil {
-		if login := up.Login(); login != nil {
-			login.Into(&dial.Connect)
-		}
-		l.connectForClient(h.life, up)
-	}
-	l.alsoOnClose(free)
-	attached := h.do(func(now time.Time) {
-		if l.conn == nil {
-			h.machine.DialFailed(now, action.Conn, l.answer)
-			return
-		}
-		e := &endpoint{
-			host: h.host, owner: h, id: action.Conn, from: validate.FromBroker, peer: l.peer, address: l.address, onClose: l.onClose,
-			mentioned: action.Role != sharedlink.Aside,
-		}
-		h.attach(e, l.conn, l.pending)
-		h.machine.Connected(now, action.Conn, &l.connack)
-		h.followAddresses()
-	})
-	if !attached {
-		l.dismiss(nil)
-	}
-}
-
-func (h *hub) followAddresses() {
-	p := &h.host.policy
-	left := func(e *endpoint) bool { return !p.hasAddress(h.name(), e.address) }
-	if p.router.Named(h.name()) != nil && slices.ContainsFunc(h.endpoints, left) {
-		h.machine.Relocate()
-	}
 }
 
 func (h *hub) readPosition(run sharedlink.Run) {

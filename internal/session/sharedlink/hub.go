@@ -133,7 +133,7 @@ func (h *Hub) Advance(now time.Time) {
 	h.retained.advance()
 	h.side.advance()
 	h.recent.advance()
-	if h.phase == stopping && (h.clock.Due(h.stopBy) || h.publisher.flushed() && h.receiver.caughtUpForStop()) {
+	if h.phase == stopping && (h.clock.Due(h.stopBy) || h.publisher.flushed() && !h.side.busy() && h.receiver.caughtUpForStop()) {
 		h.closeAll("mqttwall is stopping")
 		h.retained.known.save(&h.durable)
 		h.phase = closed

@@ -227,8 +227,8 @@ func (s *side) receive(f *validate.Frame) error {
 }
 
 func (s *side) lost(bool) {
-	t, batch := s.trial, s.takeWorkBack()
-	switch {
+	t := s.trial
+	switch batch := s.takeWorkBack(); {
 	case t != nil:
 		s.verdict = func() { s.convict(t) }
 	case batch != nil:

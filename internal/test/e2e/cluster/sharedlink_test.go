@@ -82,6 +82,7 @@ func sharedLinkLosesNothing(t *testing.T, s *scene, fell func(*node)) {
 		device.Raw.Disconnect()
 	}
 	last := s.publishUntil(0, func() bool { return true })
+	testbed.Eventually(t, "all links to have stored that", func() bool { return len(s.broker.Received(packet.PUBACK)) == 3*last })
 	fell(a)
 	last = s.publishUntil(last, func() bool { return s.nodeOf("meter") != a.name && s.nodeOf("meter") != "" })
 	for _, id := range []string{"meter", "twin"} {

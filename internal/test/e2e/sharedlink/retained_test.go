@@ -7,6 +7,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -58,7 +59,9 @@ func TestTheLastValueIsTheNewest(t *testing.T) {
 			fleet = append(fleet, device)
 		}
 		for _, device := range fleet {
-			device.Subscribe(1, "cmd/end") // its SUBACK is behind the first filter's retained message
+			_, err := device.Raw.Await(testbed.Patience, probe.OfType(packet.SUBACK))
+			testbed.Must(t, err)
+			device.Subscribe(1, "cmd/end")
 		}
 		office.Publish("cmd/end", 1, "end")
 		for i, device := range fleet {

@@ -1,6 +1,7 @@
 package sharedlink_test
 
 import (
+	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
@@ -69,7 +70,7 @@ func TestAPayloadIsStoredOnceUntilItsLastSessionIsDone(t *testing.T) {
 		if stored := s.storedBytes(); stored < size || stored > 2*size {
 			t.Fatalf("the store has %d bytes for a message of %d", stored, size)
 		}
-		if exported := s.command("sessions", "export", "meter3"); !strings.Contains(exported, firmware) {
+		if exported := s.command("sessions", "export", "meter3"); !strings.Contains(exported, base64.StdEncoding.EncodeToString([]byte(firmware))) {
 			t.Errorf("the export has %.200s", exported)
 		}
 		s.Restart()

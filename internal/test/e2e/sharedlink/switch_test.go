@@ -61,7 +61,7 @@ func TestASwitchUnderTrafficLosesNothing(t *testing.T) {
 	talker, listener := s.device(v311, "talker"), s.device(v311, "listener", "cmd/news")
 	sent := 0
 	talk := func(until func() bool) {
-		for !until() {
+		testbed.Eventually(t, "the switch", func() bool {
 			sent++
 			talker.Publish("cmd/news", 1, fmt.Sprint(sent))
 			// Both links may bring a message while the session has both.
@@ -70,7 +70,8 @@ func TestASwitchUnderTrafficLosesNothing(t *testing.T) {
 				testbed.Must(t, err)
 				got, _ = strconv.Atoi(string(m.Payload))
 			}
-		}
+			return until()
+		})
 	}
 	for range 2 {
 		s.Reload(s.config(shared))

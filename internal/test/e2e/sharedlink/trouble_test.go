@@ -30,8 +30,9 @@ func TestOneDeviceCannotKeepTheFleetOffTheAir(t *testing.T) {
 			if qos == 0 {
 				verdict["rule"] = "qos0.broker_hangs_up"
 			}
-			for i := 0; len(s.Audit(verdict)) == 0; i++ {
-				if i < 2 || qos == 0 {
+			i := 0
+			testbed.Eventually(t, "the verdict", func() bool {
+				if i++; i <= 2 || qos == 0 {
 					guilty.Publish("poison", qos, "x")
 				}
 				news := fmt.Sprint(i)
@@ -42,7 +43,8 @@ func TestOneDeviceCannotKeepTheFleetOffTheAir(t *testing.T) {
 					testbed.Must(t, err)
 					got = string(m.Payload)
 				}
-			}
+				return len(s.Audit(verdict)) > 0
+			})
 			s.WaitAudit(testbed.Record{"rule": "shared.guilty", "client_id": "guilty"})
 			guilty.Publish("up", 1, "harmless")
 			office.Receive("harmless")
@@ -181,7 +183,7 @@ topics = ["cmd/secret"]`)
 
 	guest.Raw.Disconnect()
 	s.waitAway(1)
-	s.command("blocks", "add", "--client-id", "guest")
+	s.command("blocks", "add", "client_id", "guest")
 	s.WaitAudit(testbed.Record{"rule": "session.revoked", "client_id": "guest"})
 	if session := s.inspect("guest"); session.Paused != "credentials" || !session.SharedLink {
 		t.Errorf("the session is %+v", session)
