@@ -26,6 +26,9 @@ func (l *Own) startDial(purpose purpose, login *Login, check *loginCheck) {
 	if purpose == forCleanStart && l.session.Situation().Exists {
 		l.record.Edit().MaybeCleanStarted = true
 	}
+	if purpose == forLink && l.retirement == retired {
+		l.retirement = drained // the broker has a session again
+	}
 	clientID := l.clientID
 	if purpose == forScreening {
 		clientID = check.candidate.SideID()

@@ -14,7 +14,8 @@ const maxCatchUp = 30 * time.Second
 // a ping behind all that its window lets it send, so fewer messages than that show an empty queue.
 type CatchUp struct {
 	ping     uint32
-	received uint64
+	// atPing is how far the connection had come then.
+	atPing Progress
 	until    time.Time
 }
 
@@ -33,10 +34,12 @@ func (u *CatchUp) Done(now time.Time, p Progress, ping func() uint32) bool {
 		u.until = now.Add(maxCatchUp)
 	case p.PingsAnswered < u.ping:
 		return false
-	case p.Received-u.received+p.Unreleased < uint64(max(1, p.Window)) || now.After(u.until):
+	case p.Received-u.atPing.Received+u.atPing.Unreleased < uint64(max(1, p.Window)) || now.After(u.until):
 		return true
+	case p.Received == u.atPing.Received && p.Unreleased == u.atPing.Unreleased:
+		return true // these PUBREL packets will never come
 	}
-	u.ping, u.received = ping(), p.Received
+	u.ping, u.atPing = ping(), p
 	return false
 }
 

@@ -172,7 +172,7 @@ func (h *Hub) Stop(now time.Time) {
 
 // Retire ends the link for good if no session has a use for it, and reports whether it has.
 func (h *Hub) Retire() bool {
-	if h.phase == serving && len(h.settings.Topics) == 0 && h.router.members == 0 && h.publisher.flushed() {
+	if h.phase == serving && len(h.settings.Topics) == 0 && h.router.members == 0 && (h.publisher.items == 0 || h.settings.NoUpstream) {
 		h.closeAll("no session has a use for it")
 		h.receiver.backoff.Reset()
 		h.phase = retiring
