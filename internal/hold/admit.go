@@ -169,6 +169,7 @@ func (ad Admitter) findSession(ctx context.Context, c *Client, arrival *session.
 		if refusal := ad.checkBeforeClaim(ctx, c, arrival, elsewhere); refusal != nil {
 			return nil, refusal
 		}
+		h.hubs.awaitLink(ctx, arrival.Client.Upstream)
 	}
 	a, err := h.node.Acquire(ctx, arrival.Client.ID, h.builder(reserved))
 	if err != nil {

@@ -3,7 +3,6 @@ package hold
 import (
 	"context"
 	"crypto/rand"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -183,8 +182,8 @@ func (h *hub) carryOut(ready outbox.Ready) {
 			h.closeAsAsked(action)
 		case sharedlink.Dial:
 			go h.dial(action, h.term)
-		case sharedlink.ReadPosition:
-			go h.readPosition(action.Run)
+		case sharedlink.ReadLink:
+			go h.readLink(action)
 		}
 	}
 	if ready.Counts.Any() {
@@ -213,13 +212,10 @@ func (h *hub) closeAsAsked(action outbox.Close) {
 	e.close(by, action.Why)
 }
 
-func (h *hub) readPosition(run sharedlink.Run) {
+func (h *hub) readLink(read sharedlink.ReadLink) {
 	for {
-		ctx, cancel := h.host.node.Lease.StoreContext(0)
-		// The record and the progress are its first rows.
-		state, err := h.host.Store.Read(ctx, run.Link, store.Range{Table: store.State, MaxEntries: 2, MaxBytes: math.MaxInt32})
-		if cancel(); err == nil {
-			h.do(func(time.Time) { h.machine.PositionRead(run, state) })
+		if rows, err := h.read(read.Link, read.Rows); err == nil {
+			h.do(func(now time.Time) { h.machine.LinkRead(now, read, rows) })
 			return
 		}
 		if !wait.For(h.life, cluster.StoreRetry) {

@@ -76,7 +76,7 @@ func (h *hub) sweepOnce() (found bool, err error) {
 }
 
 func (h *hub) read(id store.SessionID, rows store.Range) ([]store.Entry, error) {
-	ctx, cancel := h.host.node.Lease.StoreContext(h.host.policy.maxPacketSize())
+	ctx, cancel := h.host.node.Lease.StoreContext(rows.MaxBytes + h.host.policy.maxPacketSize())
 	defer cancel()
 	return h.host.Store.Read(ctx, id, rows)
 }

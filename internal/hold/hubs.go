@@ -10,8 +10,14 @@ import (
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/session"
+	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
+)
+
+const (
+	statusPoll = 2 * time.Millisecond
+	linkWait   = 2 * time.Second
 )
 
 // hubs are this node's shared links: one for each upstream that has or had one, and spare ones that
@@ -62,6 +68,18 @@ func (hs *hubs) add(up session.Upstream) *hub {
 		hs.workers.Go(h.deliver)
 	}
 	return h
+}
+
+// awaitLink gives a node that has just started the time to subscribe, before it takes a session from one that has.
+func (hs *hubs) awaitLink(ctx context.Context, name string) {
+	if !hs.host.policy.shares(name) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, linkWait)
+	defer cancel()
+	for h := hs.of(name); h.Status().State != link.Up && h.Status().OutageSince.IsZero() && wait.For(ctx, statusPoll); {
+		continue
+	}
 }
 
 func (hs *hubs) list() []*hub {
@@ -207,9 +225,8 @@ func (hs *hubs) stop(ctx context.Context) {
 	for _, h := range all {
 		h.do(h.machine.Stop)
 	}
-	const poll = 2 * time.Millisecond
 	for _, h := range all {
-		for !h.Status().Closed && h.Status().Run.Link != 0 && !h.Finished() && wait.For(ctx, poll) {
+		for !h.Status().Closed && h.Status().Run.Link != 0 && !h.Finished() && wait.For(ctx, statusPoll) {
 			continue
 		}
 		// One that has run out of time must acknowledge nothing that its sessions can no longer store.

@@ -26,6 +26,7 @@ func (f *fleet) chooseHazards(faults lenient.Faults) {
 	if len(f.nodes) > 1 {
 		add(f.nodeDies, true, false)
 		add(f.sessionMoves, true, true)
+		add(f.allNodesStop, queues, false)
 		if f.oneIn(2) {
 			return
 		}
@@ -83,6 +84,31 @@ func (f *fleet) nodeDies() {
 	}
 	f.reach("a takeover")
 	other.claimOrphans()
+}
+
+// allNodesStop as they do without their database. Then one claims the links, and the sessions go to either.
+func (f *fleet) allNodesStop() {
+	for _, n := range f.nodes {
+		if n.hub != nil {
+			n.crash()
+		}
+	}
+	f.breaks, f.allStopped = f.breaks+1, true
+	for range f.rng.IntN(4) {
+		f.officePublishes()
+		f.pass(choose(f, time.Millisecond, time.Second))
+	}
+	young := choose(f, f.nodes...)
+	young.hub, young.upSince = young.newHub(0, false), f.now
+	for _, d := range f.devices {
+		if f.oneIn(2) {
+			young.claim(d)
+		}
+	}
+	young.hub.SetStoreFull(young.storeFull)
+	young.hub.activate()
+	f.nodes[1-young.number].start()
+	f.settle(4 * time.Second)
 }
 
 func (f *fleet) sessionMoves() {

@@ -198,8 +198,11 @@ func (h *fleetHub) carryOut(ready outbox.Ready) {
 			}
 		case sharedlink.Dial:
 			h.dial(action)
-		case sharedlink.ReadPosition:
-			n.errands = append(n.errands, func() { h.do(func() { h.PositionRead(action.Run, f.disk[action.Run.Link].powerCut()) }) })
+		case sharedlink.ReadLink:
+			if action.Rows.Table != store.State {
+				f.reach("a backlog is read")
+			}
+			n.errands = append(n.errands, func() { h.do(func() { h.LinkRead(f.now, action, f.disk[action.Link].read(action.Rows)) }) })
 		}
 	}
 	f.audit(nil, ready.Notices)

@@ -23,6 +23,8 @@ type fleetLedger struct {
 	retained int
 	// lossless says that this seed's faults leave nothing an excuse for a loss, and exact that they leave none for a repeat.
 	lossless, exact bool
+	// allStopped says that no link was there for a while.
+	allStopped bool
 	// breaks counts the faults that have ended a connection to the broker.
 	breaks                        int
 	switched, moved, brokerForgot bool
@@ -238,7 +240,7 @@ func (f *fleet) audit(d *fleetDevice, notices []notice.Notice) {
 		switch {
 		case n.Cause == notice.Unreadable:
 			f.fail("%s has a message that cannot be read", d.id)
-		case n.Cause == notice.Gap && f.lossless:
+		case n.Cause == notice.Gap && f.lossless && !f.allStopped:
 			f.fail("%s has a gap", d.id)
 		}
 	}
@@ -291,7 +293,11 @@ func (f *fleet) checkTheEnd() {
 	}
 	for _, n := range f.nodes {
 		for _, h := range n.hubs {
-			if bodies := len(f.disk[h.link][store.ToDevice]); bodies > 0 || h.BodyBytes() != 0 || h.Memory() != 0 {
+			bodies := len(f.disk[h.link][store.ToDevice])
+			if !h.RetiredAt().IsZero() {
+				bodies = len(f.disk[h.link][store.ToBroker]) // its backlog goes when it is removed
+			}
+			if bodies > 0 || h.BodyBytes() != 0 || h.Memory() != 0 {
 				f.fail("link %d is left with %d bodies of %d bytes, and %d bytes in memory", h.link, bodies, h.BodyBytes(), h.Memory())
 			}
 			if (h.spare || !f.settings.Shared) && h.RetiredAt().IsZero() {

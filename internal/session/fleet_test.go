@@ -41,7 +41,7 @@ func TestFleetSimulation(t *testing.T) {
 		maps.Copy(reached, f.reached)
 	}
 	for _, what := range []string{
-		"a crash in a fan-out", "a sleeper is woken", "a body is swept", "a takeover", "a move", "a switch to own links", "a switch to the shared link",
+		"a crash in a fan-out", "a sleeper is woken", "a body is swept", "a takeover", "a move", "a backlog is read", "a switch to own links", "a switch to the shared link",
 		"shared.guilty", "broker.hung_up", "broker.refused", "shared.retired", "shared.topic_corrupts", "properties come back",
 	} {
 		if *seeds >= 2000 && *steps >= 200 && failures == 0 && !reached[what] {
@@ -229,7 +229,7 @@ func (f *fleet) calmDown() {
 		}
 		n.followSpace()
 	}
-	for round := 0; round < 2 || !f.drained(); round++ {
+	for round := 0; round < 3 || !f.drained(); round++ {
 		if round == 30 {
 			f.fail("the queues do not drain")
 		}

@@ -13,10 +13,10 @@ const maxCatchUp = 30 * time.Second
 // CatchUp finds the moment when the broker has nothing older queued for a connection. A broker answers
 // a ping behind all that its window lets it send, so fewer messages than that show an empty queue.
 type CatchUp struct {
-	ping     uint32
+	ping uint32
 	// atPing is how far the connection had come then.
 	atPing Progress
-	until    time.Time
+	until  time.Time
 }
 
 // Progress is how far a connection has come, as a CatchUp reads it.

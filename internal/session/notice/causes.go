@@ -101,6 +101,6 @@ var (
 	KeepsOwnLink     = &Cause{Changed, "shared.keeps_own_link", "the shared link cannot serve this filter, so the session keeps a link of its own"}
 	Suspects         = &Cause{Changed, "shared.suspects", "the broker hung up on the shared link, so the sessions that sent last publish on the side connection for a while"}
 	Guilty           = &Cause{Changed, "shared.guilty", "the broker hangs up on this session's messages, so it publishes on the side connection for a growing time"}
-	Gap              = &Cause{Changed, "shared.gap", "the session has come from another node, and this node's link does not have all messages since then"}
+	Gap              = &Cause{Changed, "shared.gap", "the session has come from another node, and this node's link does not have all messages since then; of the rest it gets what the broker has queued"}
 	SharedRetired    = &Cause{Changed, "shared.retired", "a shared link that no session has a use for has ended its session at the broker"}
 )

@@ -109,7 +109,7 @@ func (h *Hub) Seal(d *Delivery) {
 		d.progress = cmp.Or(d.progress, &h.sealed)
 	}
 	if d.progress != nil {
-		h.sealed = hubProgress{LastBody: d.LastBody, BodyBytes: h.bodyBytes, Position: d.progress.Position}
+		h.sealed = hubProgress{LastBody: d.LastBody, BodyBytes: h.bodyBytes, Position: d.progress.Position, Backlog: d.progress.Backlog}
 		d.Changes = append(d.Changes, store.Change{Table: store.State, Key: row.Progress.Key(0), Value: row.JSON(&h.sealed)})
 	}
 	d.Parcels, d.bodies = nil, nil

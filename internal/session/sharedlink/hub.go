@@ -64,6 +64,8 @@ type Hub struct {
 	echoes    echoes
 	retained  retained
 	recent    recent
+	backlog   backlog
+	arrivals  arrivals
 }
 
 // NewHub returns one that is inactive. seed varies its client ids and its back-off.
@@ -73,6 +75,7 @@ func NewHub(settings Settings, seed [32]byte) *Hub {
 	h.publisher.init(h)
 	h.side.init(h)
 	h.router.hub, h.echoes.hub, h.retained.hub, h.recent.hub = h, h, h, h
+	h.backlog.hub, h.arrivals.hub = h, h
 	h.Configure(settings)
 	return h
 }
@@ -132,6 +135,8 @@ func (h *Hub) Advance(now time.Time) {
 	h.publisher.advance()
 	h.retained.advance()
 	h.side.advance()
+	h.backlog.advance()
+	h.arrivals.advance()
 	h.recent.advance()
 	if h.phase == stopping && (h.clock.Due(h.stopBy) || h.publisher.flushed() && !h.side.busy() && h.receiver.caughtUpForStop()) {
 		h.closeAll("mqttwall is stopping")
@@ -149,7 +154,7 @@ func (h *Hub) Deadline() time.Time {
 		return h.receiver.deadline()
 	default:
 		return clock.Earliest(h.stopBy, h.receiver.deadline(), h.echoes.deadline(), h.publisher.deadline(),
-			h.retained.deadline(), h.side.deadline(), h.recent.deadline())
+			h.retained.deadline(), h.side.deadline(), h.recent.deadline(), h.backlog.deadline(), h.arrivals.deadline())
 	}
 }
 
@@ -172,7 +177,8 @@ func (h *Hub) Stop(now time.Time) {
 
 // Retire ends the link for good if no session has a use for it, and reports whether it has.
 func (h *Hub) Retire() bool {
-	if h.phase == serving && len(h.settings.Topics) == 0 && h.router.members == 0 && (h.publisher.items == 0 || h.settings.NoUpstream) {
+	done := h.publisher.items == 0 && !h.backlog.isOpen() || h.settings.NoUpstream
+	if h.phase == serving && len(h.settings.Topics) == 0 && h.router.members == 0 && done {
 		h.closeAll("no session has a use for it")
 		h.receiver.backoff.Reset()
 		h.phase = retiring

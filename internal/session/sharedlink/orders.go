@@ -50,7 +50,7 @@ func (o join) apply(h *Hub, m *Member) {
 	h.router.members++
 	m.connected, m.index = o.connected, &h.router.index
 	if o.from != nil {
-		m.index = h.recent.await(m, o.from)
+		m.index = h.arrivals.await(m, o.from)
 	}
 	for _, f := range o.filters {
 		m.index.add(m, f)

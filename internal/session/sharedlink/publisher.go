@@ -61,6 +61,12 @@ func (p *publisher) mayPublish() bool {
 	return (h.phase == serving || h.phase == stopping) && (h.receiver.up || h.storeFull)
 }
 
+// wanted is false for a link that only empties the broker's queue.
+func (p *publisher) wanted() bool {
+	h := p.hub
+	return p.mayPublish() && (len(h.settings.Topics) > 0 || h.router.members > 0 || p.items > 0)
+}
+
 func (p *publisher) publishes() bool { return p.isOpen() && p.mayPublish() }
 
 // flushed reports whether waiting would get nothing more out.
@@ -192,7 +198,7 @@ func (p *publisher) advance() {
 		if h.clock.Due(p.confirmDeadline()) {
 			p.ping()
 		}
-	case p.mayPublish() && h.clock.Due(p.dialDeadline()):
+	case p.wanted() && h.clock.Due(p.dialDeadline()):
 		p.dial(true)
 	}
 }
@@ -248,7 +254,7 @@ func (p *publisher) deadline() time.Time {
 		return clock.Earliest(p.pingDeadline(), p.ackDeadline(), p.confirmDeadline())
 	case p.isOpen():
 		return clock.Earliest(p.pingDeadline(), p.ackDeadline())
-	case p.mayPublish():
+	case p.wanted():
 		return p.dialDeadline()
 	}
 	return time.Time{}

@@ -121,6 +121,7 @@ func (r *receiver) cameUp() {
 	h.publisher.backoff.Skip()
 	h.side.backoff.Skip()
 	h.recent.reconnected(r.sessionPresent)
+	h.backlog.reconnected(r.sessionPresent || r.Version == packet.V31)
 	if h.router.members > 0 {
 		h.retained.refresh(h.topics()...)
 	}

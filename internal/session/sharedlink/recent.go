@@ -6,10 +6,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session/clock"
-	"github.com/mqttwall/mqttwall/internal/session/notice"
-	"github.com/mqttwall/mqttwall/internal/session/outbox"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
-	"github.com/mqttwall/mqttwall/internal/store"
 )
 
 // In a cluster, each node's link gets every message. A node keeps the recent ones, so that a session
@@ -21,8 +18,6 @@ const (
 	positionLength = 16
 	// margin allows for one link's lag behind another, and for the nodes' clocks.
 	margin = 2 * time.Second
-	// findWait is how long a position is looked for, as this link may be the one that is behind.
-	findWait = time.Second
 )
 
 // Position is a place in the broker's stream of messages at QoS 1 and 2. Its JSON keys are part of the stored format.
@@ -34,11 +29,13 @@ type Position struct {
 	Alive time.Time `json:"alive,omitzero"`
 }
 
-// ReadPosition asks for the State table of another shared link. The driver answers with PositionRead, and tries until it can.
-type ReadPosition struct {
-	outbox.OtherAction
+func (p *Position) sameAs(other *Position) bool {
+	return p.At.Equal(other.At) && slices.Equal(p.Last, other.Last) && p.Alive.Sub(other.Alive).Abs() < margin
+}
 
-	Run Run
+// shortened returns it with at most n digests.
+func (p *Position) shortened(n int) *Position {
+	return &Position{Last: p.Last[max(0, len(p.Last)-n):], At: p.At, Alive: p.Alive}
 }
 
 type recent struct {
@@ -51,27 +48,13 @@ type recent struct {
 	completeSince time.Time
 	at            Position
 	// moved says that the position has yet to be stored.
-	moved    bool
-	arrivals []*arrival
-	// nextLook paces the searches, each of which reads all entries.
-	nextLook time.Time
+	moved bool
 }
 
 type entry struct {
 	digest  uint64
 	at      time.Time
 	message *queue.Message
-}
-
-// arrival is the members that have come from one position, and have yet to catch up.
-type arrival struct {
-	run Run
-	// position is nil until it is read, and stays so if it is no longer known.
-	position *Position
-	read     bool
-	index    filterIndex
-	members  []*Member
-	giveUpAt time.Time
 }
 
 // resume takes where the link's last run has ended.
@@ -96,6 +79,7 @@ func (r *recent) add(m *queue.Message) {
 	r.entries = append(r.entries, entry{digest: queue.Digest(m.Topic, m.Payload), at: r.hub.clock.Now(), message: m})
 	r.bytes += mailWeight + len(m.Row())
 	r.moved = true
+	r.hub.backlog.add(m)
 }
 
 func (r *recent) position() Position {
@@ -114,35 +98,7 @@ func (r *recent) save() {
 	if r.moved {
 		r.at, r.moved = r.position(), false
 		r.hub.progress.Edit().Position = r.at
-	}
-}
-
-// await returns the index in which a member waits until it has caught up.
-func (r *recent) await(m *Member, from *Record) *filterIndex {
-	i := slices.IndexFunc(r.arrivals, func(a *arrival) bool { return from.Left == nil && a.run == from.Run })
-	if i < 0 {
-		a := &arrival{position: from.Left, read: from.Left != nil}
-		if !a.read {
-			a.run = from.Run
-			r.hub.prompt.Do(ReadPosition{Run: a.run})
-		}
-		i, r.arrivals = len(r.arrivals), append(r.arrivals, a)
-	}
-	a := r.arrivals[i]
-	a.members = append(a.members, m)
-	return &a.index
-}
-
-// PositionRead answers a ReadPosition.
-func (h *Hub) PositionRead(run Run, state []store.Entry) {
-	for _, a := range h.recent.arrivals {
-		if a.run != run || a.read {
-			continue
-		}
-		if stored, err := Decode(state); err == nil && len(state) > 0 {
-			a.position = stored.PositionOf(run.Number)
-		}
-		a.read = true
+		r.hub.backlog.markEnd()
 	}
 }
 
@@ -150,10 +106,6 @@ func (r *recent) advance() {
 	h := r.hub
 	if h.settings.Recent == 0 {
 		return
-	}
-	if len(r.arrivals) > 0 && !r.nextLook.After(h.clock.Now()) {
-		r.arrivals = slices.DeleteFunc(r.arrivals, r.catchUp)
-		r.nextLook = h.clock.In(5*time.Millisecond + time.Duration(len(r.entries))*time.Microsecond)
 	}
 	r.forgetOld()
 	r.moved = r.moved || h.clock.Due(r.heartbeat())
@@ -184,36 +136,6 @@ func (r *recent) forgetOld() {
 	}
 }
 
-// catchUp gives an arrival what it has missed, and reports whether the time for that has come.
-func (r *recent) catchUp(a *arrival) bool {
-	h := r.hub
-	if !a.read || !h.receiver.up && h.receiver.wanted() && h.record.Get().OutageSince.IsZero() {
-		return false
-	}
-	p := cmp.Or(a.position, new(Position))
-	next, found := r.find(p)
-	if !found && len(p.Last) > 0 && p.At.Add(margin).After(r.completeSince) {
-		if a.giveUpAt = cmp.Or(a.giveUpAt, h.clock.In(findWait)); !h.clock.Due(a.giveUpAt) {
-			return false
-		}
-	}
-	for _, e := range r.entries[max(next, r.forgotten):] {
-		h.router.fanOut(&a.index, Mail{kind: liveMessage}, e.message, nil)
-	}
-	for _, m := range a.members {
-		if m.index != &a.index {
-			continue
-		}
-		if r.completeSince.After(p.Alive) && len(m.seats) > 0 {
-			h.router.post(m, Mail{kind: noted, cause: notice.Gap})
-		}
-		m.moveTo(&h.router.index)
-		h.router.post(m, Mail{kind: joined})
-	}
-	h.router.atomic, r.moved = true, true
-	return true
-}
-
 // find returns the first entry behind a position. Where the same messages recur, or the position is
 // not among the entries, it errs toward repeats.
 func (r *recent) find(p *Position) (next int, found bool) {
@@ -240,9 +162,6 @@ func (r *recent) deadline() (next time.Time) {
 	}
 	if r.forgotten < len(r.entries) {
 		next = r.entries[r.forgotten].at.Add(h.settings.Recent + time.Second)
-	}
-	if len(r.arrivals) > 0 {
-		next = clock.Earliest(next, r.nextLook)
 	}
 	return clock.Earliest(next, r.heartbeat())
 }

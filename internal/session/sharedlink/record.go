@@ -38,9 +38,10 @@ type hubRecord struct {
 
 // hubProgress is what changes with the messages. Its JSON keys are part of the stored format.
 type hubProgress struct {
-	LastBody  uint64   `json:"last_body,omitempty"`
-	BodyBytes int64    `json:"body_bytes,omitempty"`
-	Position  Position `json:"position,omitzero"`
+	LastBody  uint64        `json:"last_body,omitempty"`
+	BodyBytes int64         `json:"body_bytes,omitempty"`
+	Position  Position      `json:"position,omitzero"`
+	Backlog   backlogRecord `json:"backlog,omitzero"`
 }
 
 // Stored is a shared link as the store has it.
@@ -112,6 +113,9 @@ func (h *Hub) Activate(now time.Time, id store.SessionID, stored *Stored) {
 		}
 		r.Earlier[r.Run] = stored.progress.Position
 		delete(r.Earlier, r.Run-maxEarlierRuns)
+		if r.Retired.IsZero() {
+			h.backlog.open(r.Run)
+		}
 	}
 	r.Run++
 	h.run, h.phase = Run{Link: id, Number: r.Run}, serving
