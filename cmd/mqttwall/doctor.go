@@ -16,7 +16,7 @@ type doctorCmd struct {
 	URL string `arg:"" help:"A broker that you run, or mqttwall in front of it: mqtt://, mqtts://, ws:// or wss://HOST[:PORT]."`
 
 	Intrusive   bool   `help:"Also send malformed frames, large packets, a flood and a wrong password, and open many connections. This can crash a fragile broker."`
-	Links       int    `default:"200" help:"With --intrusive, how many idle connections to open."`
+	Links       int    `default:"200" help:"With --intrusive, how many idle connections to open. Give the number of your devices to learn whether they need a shared link."`
 	MQTTVersion string `name:"mqtt-version" default:"3.1.1" enum:"3.1,3.1.1,5.0" help:"The version to examine, if the broker speaks it: 3.1, 3.1.1 or 5.0."`
 
 	Username     string `short:"u" placeholder:"NAME" help:"The user name."`

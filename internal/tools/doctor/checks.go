@@ -20,6 +20,7 @@ const (
 	qos2Duplicates = "qos2-duplicates"
 	backlog        = "backlog"
 	wrongPassword  = "wrong-password"
+	idleLinks      = "links"
 )
 
 type check struct {
@@ -87,5 +88,5 @@ var checks = []check{
 	{name: "packet-size", title: "Packet size", run: checkPacketSize, qos: 1, intrusive: true},
 	{name: "filters", title: "Filters in one SUBSCRIBE", run: checkFilters, intrusive: true, alone: true, spec: spec{"3.8.4-1", "3.8.4-1"}},
 	{name: "will-size", title: "Will size", run: checkWillSize, intrusive: true, alone: true},
-	{name: "links", title: "Idle connections", run: checkLinks, qos: 1, intrusive: true},
+	{name: idleLinks, title: "Idle connections", run: checkLinks, qos: 1, intrusive: true},
 }

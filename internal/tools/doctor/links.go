@@ -1,6 +1,9 @@
 package doctor
 
 import (
+	"errors"
+	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -16,12 +19,18 @@ type Cost struct {
 	RateWithLinks int  `json:"rate_with_links,omitempty"`
 }
 
+// slowed reports whether the idle connections took over three quarters of the throughput.
+func (c Cost) slowed() bool { return c.RateWithLinks < c.RateAlone/4 }
+
 func checkLinks(v *visit) Finding {
 	publisher := v.guest()
 	alone := v.publishRate(publisher)
 	for v.cost.Links < v.Links && !v.cost.Refused {
 		if _, err := v.try(probe.Clean(v.Version, v.newID())); err != nil {
 			must(v.ctx.Err())
+			if errors.Is(err, syscall.EMFILE) {
+				must(fmt.Errorf("the doctor itself ran out of open files after %d connections; raise ulimit -n", v.cost.Links))
+			}
 			v.cost.Refused = true
 		} else {
 			v.cost.Links++

@@ -12,7 +12,7 @@ import (
 	"github.com/mqttwall/mqttwall/upstream"
 )
 
-// Need says whether a broker needs held sessions.
+// Need says whether a broker needs held sessions, or a shared link.
 type Need string
 
 // The answers, from the most to the least certain need.
@@ -25,22 +25,25 @@ const (
 
 // Report is the result of an examination.
 type Report struct {
-	URL               string    `json:"url"`
-	Version           string    `json:"version"`
-	Intrusive         bool      `json:"intrusive"`
-	Findings          []Finding `json:"findings"`
-	NeedsHeldSessions Need      `json:"needs_held_sessions"`
-	Cost              Cost      `json:"link_cost"`
-	Delivery          *Delivery `json:"delivery,omitempty"`
-	Upstream          string    `json:"upstream"`            // an [[upstream]] table
-	LeftOver          []string  `json:"left_over,omitempty"` // what could not be cleaned up
+	URL               string     `json:"url"`
+	Version           string     `json:"version"`
+	Intrusive         bool       `json:"intrusive"`
+	Findings          []Finding  `json:"findings"`
+	NeedsHeldSessions Need       `json:"needs_held_sessions"`
+	SharedLink        SharedLink `json:"shared_link"`
+	Cost              Cost       `json:"link_cost"`
+	Delivery          *Delivery  `json:"delivery,omitempty"`
+	Upstream          string     `json:"upstream"`            // an [[upstream]] table
+	LeftOver          []string   `json:"left_over,omitempty"` // what could not be cleaned up
 }
 
 func (e *examination) report() *Report {
 	e.cost.PingSeconds = int(e.limits.LinkKeepAlive.Seconds())
+	shared := e.sharedLink()
 	return &Report{
 		URL: e.URL, Version: e.Version.String(), Intrusive: e.Intrusive, Findings: e.findings,
-		NeedsHeldSessions: need(e.findings), Cost: e.cost, Delivery: e.delivery, Upstream: e.settings(), LeftOver: e.leftOver,
+		NeedsHeldSessions: need(e.findings), SharedLink: shared, Cost: e.cost, Delivery: e.delivery,
+		Upstream: e.table(e.settings() + shared.keys(e.Username != "")), LeftOver: e.leftOver,
 	}
 }
 
@@ -88,7 +91,7 @@ func (e *examination) settings() string {
 	if supplied := got.Lacks & upstream.SubscriptionOptions &^ upstream.BeyondOwnLink; supplied != 0 {
 		fmt.Fprintf(&table, "# Only held clients get %s. For the others too, set hold = \"all\" under [sessions].\n", strings.Join(supplied.Names(), ", "))
 	}
-	return e.table(table.String())
+	return table.String()
 }
 
 func listSetting(key string, names []string) string {
@@ -119,7 +122,7 @@ func (r *Report) WriteText(out io.Writer) error {
 	for _, thing := range r.LeftOver {
 		fmt.Fprintf(table, "\nCould not remove %s.", thing)
 	}
-	fmt.Fprintf(table, "\n%s\n\n%s\n\n%s\n\n", advice[r.NeedsHeldSessions], r.Cost.describe(), r.Delivery.describe())
+	fmt.Fprintf(table, "\n%s\n\n%s\n\n%s\n\n%s\n\n", advice[r.NeedsHeldSessions], r.Cost.describe(), r.describeSharedLink(), r.Delivery.describe())
 	if !r.Intrusive {
 		fmt.Fprintln(table, "# Size and connection limits are missing here: --intrusive looks for them.")
 	}
@@ -127,15 +130,17 @@ func (r *Report) WriteText(out io.Writer) error {
 	return table.Flush()
 }
 
+func grouped(n int) string { return humanize.Comma(int64(n)) }
+
 func (c Cost) describe() string {
 	text := fmt.Sprintf("Each held device, even asleep, costs it one open connection and a ping every %d s:\n"+
 		"for 1,000 devices, 1,000 connections and %d pings a second.", c.PingSeconds, 1000/c.PingSeconds)
 	if c.RateAlone > 0 {
 		text += fmt.Sprintf("\nIt took %s QoS 1 messages a second from one client, and %s with %s idle connections open.",
-			humanize.Comma(int64(c.RateAlone)), humanize.Comma(int64(c.RateWithLinks)), humanize.Comma(int64(c.Links)))
+			grouped(c.RateAlone), grouped(c.RateWithLinks), grouped(c.Links))
 	}
-	if c.RateWithLinks < c.RateAlone/4 {
-		text += "\nIdle connections slow it badly: hold only the devices that need it."
+	if c.slowed() {
+		text += "\nIdle connections slow it badly: with own links, hold only the devices that need it."
 	}
 	return text
 }
