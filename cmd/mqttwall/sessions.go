@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -82,10 +83,15 @@ func (c *sessionsListCmd) Run(ctx context.Context) error {
 }
 
 func linkOf(s *api.Session) string {
+	state := s.Link
 	if s.Paused != "" {
-		return "paused:" + s.Paused
+		state = "paused:" + s.Paused
 	}
-	return s.Link
+	if s.SharedLink {
+		// A session of another node has no state here.
+		return strings.TrimSuffix("shared:"+state, ":")
+	}
+	return state
 }
 
 type sessionsInspectCmd struct {

@@ -57,6 +57,18 @@ func writeHealth(w io.Writer, s *api.Status) {
 	}
 }
 
+func writeSharedLink(w io.Writer, link api.SharedLink) {
+	fmt.Fprintf(w, "shared link\t%s is %s: sessions %d, connections %d\n", logging.Cells(link.Upstream), link.State, link.Sessions, link.Connections)
+	var topics []string
+	for _, topic := range link.Topics {
+		topics = append(topics, logging.Cells(topic))
+	}
+	fmt.Fprintf(w, "  topics\t%s\n", strings.Join(topics, ", "))
+	if link.Problem != "" {
+		fmt.Fprintf(w, "  problem\t%s\n", logging.Printable(link.Problem))
+	}
+}
+
 func printStatus(s *api.Status, base string) error {
 	w := newColumns()
 	writeHealth(w, s)
@@ -74,6 +86,9 @@ func printStatus(s *api.Status, base string) error {
 			health = fmt.Sprintf("down since %s: %s", stamp(a.Since), logging.Printable(a.Problem))
 		}
 		fmt.Fprintf(w, "upstream\t%s at %s is %s\n", logging.Cells(a.Upstream), a.URL, health)
+	}
+	for _, link := range s.SharedLinks {
+		writeSharedLink(w, link)
 	}
 	for _, c := range s.Certificates {
 		fmt.Fprintf(w, "certificate\t%s (%s) on %s expires %s\n", logging.Cells(strings.Join(c.Names, ",")), c.KeyType, c.Listener, stamp(c.NotAfter))

@@ -114,8 +114,9 @@ func warningsOf(status *api.Status) (warnings []string) {
 }
 
 func addSharedLinks(status *api.Status, links []hold.SharedLink) {
+	slices.SortStableFunc(links, func(a, b hold.SharedLink) int { return cmp.Compare(a.Upstream, b.Upstream) })
 	for _, l := range links {
-		link := api.SharedLink{Upstream: l.Upstream, State: l.LinkStatus().String(), Topics: l.Topics, Sessions: l.Sessions, Connections: l.Connections}
+		link := api.SharedLink{Upstream: l.Upstream, State: l.LinkStatus().String(), Topics: append([]string{}, l.Topics...), Sessions: l.Sessions, Connections: l.Connections}
 		if l.Trouble != nil {
 			link.Problem = l.Trouble.Detail
 			status.Warnings = append(status.Warnings, fmt.Sprintf("upstream %s: %s", l.Upstream, link.Problem))

@@ -24,6 +24,8 @@ export function showStatus(status) {
   ]);
   show("violations", violations(status.violations));
   show("offenders", offenders(status.offenders));
+  document.getElementById("sharing").hidden = !status.shared_links;
+  show("shared", sharedLinks(status.shared_links ?? []));
   show("upstreams", upstreams(status.upstreams));
   show("certificates", certificates(status.certificates));
 }
@@ -85,6 +87,16 @@ const upstreams = (rows) => table(rows, "None.", [
   ["For", (u) => u.checked && u.since && age(u.since), "number"],
 ]);
 
+const linkBadge = (state, text = state) => badge({ up: "good", down: "bad" }[state] ?? "warn", text);
+
+const sharedLinks = (rows) => table(rows, "None.", [
+  ["Upstream", (l) => name(l.upstream)],
+  ["State", (l) => [linkBadge(l.state), l.problem && badge("bad", "has a problem"), small(l.problem)]],
+  ["Topics", (l) => l.topics.flatMap((topic, i) => [i > 0 && ", ", name(topic)])],
+  ["Sessions", (l) => count(l.sessions), "number"],
+  ["Connections", (l) => count(l.connections), "number"],
+]);
+
 function expiry(certificate) {
   const end = Date.parse(certificate.not_after);
   const share = (end - now) / (end - Date.parse(certificate.not_before));
@@ -106,14 +118,15 @@ export function showSessions(rows, empty) {
     element("span", "depth", count(q.messages)),
   ];
   const oldest = (s) => Math.min(...[s.to_device.oldest, s.to_broker.oldest].filter(Boolean).map(Date.parse));
-  const linkTone = { up: "good", down: "bad" };
   show("sessions", table(rows, empty, [
     ["Client", (s) => name(s.client_id)],
     ["User", (s) => name(s.username)],
     ["Device", (s) => [
       badge({ connected: "good", damaged: "bad" }[s.device] ?? "muted", s.device === "away" ? `away ${age(s.away_since)}` : s.device),
       s.releasing && badge("warn", "releasing")]],
-    ["Link", (s) => (s.link ? badge(linkTone[s.link] ?? "warn", s.paused ? `paused: ${s.paused}` : s.link) : s.node && `on ${s.node}`)],
+    ["Link", (s) => [
+      s.link ? linkBadge(s.link, s.paused ? `paused: ${s.paused}` : s.link) : s.node && `on ${s.node} `,
+      s.shared_link && badge("blue", "shared")]],
     ["To device", (s) => depth(s.to_device), "number"],
     ["To broker", (s) => depth(s.to_broker), "number"],
     ["Size", (s) => size(s.to_device.bytes + s.to_broker.bytes), "number"],

@@ -114,6 +114,7 @@ func TestStatusPage(t *testing.T) {
 	b.awaitText("#offenders", "x"+markup)
 	b.awaitText("#upstreams", n.broker.Addr())
 	b.awaitText("#certificates", "local_ca")
+	b.await(`!sharing.checkVisibility()`)
 	b.await(`!window.ran && !document.querySelector("main img, main script")`)
 	b.await(`document.querySelectorAll(".chart .curve").length === 4 && !/NaN|undefined|Infinity/.test(board.innerHTML)`)
 	b.await(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.origin))`)
