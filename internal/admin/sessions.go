@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/session"
@@ -190,48 +188,6 @@ func (s *Server) purge(c *call) (done api.Done, err error) {
 
 // maxChanging is how many releases or moves share a commit.
 const maxChanging = 64
-
-func (s *Server) release(c *call) (result api.Release, err error) {
-	views, next, err := s.chooseSessions(c)
-	if err != nil {
-		return result, err
-	}
-	remaining := make([]*hold.View, len(views))
-	var group errgroup.Group
-	group.SetLimit(maxChanging)
-	for i := range views {
-		group.Go(func() (err error) {
-			if remaining[i] = &views[i]; !views[i].Damaged {
-				remaining[i], err = s.releaseOne(c, views[i].ClientID)
-			}
-			return err
-		})
-	}
-	err = group.Wait()
-	result.Items, result.Next, result.Matched = []api.Session{}, next, len(views)
-	for i, view := range remaining {
-		if views[i].Wanted {
-			result.HeldAgain++
-		}
-		if view != nil {
-			result.Items = append(result.Items, sessionOf(view))
-		}
-	}
-	return result, err
-}
-
-// releaseOne returns nil if the session is gone.
-func (s *Server) releaseOne(c *call, clientID string) (*hold.View, error) {
-	var view hold.View
-	err := c.changeSession("release", clientID, "The operator had the session drain and go back to the broker.", s.node.Sessions.Release)
-	if err == nil {
-		view, _, err = s.node.Sessions.Inspect(c.ctx(), clientID)
-	}
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	}
-	return &view, err
-}
 
 func (s *Server) chooseSessions(c *call) (views []hold.View, next string, err error) {
 	if c.params.Has("client_id") == c.params.Has("match") {

@@ -117,6 +117,8 @@ type Release struct {
 	Matched int `json:"matched"`
 	// HeldAgain counts the matched clients that the config would hold at their next CONNECT.
 	HeldAgain int `json:"held_again"`
+	// Shared counts, by upstream, the matched sessions that stay because it has a shared link.
+	Shared map[string]int `json:"refused_for_shared_link,omitempty"`
 }
 
 // Move is the outcome of moving one page of sessions.
