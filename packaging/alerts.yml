@@ -96,6 +96,13 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the links to {{ $labels.upstream }} are down, so their devices may miss messages."
 
+      - alert: MqttwallSharedLinkDown
+        expr: mqttwall_shared_link_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The shared link to {{ $labels.upstream }} is down or lacks a topic, so its devices may miss messages; mqttwall status says why."
+
       - alert: MqttwallLinksPaused
         # A blocked device's link stays paused, so this looks for new ones. A pause for a shared
         # subscription is normal, and the other two reasons have alerts of their own.
