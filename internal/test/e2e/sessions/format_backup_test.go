@@ -2,7 +2,6 @@ package sessions_test
 
 import (
 	"flag"
-	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -36,21 +35,33 @@ func TestKeptBackupsRestoreWhole(t *testing.T) {
 		t.Fatalf("no kept backup: %v", err)
 	}
 	for _, file := range kept {
-		t.Run(filepath.Base(file)+" into the embedded store", func(t *testing.T) {
-			t.Parallel()
-			drainBackup(t, file, "")
-		})
-		t.Run(filepath.Base(file)+" into PostgreSQL", func(t *testing.T) {
-			t.Parallel()
-			drainBackup(t, file, storeAt(pgtest.Database(t, pgtest.Start(t))))
+		eachLink(t, file, func(t *testing.T, s sample) {
+			t.Run("into the embedded store", func(t *testing.T) {
+				t.Parallel()
+				s.drainBackup(t, file)
+			})
+			t.Run("into PostgreSQL", func(t *testing.T) {
+				t.Parallel()
+				s.in(pgtest.Database(t, pgtest.Start(t))).drainBackup(t, file)
+			})
 		})
 	}
 }
 
 func TestThisVersionsBackupRestoresWhole(t *testing.T) {
 	t.Parallel()
-	wall := wallWithData(t, writeSample(t, ""))
-	admin := startWithoutBroker(t, wall, "")
+	eachFormat(t, "backup", func(t *testing.T, s sample) {
+		file := s.writeBackup(t)
+		s.drainBackup(t, file)
+		if *keepBackup == s.name("backup") {
+			testbed.Must(t, os.WriteFile(filepath.Join("testdata", *keepBackup), readFile(t, file), 0o644))
+		}
+	})
+}
+
+func (s sample) writeBackup(t *testing.T) string {
+	wall := wallWithData(t, s.write(t))
+	admin := s.startWithoutBroker(t, wall)
 	for _, block := range sampleBlocks {
 		params := url.Values{"kind": {string(block.Kind)}, "value": {block.Value}, "note": {block.Note}}
 		_, err := api.Call[api.Blocked](t.Context(), admin, http.MethodPost, "blocks/add", params)
@@ -59,10 +70,7 @@ func TestThisVersionsBackupRestoresWhole(t *testing.T) {
 	wall.Stop()
 	file := filepath.Join(t.TempDir(), "backup")
 	testbed.Run(t, testbed.Binary(t), "store", "backup", "--config", wall.ConfigPath, file)
-	drainBackup(t, file, "")
-	if *keepBackup != "" {
-		testbed.Must(t, os.WriteFile(filepath.Join("testdata", *keepBackup), readFile(t, file), 0o644))
-	}
+	return file
 }
 
 func readFile(t *testing.T, path string) []byte {
@@ -72,24 +80,17 @@ func readFile(t *testing.T, path string) []byte {
 }
 
 // startWithoutBroker lets a test use the admin API while the queues stay as they are.
-func startWithoutBroker(t *testing.T, wall *testbed.Wall, storeTable string) *api.Caller {
-	admin := testbed.Addr(t)
-	wall.Configure(wall.Config(testbed.Addr(t), fmt.Sprintf("[admin]\nlisten = %q\n%s%s", admin, storeTable, forEver)))
-	wall.Listens = []string{wall.Addr, admin}
-	wall.Start()
-	wall.Listens = []string{wall.Addr}
-	token, err := api.ReadToken(filepath.Join(wall.Dir, "data", "admin.token"))
-	testbed.Must(t, err)
-	return api.NewCaller("http://"+admin, token, nil)
+func (s sample) startWithoutBroker(t *testing.T, wall *testbed.Wall) *api.Caller {
+	return s.start(t, wall, testbed.Addr(t))
 }
 
-func drainBackup(t *testing.T, file, storeTable string) {
+func (s sample) drainBackup(t *testing.T, file string) {
 	file, err := filepath.Abs(file)
 	testbed.Must(t, err)
 	wall := testbed.NewWall(t)
-	wall.Configure(wall.Config(testbed.Addr(t), storeTable))
+	wall.Configure(wall.Config(testbed.Addr(t), s.storeTable))
 	testbed.Run(t, testbed.Binary(t), "store", "restore", "--config", wall.ConfigPath, file)
-	admin := startWithoutBroker(t, wall, storeTable)
+	admin := s.startWithoutBroker(t, wall)
 
 	listed, err := api.Call[api.Page[guard.Block]](t.Context(), admin, http.MethodGet, "blocks", nil)
 	if err != nil || !slices.EqualFunc(listed.Items, sampleBlocks, func(got, want guard.Block) bool {
@@ -105,5 +106,5 @@ func drainBackup(t *testing.T, file, storeTable string) {
 		testbed.Must(t, err)
 	}
 	wall.Stop()
-	drainSample(t, wall, storeTable)
+	s.drain(t, wall)
 }

@@ -50,26 +50,26 @@ func TestKeptStoresOpenAndDrainWhole(t *testing.T) {
 		t.Fatalf("no kept store: %v", err)
 	}
 	for _, dir := range kept {
-		t.Run(filepath.Base(dir), func(t *testing.T) {
-			t.Parallel()
-			drainSample(t, wallWithData(t, dir), "")
-		})
+		eachLink(t, dir, func(t *testing.T, s sample) { s.drain(t, wallWithData(t, dir)) })
 	}
 }
 
 func TestThisVersionsStoreDrainsWhole(t *testing.T) {
 	t.Parallel()
-	dir := writeSample(t, "")
-	drainSample(t, wallWithData(t, dir), "")
-	if *keepStore != "" {
-		testbed.Must(t, os.CopyFS(filepath.Join("testdata", *keepStore), os.DirFS(dir)))
-	}
+	eachFormat(t, "store", func(t *testing.T, s sample) {
+		dir := s.write(t)
+		s.drain(t, wallWithData(t, dir))
+		if *keepStore == s.name("store") {
+			testbed.Must(t, os.CopyFS(filepath.Join("testdata", *keepStore), os.DirFS(dir)))
+		}
+	})
 }
 
-// writeSample fills a store with something in every kind of row, and returns the data folder.
-func writeSample(t *testing.T, storeTable string) string {
+// write fills a store with something in every kind of row, and returns the data folder.
+func (s sample) write(t *testing.T) string {
 	broker := startGuardedBroker(t)
-	wall := testbed.StartWall(t, broker.Addr(), storeTable+forEver)
+	wall := testbed.NewWall(t)
+	admin := s.start(t, wall, broker.Addr())
 
 	cam := testbed.Connect(t, wall.Addr, camera)
 	cam.Subscribe(1, "camera/#")
@@ -79,7 +79,7 @@ func writeSample(t *testing.T, storeTable string) string {
 	picture := probe.Message("camera/a", 1, "with properties")
 	picture.Properties = cameraProperties
 	broker.Inject(picture)
-	waitStored(t, broker, "camera", 1)
+	s.waitStored(t, broker, admin, "camera", 1)
 
 	m := testbed.Connect(t, wall.Addr, withWill(meter, "status", "offline"))
 	m.Subscribe(2, "meter/#", "old")
@@ -91,7 +91,10 @@ func writeSample(t *testing.T, storeTable string) string {
 	for _, payload := range numbers(20) { // more than the window
 		broker.Inject(probe.Message("meter/a", 1, payload))
 	}
-	waitStored(t, broker, "meter", 22)
+	s.waitStored(t, broker, admin, "meter", 22)
+	if s.hasSleepers() {
+		writeSleepers(t, broker, wall, admin)
+	}
 
 	broker.Stop()
 	m.Publish("reading", 1, "first")
@@ -120,18 +123,16 @@ func wallWithData(t *testing.T, dir string) *testbed.Wall {
 	return wall
 }
 
-func drainSample(t *testing.T, wall *testbed.Wall, storeTable string) {
+func (s sample) drain(t *testing.T, wall *testbed.Wall) {
 	broker := startGuardedBroker(t)
-	wall.Configure(wall.Config(broker.Addr(), storeTable+forEver))
-	wall.Start()
+	admin := s.start(t, wall, broker.Addr())
 
 	// With no device there, the links log in, subscribe, and publish what is owed.
-	waitForLink(t, broker, "camera", "camera/#")
 	testbed.WaitRouted(t, broker, "status", "offline")
 	testbed.WaitRouted(t, broker, "reading", "first", "second")
-	if left := broker.Received(packet.UNSUBSCRIBE); len(left) != 1 || !slices.Equal(broker.Session("meter").Filters, []string{"meter/#"}) {
-		t.Errorf("the broker got %v and has %+v", left, broker.Session("meter"))
-	}
+	s.waitLinks(t, broker, admin)
+	broker.Inject(probe.Message("old", 1, "unsubscribed"))
+	broker.Inject(probe.Message("meter/a", 1, "live"))
 
 	m := testbed.Resume(t, wall.Addr, meter)
 	if p := m.Expect(packet.PUBLISH).Publish; !p.Dup || p.ID != 1 || string(p.Payload) != "unacknowledged" {
@@ -139,7 +140,7 @@ func drainSample(t *testing.T, wall *testbed.Wall, storeTable string) {
 	}
 	testbed.Must(t, m.Raw.SendAck(packet.PUBACK, 1))
 	testbed.Must(t, m.Raw.SendAck(packet.PUBCOMP, m.Expect(packet.PUBREL).Ack.ID))
-	m.Receive(numbers(20)...)
+	m.Receive(append(numbers(20), "live")...)
 	testbed.Must(t, m.Raw.Publish(*readingWithoutPubrel(true)))
 	m.Publish("reading", 2, "third")
 	testbed.WaitRouted(t, broker, "reading", "first", "second", "third")
@@ -147,6 +148,9 @@ func drainSample(t *testing.T, wall *testbed.Wall, storeTable string) {
 
 	if p := testbed.Resume(t, wall.Addr, camera).Peek("with properties"); !slices.Equal(p.Properties, cameraProperties) {
 		t.Errorf("the properties are %x", p.Properties)
+	}
+	if s.hasSleepers() {
+		s.drainSleepers(t, broker, wall, admin)
 	}
 	wall.Stop()
 	requireDeadLetter(t, wall, "refused")
