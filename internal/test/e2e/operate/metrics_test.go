@@ -72,8 +72,10 @@ topics = ["secret"]`)
 		`store_commit_duration_seconds_count [1-9]\d*`, `upstream_up{upstream="main",url=".*"} 1`,
 		`certificate_expiry_timestamp_seconds{key_type="ecdsa",listener="secure",name=".+"} \d\.\d+e\+09`,
 	)
+	// Some families exist only on a node with a shared link.
+	sharing := startFleet(t).awaitMetrics(`shared_link_sessions{upstream="main"} 3`, `shared_link_connections{upstream="main"} [23]`)
 	for _, family := range metrics.Catalogue() {
-		wantMatch(t, scrape, "^# TYPE "+family.Name+" "+family.Type+"$")
+		wantMatch(t, scrape+sharing, "^# TYPE "+family.Name+" "+family.Type+"$")
 	}
 	if strings.Contains(scrape, "stranger") {
 		t.Error("a client id has become a label")
