@@ -24,6 +24,10 @@ type Options struct {
 	Quiet time.Duration
 	// Shrink divides every count and rate.
 	Shrink int
+	// Broker, if set, is the command that takes mosquitto's place in the shared link's rows. It holds
+	// PortMark. BrokerProfile is the upstream's profile for it.
+	Broker        []string
+	BrokerProfile string
 	// PerfDir and PprofDir, if set, take profiles of mqttwall's last run in each row.
 	PerfDir, PprofDir string
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/test/rig"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 )
 
@@ -48,6 +49,20 @@ func TestReportComparesWithHAProxy(t *testing.T) {
 	o.Rows = []string{"tls"}
 	testbed.Must(t, Run(t.Context(), o))
 	if text := report.String(); !strings.Contains(text, "mqttwall ÷ haproxy") || strings.Contains(text, "nginx") {
+		t.Errorf("the report is:\n%s", text)
+	}
+}
+
+func TestSharedRowTakesABrokerCommand(t *testing.T) {
+	t.Parallel()
+	var report strings.Builder
+	o := tiny(t, &report)
+	path, err := rig.LookPath(string(mosquitto))
+	testbed.Must(t, err)
+	// Without a config, mosquitto listens on loopback only.
+	o.Rows, o.Broker, o.BrokerProfile = []string{"shared-broker"}, []string{path, "-p", PortMark}, "mosquitto"
+	testbed.Must(t, Run(t.Context(), o))
+	if text := report.String(); !strings.Contains(text, "beside the sleepers ÷ alone") {
 		t.Errorf("the report is:\n%s", text)
 	}
 }

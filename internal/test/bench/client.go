@@ -61,6 +61,9 @@ func (t *trial) connect(id string, r role) (*client, error) {
 	} else if t.persistent {
 		hello = probe.Persistent(t.version, id)
 	}
+	if t.login && !r.direct {
+		hello = probe.Login(hello, "fleet", loginPassword)
+	}
 	conn, err := new(net.Dialer).DialContext(t.ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
@@ -193,7 +196,8 @@ func (c *client) read() error {
 		if len(acks) > 0 {
 			_, _ = c.conn.Write(acks) // a failure shows in the next read
 		}
-		if len(in) == cap(in) && cap(in) < largestBuffer {
+		// Only a frame that does not fit takes the buffer beyond largestBuffer.
+		if len(in) == cap(in) && cap(in) < largestBuffer || len(rest) == cap(in) {
 			in = make([]byte, 0, 4*cap(in))
 		}
 		in = append(in[:0], rest...)

@@ -44,8 +44,14 @@ type stream struct {
 func (l *ledger) open(streams, payloadSize int) {
 	l.payloadSize, l.epoch = payloadSize, time.Now()
 	for i := range streams {
-		l.streams = append(l.streams, &stream{index: uint32(i), topic: []byte(topicOf(i))})
+		l.addStream(topicOf(i))
 	}
+}
+
+func (l *ledger) addStream(topic string) *stream {
+	s := &stream{index: uint32(len(l.streams)), topic: []byte(topic)}
+	l.streams = append(l.streams, s)
+	return s
 }
 
 // stamp makes payload the next message of s.

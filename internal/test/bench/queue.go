@@ -177,18 +177,20 @@ func (t *trial) startAgain() error {
 const scrapeInterval = 100 * time.Millisecond
 
 // queued asks mqttwall how many messages it holds.
-func (t *trial) queued() int64 {
+func (t *trial) queued() int64 { return t.metric("mqttwall_queued_messages") }
+
+func (t *trial) metric(name string) int64 {
 	page, err := t.get("/metrics")
 	if err != nil {
 		t.fail(err)
 	}
-	return sumOf(page, "mqttwall_queued_messages")
+	return sumOf(page, name)
 }
 
-// sumOf adds up the series of a metric with labels.
+// sumOf adds up the series of a metric.
 func sumOf(page, metric string) (sum int64) {
 	for lines := bufio.NewScanner(strings.NewReader(page)); lines.Scan(); {
-		if line := lines.Text(); strings.HasPrefix(line, metric+"{") {
+		if line := lines.Text(); strings.HasPrefix(line, metric+"{") || strings.HasPrefix(line, metric+" ") {
 			value, _ := strconv.ParseFloat(line[strings.LastIndexByte(line, ' ')+1:], 64) // a wrong sum fails the run
 			sum += int64(value)
 		}

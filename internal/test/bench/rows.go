@@ -1,6 +1,10 @@
 package bench
 
-import "github.com/mqttwall/mqttwall/validate/packet"
+import (
+	"slices"
+
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
 
 const (
 	cpuPerMessage   figure = "CPU per message, µs"
@@ -23,7 +27,7 @@ const (
 var held = setup{persistent: true, wideWindows: true}
 
 func rows() []row {
-	return append(append(relayRows(), heldRows()...), scaleRows()...)
+	return slices.Concat(relayRows(), heldRows(), scaleRows(), sharedRows())
 }
 
 // proxies has each proxy do the same work in front of one broker.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,7 +25,12 @@ const (
 	nginx     program = "nginx"
 	mosquitto program = "mosquitto"
 	nats      program = "nats-server"
+	// anyBroker is Options.Broker, or else mosquitto.
+	anyBroker program = "broker"
 )
+
+// PortMark stands for the port in Options.Broker.
+const PortMark = "{port}"
 
 const (
 	// maxInflight is the window of the brokers, and of mqttwall with wideWindows.
@@ -42,6 +48,11 @@ func (t *trial) start(s setup) error {
 	t.setup = s
 	if err := t.startBroker(); err != nil {
 		return err
+	}
+	if t.beforeProxy != nil {
+		if err := t.beforeProxy(); err != nil {
+			return err
+		}
 	}
 	if t.side.proxy == "" {
 		return nil
@@ -68,9 +79,12 @@ func (t *trial) startBroker() error {
 		return err
 	}
 	t.brokerAddr, t.addr = port.Addr(), port.Addr()
-	if t.side.broker == nats {
+	switch {
+	case t.side.broker == nats:
 		t.broker, err = t.prepare(nats, fmt.Sprintf(natsConfig, t.addr, maxInflight), "-c")
-	} else {
+	case t.hasGivenBroker():
+		t.broker = t.givenBroker(port)
+	default:
 		t.broker, err = rig.Mosquitto(t.dir, port, t.mosquittoConfig())
 	}
 	if err != nil {
@@ -78,6 +92,16 @@ func (t *trial) startBroker() error {
 	}
 	t.atEnd(t.broker.Kill)
 	return t.broker.Start()
+}
+
+func (t *trial) hasGivenBroker() bool { return t.side.broker == anyBroker && len(t.Broker) > 0 }
+
+func (t *trial) givenBroker(port *rig.Port) *rig.Process {
+	process := &rig.Process{LogPath: filepath.Join(t.dir, "broker.log"), Listens: []string{port.Addr()}}
+	for _, word := range t.Broker {
+		process.Command = append(process.Command, strings.ReplaceAll(word, PortMark, strconv.Itoa(port.Number)))
+	}
+	return process
 }
 
 func (t *trial) startProxy() error {
@@ -164,7 +188,8 @@ func (t *trial) mosquittoConfig() string {
 		return "allow_anonymous true\n"
 	}
 	return fmt.Sprintf("allow_anonymous true\nmax_inflight_messages %d\n", maxInflight) +
-		onlyIf(t.brokerLog, "log_dest topic\n") + onlyIf(t.nagle, "set_tcp_nodelay false\n")
+		onlyIf(t.brokerLog, "log_dest topic\n") + onlyIf(t.nagle, "set_tcp_nodelay false\n") +
+		onlyIf(t.packetLog, "log_type all\n")
 }
 
 // haproxyConfig checks the CONNECT, which is all of MQTT that HAProxy can check. It has one thread,

@@ -66,31 +66,36 @@ type flood struct {
 const maxLag = 1000
 
 func (f flood) run(t *trial) error {
-	publishers := make([]*client, 4)
 	if err := t.start(f.setup); err != nil {
 		return err
 	}
-	t.ledger.open(len(publishers), t.payload)
-	for i := range publishers {
-		pair := role{progress: make(chan struct{}, 1)}
-		_, err := t.subscriber(subscriberID(i), topicOf(i), f.qos, pair)
+	t.ledger.open(4, t.payload)
+	spent, err := f.over(t, t.ledger.streams, role{})
+	t.record(cpuPerMessage, micros(spent.cpu)/float64(t.ledger.sent.Load()))
+	return err
+}
+
+// over floods each stream with a pair of clients, and records the rate. It must be the trial's first traffic.
+func (f flood) over(t *trial, streams []*stream, pair role) (cost, error) {
+	publishers := make([]*client, len(streams))
+	for i, s := range streams {
+		pair.progress = make(chan struct{}, 1)
+		_, err := t.subscriber(subscriberID(int(s.index)), string(s.topic), f.qos, pair)
 		if err != nil {
-			return err
+			return cost{}, err
 		}
-		if publishers[i], err = t.connect(publisherID(i), pair); err != nil {
-			return err
+		if publishers[i], err = t.connect(publisherID(int(s.index)), pair); err != nil {
+			return cost{}, err
 		}
 	}
 	spent, err := t.meter(func() error {
 		ctx, cancel := context.WithTimeout(t.ctx, t.Duration)
 		defer cancel()
-		err := t.each(len(publishers), func(i int) error { return f.publish(ctx, publishers[i], t.ledger.streams[i]) })
+		err := t.each(len(publishers), func(i int) error { return f.publish(ctx, publishers[i], streams[i]) })
 		return cmp.Or(err, t.settle())
 	})
-	sent := float64(t.ledger.sent.Load())
-	t.record(perSecond, sent/spent.wall.Seconds())
-	t.record(cpuPerMessage, micros(spent.cpu)/sent)
-	return err
+	t.record(perSecond, float64(t.ledger.sent.Load())/spent.wall.Seconds())
+	return spent, err
 }
 
 // publish sends in each write all that the limits allow.
@@ -144,8 +149,13 @@ func (c *client) roundTrip(s *stream) error {
 	if err := c.send(s); err != nil {
 		return err
 	}
+	return c.waitUntil(func() bool { return c.inFlight() == 0 && s.delivered.Load() == s.sent })
+}
+
+// waitUntil asks done after each read. The client's role needs progress.
+func (c *client) waitUntil(done func() bool) error {
 	limit := time.After(rig.Patience)
-	for c.inFlight() > 0 || s.delivered.Load() != s.sent {
+	for !done() {
 		select {
 		case <-c.progress:
 		case <-c.t.ctx.Done():

@@ -29,6 +29,10 @@ type setup struct {
 	nagle bool
 	// brokerLog has mosquitto publish who connects and leaves.
 	brokerLog bool
+	// packetLog has mosquitto log every packet.
+	packetLog bool
+	// login gives all of the proxy's clients one user name and password.
+	login bool
 	// overloaded leaves mosquitto at its defaults, and makes what is lost a figure and no failure.
 	overloaded bool
 	// config ends mqttwall's config file, and wrapper begins its command line.
@@ -36,6 +40,8 @@ type setup struct {
 	wrapper []string
 	// upstreamKeys go into mqttwall's [[upstream]].
 	upstreamKeys string
+	// beforeProxy, if set, runs while the broker is still alone.
+	beforeProxy func() error
 }
 
 // trial is one run of one side, with processes and a folder of its own.
