@@ -105,6 +105,7 @@ func (s sample) write(t *testing.T) string {
 
 	dir := filepath.Join(wall.Dir, "data")
 	testbed.Must(t, os.RemoveAll(filepath.Join(dir, "store", "BALLAST"))) // it holds no data
+	testbed.Must(t, os.Remove(filepath.Join(dir, "admin.token")))
 	return dir
 }
 
