@@ -32,6 +32,19 @@ tests:
           - exp_labels: {severity: critical, upstream: many}
             exp_annotations: {summary: "25% of the links to many are down, so their devices may miss messages."}
 
+  - name: a shared link may break for a moment
+    interval: 1m
+    input_series:
+      - {series: 'mqttwall_shared_link_up{upstream="brief"}', values: 1 1 1 0 1x6}
+      - {series: 'mqttwall_shared_link_up{upstream="main"}', values: 1 0x9}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MqttwallSharedLinkDown}
+      - eval_time: 3m
+        alertname: MqttwallSharedLinkDown
+        exp_alerts:
+          - exp_labels: {severity: critical, upstream: main}
+            exp_annotations: {summary: "The shared link to main is down or lacks a topic, so its devices may miss messages; mqttwall status says why."}
+
   - name: each reason for a pause has one alert, and a shared subscription has none
     interval: 1m
     input_series:
