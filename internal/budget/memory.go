@@ -67,18 +67,35 @@ func (m *Memory) Total() int64 { return m.total.Load() }
 // counts the node's connections, whose fixed cost comes on top.
 func (m *Memory) GuideCollector(ctx context.Context, sockets func() int) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
-	container := ContainerLimit()
+	usual := debug.SetGCPercent(100)
+	debug.SetGCPercent(usual)
+	defer debug.SetGCPercent(usual)
+	container, began := ContainerLimit(), time.Now()
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for tick := time.Tick(time.Second); ; {
 		metrics.Read(live)
 		inUse := int64(live[0].Value.Uint64() + live[1].Value.Uint64()) //nolint:gosec // far below the sign bit
 		debug.SetMemoryLimit(SoftLimit(m.Total(), container, inUse, sockets()))
+		// A start makes much garbage, and is not to be slowed.
+		if time.Since(began) > 3*time.Second {
+			debug.SetGCPercent(min(usual, HeadroomPercent(inUse, sockets())))
+		}
 		select {
 		case <-tick:
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// HeadroomPercent says how far the heap may grow beyond what is in use. Garbage comes from
+// connections, so sleeping sessions should not double it.
+func HeadroomPercent(inUse int64, sockets int) int {
+	const least, perSocket = 32 << 20, 64 << 10
+	if inUse < 2*least {
+		return 100
+	}
+	return int(max(25, min(100, 100*(least+perSocket*int64(sockets))/inUse)))
 }
 
 // SoftLimit leaves room for the program's own code, and for the collector being late. It stays

@@ -30,11 +30,16 @@ func (u *Upstream) checkSharedLink(p problems) {
 		p.Errorf("links", `a shared link holds every client, so it cannot be combined with hold = "none" in rule[%d]; limit that rule with upstreams`, i+1)
 	}
 	guards := func(r Rule) bool {
-		return r.Action == "deny" && applies(r) && (len(r.On) == 0 || slices.ContainsFunc(r.On, func(on string) bool { return on != "connect" }))
+		return r.Action == "deny" && r.Mode != "observe" && applies(r) && (len(r.On) == 0 || slices.ContainsFunc(r.On, func(on string) bool { return on != "connect" }))
 	}
-	if !p.root().in("policy").IsSet("default") && cfg.Policy.ACLFile == "" && !slices.ContainsFunc(cfg.Rules, guards) {
+	switch written := p.root().in("policy").IsSet("default"); {
+	case written && cfg.Policy.Default == "allow":
+	case cfg.Policy.Mode == "observe":
+		p.Errorf("links", `the broker's ACL sees only a shared link's login, so with mode = "observe" under [policy] every device may do all that the link may; `+
+			`enforce the policy, or write default = "allow" there`)
+	case !written && cfg.Policy.ACLFile == "" && !slices.ContainsFunc(cfg.Rules, guards):
 		p.Errorf("links", `the broker's ACL sees only a shared link's login, and nothing here says what a device may do; `+
-			`add rules that deny, or acl_file, or write default = "allow" under [policy]`)
+			`add rules that deny and are enforced, or acl_file, or write default = "allow" under [policy]`)
 	}
 }
 

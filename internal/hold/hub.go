@@ -47,8 +47,6 @@ type hub struct {
 	term  *cluster.Term
 	// committing counts the deliveries that are with the committer.
 	committing int
-	// waiters wait for the next delivery to be stored.
-	waiters []chan<- struct{}
 	// charged and bodyBytes are its parts of the node's memory and of its queued bytes.
 	charged   int
 	bodyBytes int64
@@ -144,7 +142,7 @@ func (h *hub) settle(now time.Time) {
 	if status := h.machine.Status(); h.status.Swap(status) != status {
 		h.changed.Store(true)
 	}
-	if h.machine.HasDelivery() || len(h.waiters) > 0 || h.changed.Load() {
+	if h.machine.HasDelivery() || h.changed.Load() {
 		h.due.Send()
 	}
 	h.account(h.machine.Memory(), h.machine.BodyBytes())
@@ -234,7 +232,7 @@ func (h *hub) reconfigure() {
 		settings := h.settings()
 		h.machine.Configure(settings)
 		for _, e := range h.endpoints {
-			e.peer.SetUpstreamLimit(settings.Broker.MaxPacketSize)
+			e.limitTo(settings.Broker.MaxPacketSize)
 			e.resubscribe()
 		}
 		h.followAddresses()

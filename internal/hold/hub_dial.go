@@ -42,6 +42,7 @@ func (h *hub) dial(action sharedlink.Dial, term *cluster.Term) {
 			return
 		}
 		e.peer, e.address, e.onClose = l.peer, l.address, l.onClose
+		e.limitTo(h.host.policy.limitsOf(h.name()).MaxPacketSize)
 		h.attach(e, l.conn, l.pending)
 		h.machine.Connected(now, action.Conn, &l.connack)
 		h.followAddresses()

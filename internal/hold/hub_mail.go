@@ -17,9 +17,8 @@ func (h *hub) deliver() {
 		}
 		var p pending
 		h.do(func(now time.Time) {
-			if h.machine.Advance(now); h.term != nil && (h.machine.HasDelivery() || len(h.waiters) > 0) {
-				p = pending{writer: h, delivery: h.machine.TakeDelivery(), waiters: h.waiters}
-				h.waiters = nil
+			if h.machine.Advance(now); h.term != nil && h.machine.HasDelivery() {
+				p = pending{writer: h, delivery: h.machine.TakeDelivery()}
 			}
 		})
 		if p.delivery != nil {
@@ -47,7 +46,7 @@ func (h *hub) fanOut(p pending) {
 	}
 	h.do(func(now time.Time) {
 		h.machine.Seal(d)
-		if p.ready = d.Ready; d.Atomic || len(d.Changes) > 0 || h.committing > 0 && (len(d.Actions) > 0 || len(p.waiters) > 0) {
+		if p.ready = d.Ready; d.Atomic || len(d.Changes) > 0 || h.committing > 0 && len(d.Actions) > 0 {
 			h.committing++
 			c.addDelivery(p)
 		} else {
@@ -74,9 +73,6 @@ func (h *hub) committed(p pending, fenced bool) {
 }
 
 func (h *hub) settleDelivery(now time.Time, p pending) {
-	for _, stored := range p.waiters {
-		close(stored)
-	}
 	h.carryOut(p.ready)
 	h.machine.Settled(now, p.delivery)
 }

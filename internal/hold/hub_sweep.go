@@ -2,7 +2,6 @@ package hold
 
 import (
 	"cmp"
-	"math"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/hold/wait"
@@ -45,31 +44,21 @@ func (h *hub) sweep() {
 
 // sweepOnce reports whether there were any bodies.
 func (h *hub) sweepOnce() (found bool, err error) {
-	last, firstKeys := h.storedBodies.Load(), map[store.SessionID]uint64{}
-	firstKey := func(id store.SessionID) (uint64, error) {
-		if _, read := firstKeys[id]; !read {
-			rows, err := h.read(id, store.Range{Table: store.ToDevice, MaxEntries: 1, MaxBytes: 1})
-			if err != nil {
-				return 0, err
-			}
-			if firstKeys[id] = math.MaxUint64; len(rows) > 0 {
-				firstKeys[id] = rows[0].Key
-			}
-		}
-		return firstKeys[id], nil
-	}
+	last, sweep := h.storedBodies.Load(), sharedlink.Sweep{Read: h.read}
 	for from := uint64(0); ; {
 		page, err := h.read(h.claim.Session, sharedlink.HolderRows(from))
-		if found = found || len(page) > 0; err != nil || len(page) == 0 || page[0].Key > last {
+		if found = found || len(page) > 0; err == nil && !found {
+			h.do(func(time.Time) { h.machine.FoundNoBodies(last) })
+		}
+		if err != nil || len(page) == 0 || page[0].Key > last {
 			return found, err
 		}
-		var swept sharedlink.Swept
 		for _, holders := range page {
 			if from = holders.Key + 1; holders.Key <= last && err == nil {
-				err = swept.Sweep(holders, firstKey)
+				err = sweep.Examine(holders)
 			}
 		}
-		if err = cmp.Or(err, h.forget(&swept)); err != nil {
+		if err = cmp.Or(err, h.forget(&sweep)); err != nil {
 			return found, err
 		}
 	}
@@ -81,18 +70,19 @@ func (h *hub) read(id store.SessionID, rows store.Range) ([]store.Entry, error) 
 	return h.host.Store.Read(ctx, id, rows)
 }
 
-func (h *hub) forget(swept *sharedlink.Swept) error {
-	stored := make(chan struct{})
-	h.do(func(time.Time) {
-		h.machine.Forget(swept)
-		h.waiters = append(h.waiters, stored)
-	})
-	select {
-	case <-stored:
+// forget does not go through the committer, where it would wait behind messages that a full disk has refused.
+func (h *hub) forget(sweep *sharedlink.Sweep) error {
+	if len(sweep.Changes) == 0 {
 		return nil
-	case <-h.life.Done():
-		return h.life.Err()
 	}
+	ctx, cancel := h.host.node.Lease.StoreContext(0)
+	defer cancel()
+	if _, err := h.host.Store.Commit(ctx, []store.Write{{Claim: h.claim, Changes: sweep.Changes}}); err != nil {
+		return err
+	}
+	h.do(func(time.Time) { h.machine.Freed(sweep.Freed) })
+	sweep.Changes, sweep.Freed = nil, 0
+	return nil
 }
 
 func (h *hub) remove() error {

@@ -72,7 +72,7 @@ func (a *actor) Wake() { a.doIfAwake(func(time.Time) {}) }
 func (a *actor) Stop() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.sleeper == nil || !a.hub.Status().Closed {
+	if a.over || a.sleeper == nil || !a.hub.Status().Closed {
 		a.doLocked(func(now time.Time) { a.machine.Stop(now) })
 	} else if a.finish("its session is stopping") {
 		a.host.node.Unclaim(a.claim)

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -301,24 +300,22 @@ func (f *fleet) readQueue(id store.SessionID, rows store.Range) []store.Entry {
 	}))
 }
 
-// sweep is skipped while the last one may be unsettled.
 func (n *fleetNode) sweep() {
 	f := n.fleet
 	for _, h := range n.hubs {
-		if n.batch != nil || len(n.sealed) > 0 || h.delivery != nil || h.HasDelivery() {
-			continue
-		}
-		var swept sharedlink.Swept
-		for _, holders := range f.disk[h.link].read(sharedlink.HolderRows(0)) {
+		sweep := sharedlink.Sweep{Read: func(id store.SessionID, rows store.Range) ([]store.Entry, error) { return f.disk[id].read(rows), nil }}
+		page := f.disk[h.link].read(sharedlink.HolderRows(0))
+		for _, holders := range page {
 			if holders.Key <= h.lastBody {
-				_ = swept.Sweep(holders, func(id store.SessionID) (uint64, error) { // it returns only the errors of this function
-					return slices.Min(append(slices.Collect(maps.Keys(f.disk[id][store.ToDevice])), math.MaxUint64)), nil
-				})
+				_ = sweep.Examine(holders) // it returns only the errors of Read
 			}
 		}
-		before := h.BodyBytes()
-		if h.do(func() { h.Forget(&swept) }); h.BodyBytes() < before {
+		f.store([]share{{session: h.link, ready: outbox.Ready{Changes: sweep.Changes}}})
+		if h.do(func() { h.Freed(sweep.Freed) }); sweep.Freed > 0 {
 			f.reach("a body is swept")
+		}
+		if len(page) == 0 {
+			h.do(func() { h.FoundNoBodies(h.lastBody) })
 		}
 	}
 }

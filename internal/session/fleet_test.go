@@ -242,6 +242,7 @@ func (f *fleet) calmDown() {
 	}
 	for _, n := range f.nodes {
 		n.sweep()
+		n.sweep()
 		f.settle(0)
 	}
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/hold/wait"
@@ -182,12 +185,20 @@ func (n *Node[S]) claimBatch(ctx context.Context) (claimed []S, more bool, err e
 		return nil, false, fmt.Errorf("reading the stored sessions: %w", err)
 	}
 	// The rest of the batch is claimed too, whatever becomes of one session.
-	for _, stored := range batch {
-		if store.IsLink(stored.ClientID) {
-			n.opts.TakeLink(stored, request.term)
-		} else if s, err := n.run(stored, request, n.opts.Build); err == nil {
-			claimed = append(claimed, s)
-		}
+	// Decoding them is most of a start, so each processor takes a part.
+	parts := make([][]S, runtime.GOMAXPROCS(0))
+	var workers sync.WaitGroup
+	for i := range parts {
+		workers.Go(func() {
+			for _, stored := range batch[i*len(batch)/len(parts) : (i+1)*len(batch)/len(parts)] {
+				if store.IsLink(stored.ClientID) {
+					n.opts.TakeLink(stored, request.term)
+				} else if s, err := n.run(stored, request, n.opts.Build); err == nil {
+					parts[i] = append(parts[i], s)
+				}
+			}
+		})
 	}
-	return claimed, len(batch) == orphanBatch, nil
+	workers.Wait()
+	return slices.Concat(parts...), len(batch) == orphanBatch, nil
 }

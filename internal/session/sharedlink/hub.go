@@ -139,6 +139,7 @@ func (h *Hub) Advance(now time.Time) {
 	h.arrivals.advance()
 	h.recent.advance()
 	if h.phase == stopping && (h.clock.Due(h.stopBy) || h.publisher.flushed() && !h.side.busy() && h.receiver.caughtUpForStop()) {
+		h.recent.stop()
 		h.closeAll("mqttwall is stopping")
 		h.retained.known.save(&h.durable)
 		h.phase = closed

@@ -44,14 +44,15 @@ const (
 
 // Port is the link.Link of a session on a shared link. It shares the session's clock and outbox.
 type Port struct {
-	clientID string
-	session  link.Session
-	clock    *clock.Clock
-	out      *outbox.Outbox
-	settings PortSettings
-	record   row.Tracked[Record]
-	login    *link.Login
-	check    *loginCheck
+	clientID  string
+	session   link.Session
+	clock     *clock.Clock
+	out       *outbox.Outbox
+	settings  PortSettings
+	record    row.Tracked[Record]
+	login     *link.Login
+	check     *loginCheck
+	recheckAt time.Time
 
 	membership membership
 	// partsLater says that the hub has been asked to catch up first.
@@ -113,7 +114,7 @@ func (p *Port) Status() link.Status {
 		status.State = link.Up // the session is not done before its last mail
 	case s.Stopping:
 		status.State = link.Off
-	case status.State == link.Up && p.membership != member:
+	case status.State == link.Up && (p.membership != member || p.unverified()):
 		status.State = link.Restoring
 	}
 	return status
@@ -161,6 +162,9 @@ func (p *Port) Advance() {
 	s := p.session.Situation()
 	if p.Follow(); p.membership == outside {
 		return
+	}
+	if p.clock.Due(p.recheckDeadline()) {
+		p.recheck(p.settings.Broker.SkipScreening)
 	}
 	if hub := p.hub(); hub.State != link.Up {
 		p.replaying = true
@@ -225,13 +229,13 @@ func (p *Port) FilterChanged(filter []byte, active bool) { p.order(changeFilter{
 // Deadline implements link.Link.
 func (p *Port) Deadline() time.Time {
 	if r := p.session.Requests().First(); r != nil {
-		return r.Deadline
+		return clock.Earliest(r.Deadline, p.recheckDeadline())
 	}
 	// Its last message may just have gone out.
 	if s := p.session.Situation(); s.Ended && !s.HasWill && p.session.ToBroker().Len() == 0 && p.session.Candidate() == nil && p.membership != outside {
 		return p.clock.Now()
 	}
-	return time.Time{}
+	return p.recheckDeadline()
 }
 
 // Close implements link.Link. The session goes on collecting messages unless it is stopping.
@@ -264,7 +268,7 @@ func (*Port) Unpause() {}
 // Idle reports whether the port has nothing that Resume would not bring back.
 func (p *Port) Idle() bool {
 	hub := p.hub()
-	return p.membership == member && !p.connected && p.check == nil && p.uncredited == p.unasked && !p.quiet &&
+	return p.membership == member && !p.connected && p.check == nil && !p.unverified() && p.uncredited == p.unasked && !p.quiet &&
 		(!hub.Clustered || hub.Run.Link != 0 && p.record.Get().Run == hub.Run)
 }
 

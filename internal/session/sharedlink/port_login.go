@@ -17,6 +17,7 @@ import (
 // id first, as that answer can serve others with the same login. If the broker turns that away, the
 // real client id decides. No link has that id, so a wrong password evicts nothing.
 type loginCheck struct {
+	// candidate is nil for the stored login, with which the device has resumed during an outage.
 	candidate link.Candidate
 	conn      outbox.ConnID
 	realID    bool
@@ -37,8 +38,9 @@ func (p *Port) CheckLogin(c link.Candidate) {
 	case c.Vouched() && outage && (c.StartsAnew() || !p.session.Situation().Exists):
 		c.Refuse(link.Refusal{Code: packet.ServerUnavailable, Cause: notice.SharedDown})
 	case c.Vouched():
+		p.verified()
 		p.admit(c)
-	case outage && p.mayResumeOffline(c):
+	case outage && p.hub().Trouble != notice.SharedRefused && p.mayResumeOffline(c):
 		p.resumeOffline(c)
 	default:
 		p.ask(c, p.settings.Broker.SkipScreening)
@@ -77,7 +79,7 @@ func (p *Port) FirstLogins(c link.Candidate) *link.FirstLogins {
 
 // CancelLoginCheck implements link.Link.
 func (p *Port) CancelLoginCheck() {
-	if p.check != nil {
+	if p.check != nil && p.check.candidate != nil {
 		p.check.cancelled = true
 	}
 }
@@ -88,11 +90,13 @@ func (p *Port) LoginChecked(answer protocol.Answer, connack *packet.Connack) {
 	if p.check = nil; k == nil || k.cancelled {
 		return
 	}
+	if k.candidate == nil {
+		p.rechecked(k, answer)
+		return
+	}
 	switch c, refusal := k.candidate, link.RefusalFor(answer, connack); {
 	case answer == protocol.Accepted:
-		if !p.record.Get().UnverifiedSince.IsZero() {
-			p.record.Edit().UnverifiedSince = time.Time{}
-		}
+		p.verified()
 		p.admit(c)
 	case !k.realID && (answer == protocol.Refused || answer == protocol.HungUp):
 		p.ask(c, true)

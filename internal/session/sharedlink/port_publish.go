@@ -14,7 +14,7 @@ const (
 )
 
 func (p *Port) publishes() bool {
-	return p.membership == member && p.login != nil && !p.quiet && p.hub().State == link.Up
+	return p.membership == member && p.login != nil && !p.unverified() && !p.quiet && p.hub().State == link.Up
 }
 
 func (p *Port) lender() queue.Lender {

@@ -18,6 +18,9 @@ import (
 // confirmEvery is how often a ping follows QoS 0 messages, which have no acknowledgement of their own.
 const confirmEvery = 20 * time.Millisecond
 
+// maxLeftBehind bounds what ended sessions of one client id can leave waiting.
+const maxLeftBehind = 16 * maxUncredited
+
 // publisher is the connection that carries the sessions' messages. Each client id keeps its order,
 // and they take turns, one message each.
 type publisher struct {
@@ -38,6 +41,7 @@ type sender struct {
 	clientID string
 	waiting  []*item
 	inFlight int
+	bytes    int
 	// inLine says that it is in the turns of a connection, or blocked.
 	inLine bool
 	// confirmedBy is the ping that shows that the broker has taken its QoS 0 messages, or 0.
@@ -78,8 +82,15 @@ func (p *publisher) take(it *item) {
 		s = &sender{clientID: it.clientID, aside: p.suspects.holds(it.clientID)}
 		p.senders[it.clientID] = s
 	}
-	it.sender, s.waiting = s, append(s.waiting, it)
+	it.sender, s.bytes = s, s.bytes+it.size()
 	p.items, p.bytes = p.items+1, p.bytes+it.size()
+	// Each session of a client id has credit of its own, and its QoS 0 messages outlast it.
+	if it.key == 0 && s.bytes > maxLeftBehind && len(s.waiting) > 0 && s.waiting[0].from.hasLeft() {
+		p.hub.prompt.NoteTopic(notice.ParkedQoS0, it.message.Topic)
+		p.forget(it)
+		return
+	}
+	s.waiting = append(s.waiting, it)
 	p.line(s)
 }
 
@@ -141,7 +152,7 @@ func (p *publisher) forget(it *item) {
 	if it.credit > 0 {
 		p.tell(it, Mail{kind: credit, number: it.credit})
 	}
-	p.items, p.bytes = p.items-1, p.bytes-it.size()
+	p.items, p.bytes, it.sender.bytes = p.items-1, p.bytes-it.size(), it.sender.bytes-it.size()
 	p.line(it.sender)
 }
 

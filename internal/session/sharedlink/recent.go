@@ -93,6 +93,12 @@ func (r *recent) position() Position {
 	return p
 }
 
+// stop notes that the link has had all messages until now.
+func (r *recent) stop() {
+	r.moved = r.hub.settings.Recent > 0
+	r.save()
+}
+
 // save has the position stored with the messages that lead up to it.
 func (r *recent) save() {
 	if r.moved {

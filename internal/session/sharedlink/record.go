@@ -118,6 +118,8 @@ func (h *Hub) Activate(now time.Time, id store.SessionID, stored *Stored) {
 		}
 	}
 	r.Run++
+	h.lastBody = max(h.lastBody, r.Run*keysPerRun)
+	h.progress.Edit()
 	h.run, h.phase = Run{Link: id, Number: r.Run}, serving
 	if !r.Retired.IsZero() {
 		h.phase = retired

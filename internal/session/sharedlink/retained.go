@@ -34,8 +34,9 @@ const (
 type retained struct {
 	hub *Hub
 	// waiting have yet to be sent, and byFilter has the same.
-	waiting  []*question
-	byFilter map[string]*question
+	waiting   []*question
+	byFilter  map[string]*question
+	untilTidy int
 	// batches are under way, oldest first. index has their questions, and the lingering ones.
 	batches   []*batch
 	lingering []*batch
@@ -79,11 +80,28 @@ type batch struct {
 }
 
 func (r *retained) ask(m *Member, filter []byte) {
-	a := r.newAsk(m, filter)
 	if m.asks == nil {
 		m.asks = new([]*ask)
 	}
-	*m.asks = append(*m.asks, a)
+	if q := r.byFilter[string(filter)]; slices.ContainsFunc(*m.asks, func(a *ask) bool { return a.question == q }) {
+		return
+	}
+	*m.asks = append(*m.asks, r.newAsk(m, filter))
+	if r.untilTidy--; r.untilTidy < 0 {
+		r.tidy()
+	}
+}
+
+// tidy forgets the asks that were cancelled while they waited, so that those cannot outnumber the others by much.
+func (r *retained) tidy() {
+	r.untilTidy = 1024
+	r.waiting = slices.DeleteFunc(r.waiting, func(q *question) bool {
+		q.asks = slices.DeleteFunc(q.asks, func(a *ask) bool { return a.over })
+		if r.untilTidy += len(q.asks); len(q.asks) == 0 && r.byFilter[string(q.filter)] == q {
+			delete(r.byFilter, string(q.filter))
+		}
+		return len(q.asks) == 0
+	})
 }
 
 // refresh finds the values that have changed while the link was down, and passes them on.

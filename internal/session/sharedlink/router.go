@@ -154,8 +154,9 @@ func (r *router) advance() {
 			r.parting, r.nextToPart = append(r.parting, r.nextToPart...), nil
 			r.partingCatchUp, r.partingOn = link.CatchUp{}, receiver.lastConn
 		}
-		// A receiver that is down may have messages waiting at the broker.
-		if !receiver.up && receiver.wanted() && !receiver.refused || !receiver.caughtUp(&r.partingCatchUp) {
+		// A receiver that is down, for whatever cause, may have messages waiting at the broker.
+		mayReturn := r.hub.phase == serving && !r.hub.settings.NoUpstream && len(r.hub.topics()) > 0
+		if !receiver.up && mayReturn || !receiver.caughtUp(&r.partingCatchUp) {
 			return
 		}
 		for _, m := range r.parting {
