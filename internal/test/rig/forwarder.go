@@ -9,6 +9,7 @@ import (
 
 // Tap is called for each forwarded connection. Its writers get the bytes of each
 // direction before they are passed on, and ended is called after the last.
+// A writer that returns an error has the connection reset.
 type Tap func() (fromClient, fromServer io.Writer, ended func())
 
 // Forwarder passes TCP connections on to a target, and breaks them on demand.
@@ -93,10 +94,14 @@ func (f *Forwarder) change(apply func()) {
 
 func (f *Forwarder) cutAll() {
 	for p := range f.pairs {
-		reset(p.client)
-		reset(p.server)
+		f.cut(p)
 	}
-	clear(f.pairs)
+}
+
+func (f *Forwarder) cut(p *pair) {
+	reset(p.client)
+	reset(p.server)
+	delete(f.pairs, p)
 }
 
 func reset(conn *net.TCPConn) {
@@ -159,7 +164,10 @@ func (f *Forwarder) pump(p *pair, from, to *net.TCPConn, tap io.Writer) {
 			_ = to.CloseWrite()
 			return
 		}
-		_, _ = tap.Write(buffer[:n])
+		if _, err := tap.Write(buffer[:n]); err != nil {
+			f.change(func() { f.cut(p) })
+			return
+		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
 		}
