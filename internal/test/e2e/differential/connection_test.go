@@ -58,7 +58,7 @@ func (c *client) begin(conn *probe.Client, sessionPresent bool) {
 	}
 	c.subscribed = c.subscribed && sessionPresent && !c.alwaysSubscribes
 	if !c.subscribed {
-		subscribe := conn.Subscription(2, strings.Fields(c.filter+" "+echoTopic(c.id))...)
+		subscribe := conn.Subscription(2, c.filters()...)
 		subscribe.ID = subscribeID
 		c.write(subscribe)
 	}
@@ -71,6 +71,8 @@ func (c *client) begin(conn *probe.Client, sessionPresent bool) {
 	c.write(c.outbox.again(sessionPresent)...)
 	c.write(c.outbox.due()...)
 }
+
+func (c *client) filters() []string { return append(strings.Fields(c.filter), echoTopic(c.id)) }
 
 // write leaves it to the reader to notice a broken connection.
 func (c *client) write(packets ...probe.Packet) {

@@ -30,6 +30,8 @@ type scenario struct {
 	fleet  fleet
 	faults faultSet
 	seed   uint64
+	// linksToRun each have a run through mqttwall, which is compared with the one direct run.
+	linksToRun []links
 }
 
 func TestNeverWorseThanDirect(t *testing.T) {
@@ -40,8 +42,13 @@ func TestNeverWorseThanDirect(t *testing.T) {
 	for _, s := range scenarios() {
 		runs.Go(func() error {
 			t.Run(s.String(), func(t *testing.T) {
-				if found := s.throughWall(t, s.direct(t), *extraConfig, *patience); found != nil {
-					t.Error(found)
+				baseline := s.direct(t)
+				for _, l := range s.linksToRun {
+					t.Run(string(l), func(t *testing.T) {
+						if found := s.throughWall(t, baseline, l, *extraConfig, *patience); found != nil {
+							t.Error(found)
+						}
+					})
 				}
 			})
 			return nil
@@ -55,14 +62,14 @@ func (s scenario) String() string {
 }
 
 func scenarios() (all []scenario) {
-	for _, broker := range brokerKinds() {
-		for _, fleet := range fleets {
+	for b, broker := range brokerKinds() {
+		for f, fleet := range fleets {
 			if slices.Contains(broker.lacks, fleet.needs) {
 				continue
 			}
-			for _, faults := range faultSets {
+			for set, faults := range faultSets {
 				for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-					all = append(all, scenario{broker, fleet, faults, seed})
+					all = append(all, scenario{broker, fleet, faults, seed, linksFor(uint64(b+f+set) + seed)})
 				}
 			}
 		}
@@ -103,10 +110,10 @@ func (d *difference) String() string {
 }
 
 // throughWall returns the first difference from the baseline that is not a known one, or nil.
-func (s scenario) throughWall(t *testing.T, baseline [][]fact, config string, patience time.Duration) (found *difference) {
+func (s scenario) throughWall(t *testing.T, baseline [][]fact, l links, config string, patience time.Duration) (found *difference) {
 	w := newWorld(t, s)
 	defer w.close()
-	w.addWall(config)
+	w.addWall(l, config)
 	w.play(func(at checkpoint) bool {
 		required := baseline[at.number]
 		if missing := w.await(required, patience); len(missing) > 0 {
@@ -122,7 +129,7 @@ func (s scenario) throughWall(t *testing.T, baseline [][]fact, config string, pa
 func TestALossIsFound(t *testing.T) {
 	t.Parallel()
 	s := scenario{broker: mosquitto, fleet: sleepers, seed: 1}
-	found := s.throughWall(t, s.direct(t), "[sessions]\nmax_messages = 1\n", 3*time.Second)
+	found := s.throughWall(t, s.direct(t), ownLinks, "[sessions]\nmax_messages = 1\n", 3*time.Second)
 	if found == nil || !slices.ContainsFunc(found.missing, func(f fact) bool { return f.kind == message }) {
 		t.Fatalf("want lost messages, got %v", found)
 	}

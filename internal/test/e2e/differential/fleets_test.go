@@ -1,7 +1,6 @@
 package differential_test
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -219,8 +218,8 @@ var tokens = fleet{name: "tokens", shows: []factKind{login, message}, build: fun
 		}
 		w.broker.setPasswords(maps.Clone(w.passwords))
 		if thief := w.pick(trackers); w.calm() && !slices.Contains(w.scenario.broker.lacks, passwordCheck) {
-			if w.visit(thief, expired[thief.id]) != nil {
-				w.ledger.add(fact{login, thief.id, fmt.Sprintf("is kept out with the expired %s", expired[thief.id])})
+			if w.keepsOut(thief, expired[thief.id]) {
+				w.ledger.add(fact{login, thief.id, "is kept out with an expired token, while it has " + w.passwords[thief.id]})
 			}
 		}
 		w.command(office, trackers[:3])

@@ -19,7 +19,8 @@ const (
 	// statePrefix starts the topics that carry state, of which only the last value matters.
 	statePrefix = "state/"
 	// inspector is the user that reads the retained messages.
-	inspector = "inspector"
+	inspector  = "inspector"
+	firstToken = "token-0"
 )
 
 // world is one run of a scenario: clients, then perhaps mqttwall, then perhaps
@@ -31,6 +32,7 @@ type world struct {
 	broker  broker
 	network *rig.Forwarder
 	wall    *testbed.Wall // nil in the direct run
+	links   links         // empty in the direct run
 	door    string        // where the fleet connects
 	clients []*client
 	act     func()
@@ -49,7 +51,7 @@ func newWorld(t *testing.T, s scenario) *world {
 	w := &world{
 		scenario: s, t: t,
 		random:    rand.New(rand.NewPCG(s.seed, uint64(crc32.ChecksumIEEE([]byte(s.broker.name+s.fleet.name))))),
-		passwords: map[string]string{inspector: "secret"}, truth: map[string]string{},
+		passwords: map[string]string{inspector: "secret", linkUser: "secret"}, truth: map[string]string{},
 		ledger: &ledger{facts: map[fact]bool{}}, conditions: map[fact]func() bool{},
 	}
 	w.act = s.fleet.build(w)
@@ -62,10 +64,10 @@ func newWorld(t *testing.T, s scenario) *world {
 	return w
 }
 
-func (w *world) addWall(config string) {
-	w.wall = testbed.NewWall(w.t)
+func (w *world) addWall(l links, config string) {
+	w.wall, w.links = testbed.NewWall(w.t), l
 	w.wall.Listens = nil // The clients try until it listens.
-	w.wall.Configure(w.wall.Config(w.door, w.scenario.broker.translationKeys()+config))
+	w.wall.Configure(w.wall.Config(w.door, w.scenario.broker.translationKeys()+w.withLinks(config)))
 	w.wall.Start()
 	w.door = w.wall.Addr
 	for _, c := range w.clients {
@@ -103,7 +105,7 @@ func (w *world) play(reached func(checkpoint) bool) {
 
 // add makes a client, which speaks the broker's nearest version until addWall.
 func (w *world) add(id string, p profile) *client {
-	w.passwords[id] = "token-0"
+	w.passwords[id] = firstToken
 	version := w.drawVersion(p)
 	c := newClient(id, version, w.scenario.broker.nearest(version), p, w.ledger)
 	w.clients = append(w.clients, c)
