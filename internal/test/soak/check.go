@@ -39,10 +39,10 @@ func check(events []event, devices int, traits Traits) Verdict {
 	for device := range devices {
 		h := history{
 			Traits: traits, verdict: &verdict, device: device, linkEpoch: map[int]int{}, linkMemory: map[int]int{}, closed: map[int]bool{},
-			covered: noSpan, up: newUpward(), down: newDownward(),
+			up: newUpward(), down: newDownward(),
 		}
 		for _, e := range events {
-			if e.device == device || e.kind == brokerRestarted || e.kind == brokerRestored {
+			if e.device == device || e.kind.concernsAll() {
 				h.note(e)
 			}
 		}
@@ -66,7 +66,6 @@ type history struct {
 	memory     int
 	linkMemory map[int]int
 	closed     map[int]bool // links
-	covered    int          // the span in which the broker now has the link's subscription
 
 	up   upward
 	down downward
@@ -88,24 +87,50 @@ func (h *history) span(link int) int {
 func (h *history) note(e event) {
 	switch e.kind {
 	case brokerRestarted:
-		h.epoch, h.memory, h.covered = h.epoch+1, h.memory+1, noSpan
+		h.epoch, h.memory = h.epoch+1, h.memory+1
+		for _, f := range h.down.feeds {
+			f.now.span = noSpan
+			f.cutOff()
+		}
 	case brokerRestored:
 		h.epoch++
-	case linkOpened:
-		h.linkEpoch[e.link], h.linkMemory[e.link] = h.epoch, h.memory
-	case linkSubscribed:
-		h.covered = h.span(e.link)
-	case linkClosed:
-		h.closed[e.link] = true
-		if h.Queueless && h.covered == e.link {
-			h.covered = noSpan
+	case linkRetired:
+		if f := h.down.feeds[e.receiver]; !f.retired {
+			f.retired, f.lastMemory = true, h.memory
 		}
+	case networkFailed:
+		for _, f := range h.down.feeds {
+			f.cutOff()
+		}
+	case linkOpened, linkSubscribed, linkCut, linkClosed:
+		h.noteLink(e)
 	case anomaly:
 		h.violation("%s", e.text)
 	case upAcked, upResent, upForwarded, upAccepted, upReceived:
 		h.noteUp(e)
 	default:
 		h.noteDown(e)
+	}
+}
+
+func (h *history) noteLink(e event) {
+	if e.kind == linkOpened {
+		h.linkEpoch[e.link], h.linkMemory[e.link] = h.epoch, h.memory
+	}
+	h.closed[e.link] = e.kind == linkClosed
+	if e.receiver == "" {
+		return
+	}
+	if h.down.feeds[e.receiver] == nil {
+		h.down.addFeed(e.receiver)
+	}
+	switch f := h.down.feeds[e.receiver]; {
+	case e.kind == linkSubscribed:
+		f.link, f.now = e.link, cover{span: h.span(e.link)}
+	case e.kind == linkCut:
+		f.cutOff()
+	case e.kind == linkClosed && h.Queueless && f.now.span == e.link:
+		f.now.span = noSpan
 	}
 }
 

@@ -10,25 +10,32 @@ import (
 
 // transcript reads events such as "open ack:2 fwd:2". Each "open" begins a link,
 // and a number after a slash is a packet id. Messages 2 and 4 have QoS 1; 1 and 3, QoS 2.
+// After "@b", events are those of the receiver b and of its latest link.
 func transcript(t *testing.T, text string) (events []event) {
 	names := map[string]kind{
 		"ack": upAcked, "resend": upResent, "fwd": upForwarded, "accept": upAccepted, "service": upReceived,
 		"send": downSent, "taken": downAccepted, "bring": downForwarded, "store": downAcked, "device": downReceived,
 		"open": linkOpened, "sub": linkSubscribed, "close": linkClosed, "restart": brokerRestarted, "restore": brokerRestored,
+		"cut": linkCut, "retire": linkRetired, "outage": networkFailed,
 	}
-	link := 0
+	opened, receiver, links := 0, "a", map[string]int{}
 	for word := range strings.FieldsSeq(text) {
+		word, at, switches := strings.Cut(word, "@")
+		if switches {
+			receiver = at
+		}
 		name, argument, _ := strings.Cut(word, ":")
 		k, known := names[name]
 		if !known {
 			t.Fatalf("no event %q", name)
 		} else if k == linkOpened {
-			link++
+			opened++
+			links[receiver] = opened
 		}
 		numberText, idText, _ := strings.Cut(argument, "/")
 		number, _ := strconv.Atoi(numberText)
 		id, _ := strconv.Atoi(idText)
-		events = append(events, event{kind: k, link: link, number: number, id: packet.ID(id)})
+		events = append(events, event{kind: k, link: links[receiver], receiver: receiver, number: number, id: packet.ID(id)})
 	}
 	return events
 }
@@ -75,6 +82,30 @@ func TestChecker(t *testing.T) {
 		{name: "down QoS 2 twice across a break", events: "bring:1/7 close open bring:1/7 device:1 device:1"},
 		{name: "down QoS 1 twice", events: "bring:2 device:2 device:2"},
 		{name: "down from nowhere", events: "device:1", violation: "no link brought it"},
+
+		{name: "two nodes, one delivery", events: "sub open@b sub send:1 bring:1 store:1 device:1 bring:1@a store:1"},
+		{name: "two nodes deliver QoS 2", events: "bring:1 device:1 open@b bring:1 device:1", violation: "delivered 2 times"},
+		{name: "two nodes with different orders", events: "bring:1 bring:2 open@b bring:2 bring:1 device:2 device:1"},
+		{name: "a node that lags excuses no order", events: "bring:1 bring:2 device:2 open@b bring:1 bring:2 device:1", violation: "reordered"},
+		{name: "lost with a node", events: "sub open@b sub close send:2 bring:2@a store:2", violation: "mqttwall acknowledged it"},
+		{
+			name: "lost with a node on no queue", events: "sub open@b sub close send:2 bring:2@a store:2",
+			queueless: true, violation: "mqttwall acknowledged it",
+		},
+		{
+			name: "lost on the way to a node that dies", events: "sub open@b sub send:2 close bring:2@a store:2",
+			queueless: true, violation: "mqttwall acknowledged it",
+		},
+		{
+			name: "lost with a node after an outage", events: "sub open@b outage close open sub close send:2 bring:2@a store:2",
+			queueless: true, violation: "mqttwall acknowledged it",
+		},
+		{name: "thrown away with a link's session", events: "sub close send:2 taken:2 retire open@b sub restart", violation: "no receiver collected"},
+		{name: "sent between two links", events: "sub close retire send:2 taken:2 open@b sub", violation: "no receiver collected"},
+		{name: "a retired link excuses nothing", events: "sub close restart retire open@b sub send:2 bring:2 store:2", violation: "acknowledged it"},
+		{name: "one node's link is cut", events: "sub open@b sub send:2 cut close bring:2@a store:2", queueless: true},
+		{name: "one node is back before the other", events: "sub close open@b sub close restart open sub send:2 bring:2 store:2"},
+		{name: "the broker dies between two nodes", events: "sub open@b sub send:2 bring:2 store:2 restart"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := check(transcript(t, "open "+c.events), 1, Traits{Queueless: c.queueless}).Violations

@@ -34,7 +34,7 @@ type Deployment interface {
 type Site struct {
 	Dir      string // for its files
 	Binary   string
-	Upstream string // the [[upstream]] table
+	Upstream string // the [[upstream]] table, and the policy that it needs
 }
 
 // Node prepares one mqttwall process in a folder of its own. The tables of

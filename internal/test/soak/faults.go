@@ -6,8 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/test/rig"
@@ -16,14 +18,17 @@ import (
 // mosquittoConfig saves at SIGTERM only, so a kill brings back a stale snapshot. Its limits are the defaults.
 const mosquittoConfig = "allow_anonymous true\npersistence true\n"
 
-var queueOverflow = regexp.MustCompile(`Outgoing messages are being dropped for client \S+`)
+var queueOverflow = regexp.MustCompile(`Outgoing messages are being dropped for client (\S+)\.`)
 
 // overflows returns a violation for each time that mosquitto's log tells of a full queue. By the
 // journal alone, what it dropped just before a restart would pass for what it forgot.
 func (r *run) overflows() (violations []string, err error) {
 	log, err := os.ReadFile(r.broker.LogPath)
-	for _, line := range queueOverflow.FindAll(log, -1) {
-		violations = append(violations, "the broker's queue overflowed: "+string(line))
+	for _, match := range queueOverflow.FindAllSubmatch(log, -1) {
+		// An old snapshot can bring back the session of a retired link, for which nobody waits.
+		if !r.queues.isRetired(string(match[1])) {
+			violations = append(violations, "the broker's queue overflowed: "+string(match[0]))
+		}
 	}
 	return violations, err
 }
@@ -61,9 +66,34 @@ func (r *run) faults() []Fault {
 		}},
 		{"pile up a backlog", r.pileUp},
 	}
-	faults = append(faults, networkFaults("links", r.links)...)
+	for _, fault := range networkFaults("links", r.links) {
+		faults = append(faults, Fault{fault.Name, func(linger func()) error {
+			defer r.noteOutage()()
+			return fault.Inject(linger)
+		}})
+	}
 	faults = append(faults, networkFaults("devices", r.front)...)
-	return append(faults, r.deployment.Faults()...)
+	if r.Shared {
+		// To lose the publisher alone makes suspects of the devices, which then publish on the side connection.
+		faults = append(faults, r.cutOne("publisher", &r.cutPublisher), r.cutOne("receiver", &r.cutReceiver))
+	}
+	faults = append(faults, r.deployment.Faults()...)
+	return slices.DeleteFunc(faults, func(f Fault) bool { return r.Only != nil && !r.Only.MatchString(f.Name) })
+}
+
+// noteOutage notes the end too, as a receiver may subscribe just after the beginning.
+func (r *run) noteOutage() (ended func()) {
+	note := func() { r.journal.add(event{kind: networkFailed}) }
+	note()
+	return note
+}
+
+// cutOne has the tap cut the next connection that has a message in flight in that role.
+func (r *run) cutOne(role string, wanted *atomic.Bool) Fault {
+	return Fault{"cut the " + role + " alone", func(func()) error {
+		wanted.Store(true)
+		return r.await("a message on the "+role, func() bool { return !wanted.Load() })
+	}}
 }
 
 // backlog is about twice what a default mosquitto keeps for one subscriber.
@@ -72,6 +102,7 @@ const backlog = 2000
 // pileUp cuts the links off while the devices publish at full speed, so that the replay can overflow
 // the broker's queues. The services pause: nothing could protect what they publish meanwhile.
 func (r *run) pileUp(func()) error {
+	defer r.noteOutage()()
 	r.links.Refuse()
 	defer r.links.Restore()
 	r.piling.Store(true)

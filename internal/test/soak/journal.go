@@ -27,7 +27,10 @@ const (
 
 	linkOpened
 	linkSubscribed
+	linkCut // by a fault that spares the other connections
 	linkClosed
+	linkRetired     // mqttwall asks the broker to end a receiver's session
+	networkFailed   // for all links
 	brokerRestarted // and may have forgotten anything
 	brokerRestored  // restarted with all persistent sessions, which the services do not have
 	anomaly
@@ -35,14 +38,20 @@ const (
 	kinds
 )
 
+func (k kind) concernsAll() bool {
+	return k == linkRetired || k == networkFailed || k == brokerRestarted || k == brokerRestored
+}
+
 // event is one observation. Which fields count depends on its kind.
 type event struct {
 	kind   kind
 	device int
 	number int // of the message, from 1
 	link   int // numbers the connections between mqttwall and the broker
-	id     packet.ID
-	text   string
+	// receiver is the client id of that connection, if it subscribes for devices.
+	receiver string
+	id       packet.ID
+	text     string
 }
 
 // qosOf spreads QoS 1 and 2 over the message numbers in runs of uneven length.
@@ -91,9 +100,9 @@ func (j *journal) all() []event {
 var kindNames = [kinds]string{
 	"up acked to the device", "up resent by the device", "up published on the link", "up accepted by the broker", "up received by the service",
 	"down sent by the service", "down accepted by the broker", "down published on the link", "down acked by mqttwall", "down received by the device",
-	"link opened", "link subscribed", "link closed", "broker restarted", "broker restored", "anomaly",
+	"link opened", "link subscribed", "link cut", "link closed", "link retired", "network failed", "broker restarted", "broker restored", "anomaly",
 }
 
 func (e event) String() string {
-	return fmt.Sprintf("device %d: %s: message %d, link %d, id %d %s", e.device, kindNames[e.kind], e.number, e.link, e.id, e.text)
+	return fmt.Sprintf("device %d: %s: message %d, link %d, id %d %s%s", e.device, kindNames[e.kind], e.number, e.link, e.id, e.receiver, e.text)
 }

@@ -18,6 +18,8 @@ const (
 	beat   = 25 * time.Millisecond
 	burst  = 4
 	window = 8
+	// trickle is the pace of a service whose messages pile up at the broker.
+	trickle = 4 * beat
 )
 
 // peer is one end of a numbered conversation: a device behind mqttwall, which
@@ -33,6 +35,7 @@ type peer struct {
 	idle          atomic.Bool  // it has stopped publishing, and nothing is in flight
 
 	lastNumber     int
+	lastSent       time.Time
 	inflight       []outgoing
 	awaitingPubrel map[packet.ID]bool
 }
@@ -151,8 +154,8 @@ func (p *peer) publishBurst(c *probe.Client) error {
 		return nil
 	}
 	var packets []probe.Packet
-	for len(packets) < burst && len(p.inflight) < window {
-		p.lastNumber++
+	for len(packets) < burst && len(p.inflight) < window && (p.isDevice || p.brokerHasRoom()) {
+		p.lastNumber, p.lastSent = p.lastNumber+1, time.Now()
 		if !p.isDevice {
 			p.note(downSent, p.lastNumber)
 		}
@@ -160,6 +163,12 @@ func (p *peer) publishBurst(c *probe.Client) error {
 		p.inflight, packets = append(p.inflight, o), append(packets, p.packetFor(o, false))
 	}
 	return c.Send(packets...)
+}
+
+// brokerHasRoom slows a service down before it stops it, so that messages are still under way late in a long fault.
+func (p *peer) brokerHasRoom() bool {
+	fullness := p.run.queues.fullness(p.device, p.lastNumber+1)
+	return fullness <= 0.5 || fullness <= 1 && time.Since(p.lastSent) >= trickle
 }
 
 func (p *peer) handle(c *probe.Client, f *probe.Frame) error {

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -42,6 +43,10 @@ type Options struct {
 	Profile string
 	// Upstream holds further keys of the [[upstream]] table.
 	Upstream string
+	// Shared puts all devices on a shared link.
+	Shared bool
+	// Only leaves out the faults whose names it does not match.
+	Only *regexp.Regexp
 
 	Deploy   func(Site) (Deployment, error)
 	Progress func(number int, fault string)
@@ -60,6 +65,7 @@ type run struct {
 	ctx     context.Context
 	random  *rand.Rand
 	journal journal
+	queues  queues
 	result  Result
 
 	broker       *rig.Process
@@ -69,6 +75,8 @@ type run struct {
 	devices, services  []*peer
 	publishing, piling atomic.Bool
 	lastLink, openTaps atomic.Int64
+	// These ask the taps for one cut each.
+	cutPublisher, cutReceiver atomic.Bool
 }
 
 // Run performs a soak. An error means that it could not go on, for instance
@@ -92,15 +100,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return r.result, err
 	}
 	defer r.links.Close()
-	if len(r.Broker) == 0 {
-		r.Profile = cmp.Or(r.Profile, "mosquitto")
-	}
-	upstream := fmt.Sprintf("[[upstream]]\nurl = 'mqtt://%s'\n", r.links.Addr())
-	if r.Profile != "" {
-		upstream += fmt.Sprintf("profile = %q\n", r.Profile)
-	}
-	upstream += r.Upstream + "\n"
-	if r.deployment, err = r.Deploy(Site{Dir: r.Dir, Binary: r.Binary, Upstream: upstream}); err != nil {
+	if r.deployment, err = r.Deploy(Site{Dir: r.Dir, Binary: r.Binary, Upstream: r.upstream()}); err != nil {
 		return r.result, err
 	}
 	defer r.deployment.Close()
@@ -127,6 +127,20 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		err = errors.Join(ctx.Err(), err, r.saveJournal())
 	}
 	return r.result, err
+}
+
+func (r *run) upstream() string {
+	if len(r.Broker) == 0 {
+		r.Profile = cmp.Or(r.Profile, "mosquitto")
+	}
+	table := fmt.Sprintf("[[upstream]]\nurl = 'mqtt://%s'\n", r.links.Addr())
+	if r.Profile != "" {
+		table += fmt.Sprintf("profile = %q\n", r.Profile)
+	}
+	if r.Shared {
+		table = fmt.Sprintf("[policy]\ndefault = 'allow'\n%slinks = 'shared'\nshared_topics = ['soak/+/%s']\n", table, down)
+	}
+	return table + r.Upstream + "\n"
 }
 
 func (r *run) startPeers(broker string) (stop func()) {
@@ -157,6 +171,9 @@ func (r *run) torment() error {
 	}
 	r.publishing.Store(true)
 	faults, deadline, unhealed := r.faults(), time.Now().Add(r.Limit), 0
+	if len(faults) == 0 {
+		return fmt.Errorf("no fault has a name that matches %q", r.Only)
+	}
 	for n := 0; n < r.Faults && time.Now().Before(deadline); n++ {
 		if n%len(faults) == 0 {
 			r.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -22,16 +23,19 @@ import (
 )
 
 type flags struct {
-	Faults      int           `default:"200" help:"How many faults to inject."`
-	Seed        uint64        `help:"Repeat a run's faults (default: a random seed)."`
-	Time        time.Duration `default:"15m" help:"Begin no fault after this long."`
-	Devices     int           `default:"3" help:"How many devices take part."`
-	MQTTVersion string        `name:"mqtt-version" default:"3.1.1" enum:"3.1,3.1.1,5.0" help:"One of ${enum}."`
-	Cluster     bool          `help:"Instead of one mqttwall, three on one PostgreSQL behind HAProxy."`
-	Broker      string        `placeholder:"COMMAND" help:"Instead of mosquitto, a broker that listens on 127.0.0.1:{port} only. The command is split at spaces."`
-	Mosquitto   []string      `placeholder:"LINE" help:"A further line of mosquitto's config."`
-	Profile     string        `help:"The broker's profile in [[upstream]]."`
-	Queueless   bool          `help:"The broker neither queues nor resends for a client that is away."`
+	Faults      int            `default:"200" help:"How many faults to inject."`
+	Seed        uint64         `help:"Repeat a run's faults (default: a random seed)."`
+	Time        time.Duration  `default:"15m" help:"Begin no fault after this long."`
+	Devices     int            `default:"3" help:"How many devices take part."`
+	MQTTVersion string         `name:"mqtt-version" default:"3.1.1" enum:"3.1,3.1.1,5.0" help:"One of ${enum}."`
+	Cluster     bool           `help:"Instead of one mqttwall, three on one PostgreSQL behind HAProxy."`
+	Shared      bool           `help:"Put all devices on a shared link."`
+	Only        *regexp.Regexp `placeholder:"REGEXP" help:"Inject only the faults whose names match."`
+	Upstream    []string       `placeholder:"LINE" sep:"none" help:"A further line of the [[upstream]] table."`
+	Broker      string         `placeholder:"COMMAND" help:"Instead of mosquitto, a broker that listens on 127.0.0.1:{port} only. The command is split at spaces."`
+	Mosquitto   []string       `placeholder:"LINE" help:"A further line of mosquitto's config."`
+	Profile     string         `help:"The broker's profile in [[upstream]]."`
+	Queueless   bool           `help:"The broker neither queues nor resends for a client that is away."`
 }
 
 func (f *flags) Validate() error {
@@ -75,6 +79,7 @@ func (f *flags) options() (options soak.Options, err error) {
 	options = soak.Options{
 		Faults: f.Faults, Seed: f.Seed, Limit: f.Time, Devices: f.Devices, Version: probe.Versions[f.MQTTVersion],
 		Broker: strings.Fields(f.Broker), Mosquitto: strings.Join(f.Mosquitto, "\n"), Profile: f.Profile, Deploy: soak.Single,
+		Shared: f.Shared, Only: f.Only, Upstream: strings.Join(f.Upstream, "\n"),
 		Traits:   soak.Traits{Queueless: f.Queueless, QoS2AtPublish: upstream.Profiles()[f.Profile].QoS2AtPublish},
 		Progress: func(number int, fault string) { fmt.Fprintf(os.Stderr, "[%d/%d] %s\n", number, f.Faults, fault) },
 	}
