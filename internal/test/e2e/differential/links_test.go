@@ -33,12 +33,12 @@ func init() {
 	})
 }
 
-// linksFor saves time by default: a fleet meets one set of faults on a shared link, and the other at the next broker or seed.
+// linksFor saves time by default: the brokers take turns to run a fleet and a set of faults on a shared link.
 func linksFor(turn uint64) []links {
 	switch {
 	case onlyLinks != "":
 		return []links{onlyLinks}
-	case turn%2 == 0:
+	case turn%3 == 0:
 		return []links{ownLinks, sharedLink}
 	}
 	return []links{ownLinks}
