@@ -70,15 +70,14 @@ func (m *Memory) GuideCollector(ctx context.Context, sockets func() int) {
 	usual := debug.SetGCPercent(100)
 	debug.SetGCPercent(usual)
 	defer debug.SetGCPercent(usual)
-	container, began := ContainerLimit(), time.Now()
+	container := ContainerLimit()
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for tick := time.Tick(time.Second); ; {
 		metrics.Read(live)
 		inUse := int64(live[0].Value.Uint64() + live[1].Value.Uint64()) //nolint:gosec // far below the sign bit
 		debug.SetMemoryLimit(SoftLimit(m.Total(), container, inUse, sockets()))
-		// A start makes much garbage, and is not to be slowed.
-		if time.Since(began) > 3*time.Second {
-			debug.SetGCPercent(min(usual, HeadroomPercent(inUse, sockets())))
+		if usual == 100 { // otherwise GOGC is set
+			debug.SetGCPercent(HeadroomPercent(inUse, sockets()))
 		}
 		select {
 		case <-tick:

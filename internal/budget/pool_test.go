@@ -134,3 +134,15 @@ func TestTheBudgetAndTheSoftLimitFollowTheContainer(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyALargeAndQuietHeapGetsLessHeadroom(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		inUse            int64
+		sockets, percent int
+	}{{60 * mib, 0, 100}, {100 * mib, 0, 32}, {1000 * mib, 0, 25}, {100 * mib, 2000, 100}} {
+		if got := budget.HeadroomPercent(c.inUse, c.sockets); got != c.percent {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}

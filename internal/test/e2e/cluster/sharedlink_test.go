@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -22,10 +23,11 @@ default = "allow"
 
 func TestSharedLinks(t *testing.T) {
 	scenarios(t, map[string]func(*testing.T, *scene){
-		"a node is killed":  func(t *testing.T, s *scene) { sharedLinkLosesNothing(t, s, (*node).Kill) },
-		"a node is stopped": func(t *testing.T, s *scene) { sharedLinkLosesNothing(t, s, (*node).Stop) },
-		"a device moves":    sharedLinkMovesWithoutRepeats,
-		"a gap is audited":  sharedLinkAuditsAGap,
+		"a node is killed":                     func(t *testing.T, s *scene) { sharedLinkLosesNothing(t, s, (*node).Kill) },
+		"a node is stopped":                    func(t *testing.T, s *scene) { sharedLinkLosesNothing(t, s, (*node).Stop) },
+		"a device moves":                       sharedLinkMovesWithoutRepeats,
+		"a node with many sleepers is stopped": sharedLinkHandsSleepersOver,
+		"a gap is audited":                     sharedLinkAuditsAGap,
 	})
 }
 
@@ -123,4 +125,20 @@ func sharedLinkAuditsAGap(t *testing.T, s *scene) {
 	s.broker.Inject(probe.Message("meter", 1, "missed"))
 	b.start()
 	b.WaitAudit(testbed.Record{"rule": "shared.gap", "client_id": "meter"})
+}
+
+func sharedLinkHandsSleepersOver(t *testing.T, s *scene) {
+	a, _, c := s.start(longLease, sharedLink)
+	s.waitReceivers(3)
+	const sleepers = 3 * cluster.MinWave
+	for i := range sleepers {
+		device := testbed.Connect(t, a.Addr, held(packet.V311, fmt.Sprint("meter", i)))
+		device.Subscribe(1, "meter")
+		device.Raw.Disconnect()
+	}
+	a.Stop()
+	last := s.publishUntil(0, func() bool { return true })
+	for i := range sleepers {
+		receiveUpTo(t, testbed.Resume(t, c.Addr, held(packet.V311, fmt.Sprint("meter", i))), 1, last)
+	}
 }

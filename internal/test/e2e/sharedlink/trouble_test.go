@@ -194,6 +194,8 @@ func TestMistakesInTheConfigOfASharedLink(t *testing.T) {
 	t.Parallel()
 	const links, allow = "links = \"shared\"\n", "\n[policy]\ndefault = \"allow\""
 	for config, want := range map[string]string{
+		shared + "[policy]\nmode = \"observe\"\ndefault = \"deny\"":                                                              "every device may do all that the link may",
+		shared + "[[rule]]\nname = \"r\"\naction = \"deny\"\ntopics = [\"a\"]\non = [\"publish\"]\nmode = \"observe\"\n[policy]": "add rules that deny and are enforced",
 		links + allow: "shared_topics: must be set",
 		links + `shared_topics = ["cmd/#", "+/meter"]` + allow: `"cmd/#" and "+/meter" overlap`,
 		links + `shared_topics = ["cmd/#/x"]` + allow:          "is not a topic filter",
