@@ -72,6 +72,10 @@ func (m *Memory) GuideCollector(ctx context.Context, sockets func() int) {
 	defer debug.SetGCPercent(usual)
 	container := ContainerLimit()
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	// A start with many sessions leaves garbage, which a quiet node would keep for minutes.
+	if metrics.Read(live); live[0].Value.Uint64() >= largeHeap {
+		debug.FreeOSMemory()
+	}
 	for tick := time.Tick(time.Second); ; {
 		metrics.Read(live)
 		inUse := int64(live[0].Value.Uint64() + live[1].Value.Uint64()) //nolint:gosec // far below the sign bit
@@ -87,14 +91,16 @@ func (m *Memory) GuideCollector(ctx context.Context, sockets func() int) {
 	}
 }
 
+const largeHeap = 64 << 20
+
 // HeadroomPercent says how far the heap may grow beyond what is in use. Garbage comes from
 // connections, so sleeping sessions should not double it.
 func HeadroomPercent(inUse int64, sockets int) int {
-	const least, perSocket = 32 << 20, 64 << 10
-	if inUse < 2*least {
+	const least, perSocket = 16 << 20, 64 << 10
+	if inUse < largeHeap {
 		return 100
 	}
-	return int(max(25, min(100, 100*(least+perSocket*int64(sockets))/inUse)))
+	return int(max(15, min(100, 100*(least+perSocket*int64(sockets))/inUse)))
 }
 
 // SoftLimit leaves room for the program's own code, and for the collector being late. It stays

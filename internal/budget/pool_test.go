@@ -140,7 +140,7 @@ func TestOnlyALargeAndQuietHeapGetsLessHeadroom(t *testing.T) {
 	for _, c := range []struct {
 		inUse            int64
 		sockets, percent int
-	}{{60 * mib, 0, 100}, {100 * mib, 0, 32}, {1000 * mib, 0, 25}, {100 * mib, 2000, 100}} {
+	}{{60 * mib, 0, 100}, {80 * mib, 0, 20}, {1000 * mib, 0, 15}, {100 * mib, 2000, 100}} {
 		if got := budget.HeadroomPercent(c.inUse, c.sockets); got != c.percent {
 			t.Errorf("%+v: got %d", c, got)
 		}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
+	"reflect"
 
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/row"
@@ -56,7 +57,7 @@ func (c *credentials) equal(other *credentials) bool {
 
 // same is quicker than equal, and is for two that have both been accepted.
 func (c *credentials) same(other *credentials) bool {
-	return other != nil && bytes.Equal(c.Username, other.Username) && bytes.Equal(c.Password, other.Password) && c.equal(other)
+	return reflect.DeepEqual(c, other)
 }
 
 // Sealer encrypts stored credentials.

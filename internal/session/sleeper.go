@@ -2,8 +2,10 @@ package session
 
 import (
 	"net/netip"
+	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
@@ -38,13 +40,25 @@ type commonRecord struct {
 
 // Commons lets sleepers share what they have in common. The zero value is ready, and it is safe for concurrent use.
 type Commons struct {
-	mu          sync.Mutex
-	records     map[string]*commonRecord
-	credentials *credentials
+	// These are of the last sleeper, as the next mostly has the same.
+	last        atomic.Pointer[commonRecord]
+	credentials atomic.Pointer[credentials]
+
+	mu      sync.Mutex
+	records map[string]*commonRecord
 }
 
 func (c *Commons) share(s *Sleeper) {
 	const remembered = 1024
+	if last := c.credentials.Load(); s.credentials.same(last) {
+		s.credentials = last
+	} else if s.credentials != nil {
+		c.credentials.Store(s.credentials)
+	}
+	if last := c.last.Load(); reflect.DeepEqual(s.common, last) {
+		s.common = last
+		return
+	}
 	key := row.JSON(s.common)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -56,11 +70,7 @@ func (c *Commons) share(s *Sleeper) {
 	} else {
 		c.records[string(key)] = s.common
 	}
-	if s.credentials != nil && !s.credentials.same(c.credentials) {
-		c.credentials = s.credentials
-	} else if s.credentials != nil {
-		s.credentials = c.credentials
-	}
+	c.last.Store(s.common)
 }
 
 // Sleep returns nil unless the session can do without its machine until Deadline, a client or mail.

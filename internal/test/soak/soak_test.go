@@ -107,9 +107,9 @@ func TestShortSoakOfACluster(t *testing.T) {
 }
 
 // The broker and the network are spared, so that nothing can excuse a loss.
-func TestANodesDeathLosesNothingOnASharedLink(t *testing.T) {
+func TestANodesDeathAndADatabaseOutageLoseNothingOnASharedLink(t *testing.T) {
 	options := shortClusterRun(t)
-	options.Shared, options.Only, options.Faults = true, regexp.MustCompile("SIGKILL a node"), 1
+	options.Shared, options.Only, options.Faults = true, regexp.MustCompile("SIGKILL a node|past all leases"), 2
 	result := requireNoViolation(t, options)
 	if result.Down.Delivered != result.Down.Acknowledged || result.Writers <= options.Devices {
 		t.Error(result)
