@@ -118,7 +118,7 @@ func (r *rig) operate(command string, args words) {
 	case "relocate":
 		r.machine.Relocate(r.link)
 	case "release":
-		r.machine.Release()
+		_ = r.machine.Release() // it fails only on a shared link
 	case "purge":
 		r.machine.Purge(r.now)
 	case "revoke":

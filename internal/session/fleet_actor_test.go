@@ -70,11 +70,12 @@ func (a *fleetActor) do(event func()) {
 		a.machine.Advance(f.now)
 		if a.machine.LinkState() == link.Waiting {
 			a.machine.Proceed()
-		} else if a.committing || a.machine.Work() != outbox.SendOnly {
-			break
-		} else {
-			a.carryOut(a.machine.Ready())
+			continue
 		}
+		if a.committing || a.machine.Work() != outbox.SendOnly {
+			break
+		}
+		a.carryOut(a.machine.Ready())
 	}
 	if a.due = a.machine.Deadline(); !a.machine.Shares() {
 		a.leaveHub()

@@ -92,6 +92,9 @@ func (d *fleetDevice) subscribeForGood() {
 		d.fleet.fail("%s was not accepted", d.id)
 	}
 	d.subscribe("t/all/#", "t/"+d.id, "r/#")
+	if d.fleet.oneIn(2) {
+		d.subscribe("t/all")
+	}
 }
 
 // wants reports whether a message matches a filter that it never leaves.

@@ -161,5 +161,8 @@ func (f *fleet) hugeRetained() {
 		f.log("a huge retained message")
 		f.breaks, f.brokerForgot = f.breaks+1, true
 		f.fromBroker(f.broker.Inject(packet.Publish{Topic: []byte(hugeTopic), Retain: true, Payload: make([]byte, 2*f.broker.MaxPacketSize)}, f.now))
+		if f.oneIn(2) {
+			f.cutLink()
+		}
 	}
 }

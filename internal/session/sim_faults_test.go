@@ -118,7 +118,7 @@ func (w *world) operate() {
 		w.machine.Purge(w.now)
 	case "release":
 		w.willsWaived = true
-		w.machine.Release()
+		_ = w.machine.Release() // it fails only on a shared link
 	case "hold no longer":
 		w.willsWaived, w.settings.NoLongerHeld = true, true
 		w.machine.Configure(w.settings)

@@ -115,7 +115,7 @@ func sharedLinkMovesWithoutRepeats(t *testing.T, s *scene) {
 	receiveUpTo(t, testbed.Resume(t, c.Addr, held(packet.V5, "meter")), 1, last)
 }
 
-func sharedLinkAuditsAGap(t *testing.T, s *scene) {
+func sharedLinkAuditsAGap(_ *testing.T, s *scene) {
 	a, b, c := s.start(longLease, sharedLink)
 	s.waitReceivers(3)
 	s.subscribe(a.Addr, held(packet.V311, "meter")).Raw.Disconnect()

@@ -12,7 +12,7 @@ import (
 )
 
 func TestEachSubscriberGetsTheRetainedMessagesItself(t *testing.T) {
-	onEachBroker(t, "", func(t *testing.T, s *scene) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
 		office := s.office()
 		retain(t, office, "cmd/setpoint", "18")
 		first := s.device(v311, "first", "cmd/#")
@@ -29,7 +29,7 @@ func TestEachSubscriberGetsTheRetainedMessagesItself(t *testing.T) {
 }
 
 func TestMoreRetainedMessagesThanTheBrokerQueuesAllArrive(t *testing.T) {
-	onEachBroker(t, "", func(t *testing.T, s *scene) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
 		const count = 1500
 		office := s.office()
 		for i := range count {
@@ -46,7 +46,7 @@ func TestMoreRetainedMessagesThanTheBrokerQueuesAllArrive(t *testing.T) {
 }
 
 func TestTheLastValueIsTheNewest(t *testing.T) {
-	onEachBroker(t, "", func(t *testing.T, s *scene) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
 		const devices, valuesEach = 20, 5
 		office := s.office()
 		var fleet []*testbed.Client

@@ -70,16 +70,16 @@ func onWolf(t *testing.T, config string) *scene {
 }
 
 // onEachBroker runs test with the link up.
-func onEachBroker(t *testing.T, config string, test func(t *testing.T, s *scene)) {
+func onEachBroker(t *testing.T, test func(t *testing.T, s *scene)) {
 	t.Parallel()
 	mosquitto := func(profile string) func(*testing.T) *scene {
 		return func(t *testing.T) *scene {
-			return start(t, testbed.StartMosquitto(t, testbed.MosquittoOptions{}).Addr, profile, shared+config)
+			return start(t, testbed.StartMosquitto(t, testbed.MosquittoOptions{}).Addr, profile, shared)
 		}
 	}
 	for name, open := range map[string]func(*testing.T) *scene{
 		"mosquitto": mosquitto(""), "mosquitto in 3.1.1": mosquitto(only311),
-		"like wolfMQTT": func(t *testing.T) *scene { return onWolf(t, shared+config) },
+		"like wolfMQTT": func(t *testing.T) *scene { return onWolf(t, shared) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -175,7 +175,7 @@ func (s *scene) receivers(filter string) (clientIDs []string) {
 	return clientIDs
 }
 
-func subscribeWith(t *testing.T, c *testbed.Client, id uint32, filter packet.Subscription) packet.Code {
+func subscribeWith(t *testing.T, c *testbed.Client, id uint32, filter packet.Subscription) {
 	t.Helper()
 	var properties packet.Properties
 	if id > 0 {
@@ -183,7 +183,9 @@ func subscribeWith(t *testing.T, c *testbed.Client, id uint32, filter packet.Sub
 	}
 	codes, err := c.Raw.SubscribeWith(properties, filter)
 	testbed.Must(t, err)
-	return codes[0]
+	if codes[0].Failed() {
+		t.Fatalf("%s was refused with %v", filter.Filter, codes[0])
+	}
 }
 
 func retain(t *testing.T, c *testbed.Client, topic, payload string) {

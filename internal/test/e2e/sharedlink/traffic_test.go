@@ -13,7 +13,7 @@ import (
 )
 
 func TestMessagesPassBothWaysAtEachQoS(t *testing.T) {
-	onEachBroker(t, "", func(t *testing.T, s *scene) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
 		office := s.office("up/#")
 		for _, v := range []packet.Version{packet.V31, v311, v5} {
 			topic := "cmd/" + v.String()
@@ -55,7 +55,7 @@ func TestSleepersOutnumberTheBrokersConnections(t *testing.T) {
 }
 
 func TestASessionGetsOneCopyWithAllItsIdentifiers(t *testing.T) {
-	onEachBroker(t, "", func(t *testing.T, s *scene) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
 		device, office := s.device(v5, "device"), s.office()
 		subscribeWith(t, device, 1, packet.Subscription{Filter: []byte("cmd/#")})
 		subscribeWith(t, device, 2, packet.Subscription{Filter: []byte("cmd/+/door"), QoS: 1})
@@ -82,7 +82,7 @@ func TestAFilterMustLieWithinTheSharedTopics(t *testing.T) {
 }
 
 func TestRequestAndResponseWorkOnAnyBroker(t *testing.T) {
-	onEachBroker(t, "", func(t *testing.T, s *scene) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
 		server := s.device(v5, "server", "cmd/ask")
 		const clients = 5
 		for i := range clients {
@@ -106,7 +106,7 @@ func TestRequestAndResponseWorkOnAnyBroker(t *testing.T) {
 }
 
 func TestNoLocalAndRetainAsPublished(t *testing.T) {
-	onEachBroker(t, "", func(t *testing.T, s *scene) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
 		talker, mirror, plain := s.device(v5, "talker"), s.device(v5, "mirror"), s.device(v311, "plain", "chat")
 		subscribeWith(t, talker, 0, packet.Subscription{Filter: []byte("chat"), QoS: 1, NoLocal: true})
 		subscribeWith(t, mirror, 0, packet.Subscription{Filter: []byte("chat"), QoS: 1, RetainAsPublished: true})
@@ -120,7 +120,7 @@ func TestNoLocalAndRetainAsPublished(t *testing.T) {
 }
 
 func TestAGroupsJobsGoToMembersThatAreConnected(t *testing.T) {
-	onEachBroker(t, "", func(_ *testing.T, s *scene) {
+	onEachBroker(t, func(_ *testing.T, s *scene) {
 		const jobs = "$share/workers/cmd/jobs"
 		first, second, office := s.device(v5, "first", jobs), s.device(v311, "second", jobs), s.office()
 		office.Publish("cmd/jobs", 1, "job", "job")
@@ -139,7 +139,7 @@ func TestAGroupsJobsGoToMembersThatAreConnected(t *testing.T) {
 }
 
 func TestWillsAndLastWordsKeepTheirOrder(t *testing.T) {
-	onEachBroker(t, "", func(_ *testing.T, s *scene) {
+	onEachBroker(t, func(_ *testing.T, s *scene) {
 		office, connect := s.office("status"), probe.Clean(v311, "device")
 		connect.Will = &packet.Will{Topic: []byte("status"), Payload: []byte("offline")}
 		for range 10 {
