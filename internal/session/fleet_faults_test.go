@@ -88,6 +88,10 @@ func (f *fleet) nodeDies() {
 
 // allNodesStop as they do without their database. Then one claims the links, and the sessions go to either.
 func (f *fleet) allNodesStop() {
+	// The guide excepts a session that is between two nodes at that moment.
+	if f.moved {
+		f.settle(3 * time.Second)
+	}
 	for _, n := range f.nodes {
 		if n.hub != nil {
 			n.crash()

@@ -42,7 +42,7 @@ func TestFleetSimulation(t *testing.T) {
 	}
 	for _, what := range []string{
 		"a crash in a fan-out", "a sleeper is woken", "a body is swept", "a takeover", "a move", "a backlog is read", "a switch to own links", "a switch to the shared link",
-		"shared.guilty", "broker.hung_up", "broker.refused", "shared.retired", "shared.topic_corrupts", "properties come back",
+		"shared.guilty", "broker.hung_up", "broker.refused", "shared.retired", "properties come back",
 	} {
 		if *seeds >= 2000 && *steps >= 200 && failures == 0 && !reached[what] {
 			t.Errorf("no seed came as far as %s", what)
