@@ -97,6 +97,9 @@ func (h *Hub) Configure(settings Settings) {
 	}
 	h.receiver.topics.retry()
 	h.receiver.backoff.Skip()
+	// The side connection may have no cause to try the new login.
+	h.side.refused = false
+	h.side.backoff.Skip()
 }
 
 func (h *Hub) topics() []string {

@@ -23,7 +23,7 @@ func (p *Port) ServeRequests() {
 			}
 			return p.subscribe(r, f), true
 		})
-		if len(p.awaited) > 0 && !overdue && p.hub().OutageSince.IsZero() {
+		if hub := p.hub(); len(p.awaited) > 0 && !overdue && hub.OutageSince.IsZero() && hub.Trouble != notice.SharedRefused {
 			return
 		}
 		p.awaited = nil

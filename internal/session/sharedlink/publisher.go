@@ -65,11 +65,12 @@ func (p *publisher) mayPublish() bool {
 	return (h.phase == serving || h.phase == stopping) && (h.receiver.up || h.storeFull)
 }
 
-// wanted is false for a link that only empties the broker's queue.
-func (p *publisher) wanted() bool {
-	h := p.hub
-	return p.mayPublish() && (len(h.settings.Topics) > 0 || h.router.members > 0 || p.items > 0)
+// needed is false for a link that only collects for sessions on their way to other links, which may need its place at the broker.
+func (p *publisher) needed() bool {
+	return len(p.hub.settings.Topics) > 0 || p.items > 0 || len(p.unconfirmed) > 0
 }
+
+func (p *publisher) wanted() bool { return p.mayPublish() && p.needed() }
 
 func (p *publisher) publishes() bool { return p.isOpen() && p.mayPublish() }
 
@@ -204,6 +205,8 @@ func (p *publisher) advance() {
 	switch h := p.hub; {
 	case p.isOpen() && !p.answers():
 		p.lost(true)
+	case p.isOpen() && !p.needed():
+		p.disconnect("no session publishes on it any more")
 	case p.publishes():
 		p.sendInTurns()
 		if h.clock.Due(p.confirmDeadline()) {

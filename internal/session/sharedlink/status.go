@@ -104,7 +104,7 @@ func (h *Hub) state() link.State {
 	switch {
 	case h.settings.NoUpstream:
 		return link.Off
-	case h.phase == serving && h.publisher.publishes():
+	case h.phase == serving && h.publisher.mayPublish() && (h.publisher.isOpen() || !h.publisher.needed()):
 		return link.Up
 	case h.phase == serving && h.receiver.isOpen():
 		return link.Restoring
@@ -114,7 +114,7 @@ func (h *Hub) state() link.State {
 
 func (h *Hub) trouble() *notice.Cause {
 	switch topics := &h.receiver.topics; {
-	case h.receiver.refused || h.publisher.refused:
+	case h.receiver.refused || h.publisher.refused || h.side.refused:
 		return notice.SharedRefused
 	case len(topics.refused) > 0:
 		return notice.TopicRefused

@@ -2,6 +2,8 @@ package sharedlink_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
@@ -85,4 +87,27 @@ func TestAnOpenMessagePinsOnlyItsOwnBody(t *testing.T) {
 	a.Receive(large(size))
 	b.Receive(large(size))
 	testbed.Eventually(t, "the body to go", func() bool { return s.storedBytes() < size })
+}
+
+func TestAWrongPasswordOnARunningLinkShowsAndHoldsNoSubackUp(t *testing.T) {
+	t.Parallel()
+	s := onLenient(t, lenient.Options{Users: map[string]string{"wall": "right", "ann": "secret"}}, "", shared+linkLogin("right"))
+	s.waitUp()
+	s.Reload(s.config(shared + linkLogin("wrong")))
+	s.waitMetric(`shared_link_connections{upstream="main"}`, 2)
+	testbed.Connect(t, s.Addr, probe.Login(probe.Persistent(v311, "device"), "ann", "secret")).Subscribe(1, "cmd/x")
+	if warning := s.warning(); !strings.Contains(warning, "refuses the shared link's login") {
+		t.Errorf("status says %s", warning)
+	}
+}
+
+func TestGoingBackNeedsOnlyOneSpareConnection(t *testing.T) {
+	t.Parallel()
+	s := onWolf(t, shared)
+	s.sleepers(7)
+	s.Reload(s.config(""))
+	s.waitMetric(`links{state="up",upstream="main"}`, 7)
+	testbed.Eventually(t, "every session to have its own link", func() bool {
+		return !slices.ContainsFunc([]int{0, 1, 2, 3, 4, 5, 6}, func(i int) bool { return len(s.broker.Session(fmt.Sprint("meter", i)).Filters) == 0 })
+	})
 }
