@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"context"
+	"os"
 
+	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/hold/letters"
@@ -33,6 +35,10 @@ func (s *Server) openStore(cfg *config.Config) (err error) {
 
 // startHeld restores the stored sessions, whose links then connect.
 func (s *Server) startHeld(cfg *config.Config) (err error) {
+	// Reading many sessions makes much garbage, which guideCollector gives back once clients are served.
+	if s.ownsProcess && os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
+		defer budget.RelaxCollector()()
+	}
 	s.held.letters = letters.Start(int64(cfg.Sessions.MaxDeadLetterBytes), letters.Options{
 		Store: s.held.store, Locks: s.held.store.Locks, Audit: s.audit, Logger: s.log,
 	})

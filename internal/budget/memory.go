@@ -63,6 +63,15 @@ func (m *Memory) SetTotal(bytes int64) {
 // Total returns what SetTotal was given.
 func (m *Memory) Total() int64 { return m.total.Load() }
 
+// RelaxCollector has Go collect half as often until restore is called, as far as the container has room.
+func RelaxCollector() (restore func()) {
+	percent, limit := debug.SetGCPercent(200), debug.SetMemoryLimit(ContainerLimit()/4*3)
+	return func() {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	}
+}
+
 // GuideCollector keeps Go's soft memory limit in step with the budget until ctx ends. sockets
 // counts the node's connections, whose fixed cost comes on top.
 func (m *Memory) GuideCollector(ctx context.Context, sockets func() int) {

@@ -39,6 +39,7 @@ func (s sleepers) run(t *trial) error {
 		if err != nil {
 			return err
 		}
+		t.sleep(t.Quiet)
 		if err := cmp.Or(afterStart.record(n), s.churn(n, device), afterCollections.record(n), device.leaveSettled()); err != nil {
 			return err
 		}
