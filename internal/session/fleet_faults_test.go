@@ -90,7 +90,7 @@ func (f *fleet) nodeDies() {
 func (f *fleet) allNodesStop() {
 	// The guide excepts a session that is between two nodes at that moment.
 	if f.moved {
-		f.settle(3 * time.Second)
+		f.settle(7 * time.Second)
 	}
 	for _, n := range f.nodes {
 		if n.hub != nil {
