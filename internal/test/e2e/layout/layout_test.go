@@ -132,7 +132,7 @@ func unit(pkg string) string {
 }
 
 var pureStandard = strings.Fields(`bytes cmp crypto/sha256 crypto/subtle encoding/binary encoding/json errors fmt hash/crc32 hash/fnv
-	iter maps math math/rand/v2 net/netip regexp slices sort strconv strings sync time unicode unicode/utf8`)
+	iter maps math math/rand/v2 net/netip reflect regexp slices sort strconv strings sync sync/atomic time unicode unicode/utf8`)
 
 // impure lists what those imports hold all the same.
 var impure = map[string][]string{
