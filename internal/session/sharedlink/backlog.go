@@ -41,6 +41,7 @@ type backlog struct {
 	catchUp link.CatchUp
 	// closeAt is zero until the receiver has caught up on its present connection.
 	closeAt time.Time
+	openFor time.Duration
 }
 
 func (b *backlog) isOpen() bool { return b.hub.progress.Get().Backlog.isOpen() }
@@ -58,8 +59,10 @@ func (b *backlog) open(run uint64) {
 }
 
 func (b *backlog) reconnected(sessionPresent bool) {
-	if b.catchUp, b.closeAt = (link.CatchUp{}), (time.Time{}); !sessionPresent {
-		b.close()
+	b.catchUp, b.closeAt, b.openFor = link.CatchUp{}, time.Time{}, b.hub.settings.Recent
+	// Some brokers have a queue, and deny it.
+	if !sessionPresent {
+		b.openFor = min(b.openFor, margin)
 	}
 }
 
@@ -110,7 +113,7 @@ func (b *backlog) advance() {
 	case h.settings.NoUpstream || h.receiver.refused || len(h.topics()) == 0 || h.clock.Due(b.closeAt):
 		b.close()
 	case b.closeAt.IsZero() && h.receiver.up && h.receiver.caughtUp(&b.catchUp):
-		b.closeAt = h.clock.In(h.settings.Recent)
+		b.closeAt = h.clock.In(b.openFor)
 		b.markEnd()
 	}
 }

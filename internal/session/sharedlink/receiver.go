@@ -184,6 +184,10 @@ func (r *receiver) published(p *packet.Publish) {
 	r.hub.router.weight += mailWeight
 	// A replay is left to the side connection, which knows when it has had all.
 	if p.Retain && (!r.keepsRetain() || !r.sessionPresent && r.topics.beingAsked(p.Topic)) {
+		// Some brokers leave the flag on a message that they have queued, and it may follow repeats of older ones.
+		if r.sessionPresent && p.QoS > 0 {
+			r.hub.retained.passOnIfChanged(p)
+		}
 		return
 	}
 	if p.QoS == 2 {

@@ -169,6 +169,13 @@ func (r *retained) sawLive(p *packet.Publish) {
 	r.known.set(p)
 }
 
+func (r *retained) passOnIfChanged(p *packet.Publish) {
+	if h := r.hub; !r.known.has(p) {
+		r.known.set(p)
+		h.router.fanOut(&h.router.index, Mail{kind: changedRetained}, h.keep(p), nil)
+	}
+}
+
 func (r *retained) hasQuestions() bool { return len(r.waiting) > 0 }
 
 func (r *retained) fetching() bool { return len(r.batches) > 0 }
