@@ -17,6 +17,8 @@ const (
 	idleFor = 5 * time.Second
 	// While login checks wait for its place, it begins new work for only turnLength.
 	turnLength = 100 * time.Millisecond
+	// It then stays until it has been quiet for lateReplay, as some brokers send retained messages behind the UNSUBACK.
+	lateReplay = 100 * time.Millisecond
 )
 
 // side is the connection for what may make the broker hang up, or corrupt a stream. It does one kind
@@ -117,7 +119,7 @@ func (s *side) work() {
 	switch {
 	case s.busy():
 		s.lastWork = h.clock.Now()
-	case s.yields || h.clock.Due(s.lastWork.Add(idleFor)):
+	case h.clock.Due(s.leaveDeadline()):
 		s.disconnect("it has nothing to do")
 		s.backoff.Reset()
 	}
@@ -190,7 +192,17 @@ func (s *side) deadline() time.Time {
 	if at, _ := s.nextTrial(); at.After(h.clock.Now()) {
 		next = clock.Earliest(next, at)
 	}
-	return clock.Earliest(next, s.lastWork.Add(idleFor))
+	return clock.Earliest(next, s.leaveDeadline())
+}
+
+func (s *side) leaveDeadline() time.Time {
+	switch {
+	case !s.yields:
+		return s.lastWork.Add(idleFor)
+	case s.heard.After(s.lastWork):
+		return clock.Earliest(s.heard.Add(lateReplay), s.lastWork.Add(linger))
+	}
+	return s.lastWork.Add(lateReplay)
 }
 
 func (s *side) opened(*packet.Connack) {
