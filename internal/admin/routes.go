@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"embed"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,22 +8,6 @@ import (
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/observe/metrics"
 )
-
-//go:embed page
-var page embed.FS
-
-// pageFiles names the types itself, as a system's table may have them wrong and nosniff is set.
-var pageFiles = map[string]struct{ file, contentType string }{
-	"/{$}":       {"index.html", "text/html; charset=utf-8"},
-	"/style.css": {"style.css", "text/css; charset=utf-8"},
-	"/icon.svg":  {"icon.svg", "image/svg+xml"},
-	"/main.js":   {"main.js", javaScript},
-	"/panels.js": {"panels.js", javaScript},
-	"/chart.js":  {"chart.js", javaScript},
-	"/text.js":   {"text.js", javaScript},
-}
-
-const javaScript = "text/javascript; charset=utf-8"
 
 // endpoint is one operation of the API. Whatever names a client is a parameter,
 // since a path could not hold every client id.
@@ -66,12 +49,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", metrics.Handler(s.events, s.node.Sources))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.readyz)
-	for pattern, f := range pageFiles {
-		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Type", f.contentType)
-			http.ServeFileFS(w, r, page, "page/"+f.file)
-		})
-	}
+	routePage(mux)
 	mux.Handle("/api/", s.requireToken(s.apiRoutes()))
 	return mux
 }
