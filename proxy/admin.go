@@ -8,12 +8,14 @@ import (
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/gate/blocks"
 	"github.com/mqttwall/mqttwall/internal/observe/metrics"
+	"github.com/mqttwall/mqttwall/internal/observe/timeline"
 	"github.com/mqttwall/mqttwall/rules"
 )
 
 // operations is the server's side of the admin server and the operator's blocks.
 type operations struct {
 	server    *admin.Server // nil unless the config asks for one
+	history   *timeline.Log // nil unless there is a server, and the config allows it
 	blocks    *blocks.List
 	following sync.WaitGroup
 }
@@ -41,7 +43,7 @@ func (s *Server) startAdmin(ctx context.Context) {
 	s.admin.server.Start(admin.Node{Blocks: s.admin.blocks, Reload: s.ReloadFile, MaxConnections: adminConnections(), Sources: metrics.Sources{
 		Config: s.config.Load, Ready: s.Ready, Certificates: s.listeners.Certificates,
 		Gate: s.gate, Audit: s.audit, Syslog: s.syslog, Store: s.held.store, Sessions: s.held.sessions, Router: s.router,
-		Budgets: s.budgetUse, MemoryWaiting: s.budgets.memory.Traffic.Waiting,
+		History: s.admin.history, Budgets: s.budgetUse, MemoryWaiting: s.budgets.memory.Traffic.Waiting,
 	}})
 }
 

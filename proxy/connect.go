@@ -194,5 +194,6 @@ func (n *newcomer) refuse(refusal *gate.Refusal) {
 }
 
 func (n *newcomer) dismiss(lastWords []byte) {
+	n.peer.Wrote(validate.FromBroker, lastWords)
 	n.server.driver.Dismiss(n.Conn.Conn, lastWords, n.Free)
 }

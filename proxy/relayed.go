@@ -14,6 +14,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/relay"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -83,6 +84,7 @@ func (l *relayedLogin) attempt(ctx context.Context) protocol.Answer {
 	}
 	l.conn = conn
 	asked := time.Now()
+	l.peer.Wrote(validate.FromClient, l.frame)
 	// A broker may refuse and close before it has read all, so a failed write still leaves its answer to be read.
 	_ = wire.Write(ctx, conn, l.frame)
 	l.answer, err = wire.ReadUntil(ctx, conn, hasFirstAnswer)

@@ -112,6 +112,7 @@ func (s *Server) open(cfg *config.Config, o Options) (err error) {
 	if err := s.openStore(cfg); err != nil {
 		return err
 	}
+	s.openHistory(cfg)
 	s.driver, err = wire.NewDriver(wire.Options{Memory: &s.budgets.memory.Traffic, OnPanic: s.logPanic})
 	if err != nil {
 		return err

@@ -31,7 +31,8 @@ type commands struct {
 
 	Status      statusCmd      `cmd:"" group:"admin" help:"Show how a node is doing, and the address of its status page."`
 	Reload      reloadCmd      `cmd:"" group:"admin" help:"Have a node read its config file again, and say how that went."`
-	Clients     clientsCmd     `cmd:"" group:"admin" help:"List or kick connected clients."`
+	Clients     clientsCmd     `cmd:"" group:"admin" help:"List, find or kick clients, or show what has happened to one."`
+	Trace       traceCmd       `cmd:"" group:"admin" help:"Watch the packets of some clients, live."`
 	Sessions    sessionsCmd    `cmd:"" group:"admin" help:"List, inspect, export, reassign, move, release or purge held sessions."`
 	DeadLetters deadLettersCmd `cmd:"" group:"admin" help:"List, export, retry or delete messages that the broker would not take."`
 	Blocks      blocksCmd      `cmd:"" group:"admin" help:"Keep a stolen device out, or list and lift such blocks."`

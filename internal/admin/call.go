@@ -28,6 +28,8 @@ type call struct {
 	r      *http.Request
 	log    *audit.Log
 	params url.Values
+	// readOnly says that it is the read-only token.
+	readOnly bool
 	// streaming says that part of a success has been sent.
 	streaming bool
 }

@@ -68,19 +68,27 @@ func (s *Server) guard(next http.Handler) http.Handler {
 	})
 }
 
-func (s *Server) requireToken(next http.Handler) http.Handler {
+func (s *Server) requireToken(next func(http.ResponseWriter, *http.Request, access)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.secrets.authorizes(r) {
-			next.ServeHTTP(w, r)
+		if granted := s.secrets.accessOf(r); granted != noAccess {
+			next(w, r, granted)
 			return
 		}
 		const why = "the admin token is missing or wrong"
-		s.node.Audit.Write(audit.Record{
-			Event: audit.Denied, Rule: "admin.token", Action: gate.ActionDeny, Listener: listenerName, Remote: remoteOf(r),
-			Detail: "The admin token is missing or wrong.",
-		})
+		s.auditToken(r, "The admin token is missing or wrong.")
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		writeError(w, failure(http.StatusUnauthorized, why))
+	})
+}
+
+func (s *Server) refuseReadOnly(r *http.Request, deed string) error {
+	s.auditToken(r, "The read-only token may not "+deed+".")
+	return failure(http.StatusForbidden, "the read-only token may not %s", deed)
+}
+
+func (s *Server) auditToken(r *http.Request, detail string) {
+	s.node.Audit.Write(audit.Record{
+		Event: audit.Denied, Rule: "admin.token", Action: gate.ActionDeny, Listener: listenerName, Remote: remoteOf(r), Detail: detail,
 	})
 }
 

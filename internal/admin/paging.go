@@ -26,14 +26,12 @@ type window struct {
 }
 
 func (c *call) window() (w window, err error) {
-	w.limit, w.match = defaultLimit, func(string) bool { return true }
+	w.match = func(string) bool { return true }
 	if c.params.Has("match") {
 		w.match = glob.Parse(c.params.Get("match")).Matches
 	}
-	if c.params.Has("limit") {
-		if w.limit, err = strconv.Atoi(c.params.Get("limit")); err != nil || w.limit < 1 || w.limit > api.MaxLimit {
-			return w, badRequest("limit must be a number from 1 to %d", api.MaxLimit)
-		}
+	if w.limit, err = c.limit(defaultLimit, api.MaxLimit); err != nil {
+		return w, err
 	}
 	after, err := base64.RawURLEncoding.DecodeString(c.params.Get("after"))
 	if err != nil {
@@ -41,6 +39,17 @@ func (c *call) window() (w window, err error) {
 	}
 	w.after = string(after)
 	return w, nil
+}
+
+func (c *call) limit(usual, most int) (int, error) {
+	if !c.params.Has("limit") {
+		return usual, nil
+	}
+	limit, err := strconv.Atoi(c.params.Get("limit"))
+	if err != nil || limit < 1 || limit > most {
+		return 0, badRequest("limit must be a number from 1 to %d", most)
+	}
+	return limit, nil
 }
 
 var errBadCursor = badRequest(`after must be the "next" of an earlier page`)

@@ -3,6 +3,7 @@ package admin
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
@@ -23,7 +24,12 @@ func (s *Server) endpoints() []endpoint {
 		{get, "status", "", answer(s.status)},
 		{post, "reload", "", answer(s.reload)},
 		{get, "backup", "", s.backup},
+		{get, "access", "", answer(func(c *call) (api.Access, error) { return api.Access{ReadOnly: c.readOnly}, nil })},
+		{get, "trace", "client_id topic address payloads", s.trace},
 		{get, "clients", "match" + paged, answer(s.listClients)},
+		{get, "clients/search", "q limit", answer(s.searchClients)},
+		{get, "clients/inspect", "client_id", answer(s.inspectClient)},
+		{get, "clients/history", "client_id", answer(s.clientHistory)},
 		{post, "clients/kick", "client_id serial", answer(s.kick)},
 		{get, "sessions", "match upstream" + paged, answer(s.listSessions)},
 		{get, "sessions/inspect", "client_id", answer(s.inspect)},
@@ -44,6 +50,12 @@ func (s *Server) endpoints() []endpoint {
 	}
 }
 
+// readable lists the paths for which the read-only token is good. A new one is closed to it until it is listed.
+var readable = []string{
+	"access", "status", "trace", "violations", "clients", "clients/search", "clients/inspect", "clients/history",
+	"sessions", "sessions/inspect", "dead-letters", "blocks", "bans",
+}
+
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics.Handler(s.events, s.node.Sources))
@@ -54,22 +66,24 @@ func (s *Server) routes() http.Handler {
 	return mux
 }
 
-func (s *Server) apiRoutes() http.Handler {
+func (s *Server) apiRoutes() func(http.ResponseWriter, *http.Request, access) {
 	byPath := map[string]endpoint{}
 	for _, e := range s.endpoints() {
 		byPath[api.Prefix+e.path] = e
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request, granted access) {
 		switch e, known := byPath[r.URL.Path]; {
 		case !known:
 			writeError(w, failure(http.StatusNotFound, "the API has no such path"))
 		case r.Method != e.method:
 			w.Header().Set("Allow", e.method)
 			writeError(w, failure(http.StatusMethodNotAllowed, "this path takes %s", e.method))
+		case granted == readAccess && !slices.Contains(readable, e.path):
+			writeError(w, s.refuseReadOnly(r, "use "+e.path))
 		default:
-			s.dispatch(&call{w: w, r: r, log: s.node.Audit}, strings.Fields(e.params), e.serve)
+			s.dispatch(&call{w: w, r: r, log: s.node.Audit, readOnly: granted == readAccess}, strings.Fields(e.params), e.serve)
 		}
-	})
+	}
 }
 
 // readyz gives its reason only with the token, as that may name files and hosts.
@@ -77,7 +91,7 @@ func (s *Server) readyz(w http.ResponseWriter, r *http.Request) {
 	switch err := s.node.Ready(); {
 	case err == nil:
 		fmt.Fprintln(w, "ok")
-	case s.secrets.authorizes(r):
+	case s.secrets.accessOf(r) != noAccess:
 		http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
 	default:
 		http.Error(w, "not ready; mqttwall status says why", http.StatusServiceUnavailable)

@@ -26,10 +26,11 @@ import (
 // listenerName stands for the admin server where a listener is named.
 const listenerName = "[admin]"
 
-// secrets are the token and the TLS key, which follow their files.
+// secrets are the tokens and the TLS key, which follow their files.
 type secrets struct {
-	token *pki.Watched[string]
-	pair  *pki.Watched[tls.Certificate] // nil without TLS
+	token     *pki.Watched[string]
+	readToken *pki.Watched[string]          // nil unless the config names one
+	pair      *pki.Watched[tls.Certificate] // nil without TLS
 }
 
 func (s *secrets) load(cfg config.Admin, log zerolog.Logger) (err error) {
@@ -43,6 +44,9 @@ func (s *secrets) load(cfg config.Admin, log zerolog.Logger) (err error) {
 		token, err := Token(cfg)
 		return &token, err
 	}, string(cfg.TokenFile))
+	if err == nil && cfg.ReadTokenFile != "" {
+		err = s.loadReadToken(string(cfg.ReadTokenFile), log)
+	}
 	if err != nil || certFile == "" {
 		return err
 	}
@@ -50,6 +54,20 @@ func (s *secrets) load(cfg config.Admin, log zerolog.Logger) (err error) {
 		return fmt.Errorf("[admin] cert_file: %w", err)
 	}
 	return nil
+}
+
+func (s *secrets) loadReadToken(path string, log zerolog.Logger) (err error) {
+	if err := ensureToken(path, log); err != nil {
+		return fmt.Errorf("cannot make the read-only token: %w", err)
+	}
+	s.readToken, err = pki.Watch(func() (*string, error) {
+		token, err := api.ReadToken(path)
+		return &token, err
+	}, path)
+	if err == nil && *s.readToken.Value() == *s.token.Value() {
+		return fmt.Errorf("[admin] read_token_file: %s holds the same token as the one that may do everything", path)
+	}
+	return err
 }
 
 // Token returns the API's token, from where the config says.
@@ -83,6 +101,11 @@ func (s *secrets) refresh(log zerolog.Logger) {
 	if _, err := s.token.Refresh(); err != nil {
 		log.Error().Err(err).Msg("the old admin token stays")
 	}
+	if s.readToken != nil {
+		if _, err := s.readToken.Refresh(); err != nil {
+			log.Error().Err(err).Msg("the old read-only token stays")
+		}
+	}
 	if s.pair == nil {
 		return
 	}
@@ -91,11 +114,32 @@ func (s *secrets) refresh(log zerolog.Logger) {
 	}
 }
 
-// authorizes compares digests, so that the time taken tells nothing, not even the length.
-func (s *secrets) authorizes(r *http.Request) bool {
+// access is what a request's token is good for.
+type access uint8
+
+const (
+	noAccess access = iota
+	readAccess
+	fullAccess
+)
+
+// accessOf gives the lesser access if both files have come to hold one token.
+func (s *secrets) accessOf(r *http.Request) access {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(*s.token.Value()))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+	switch {
+	case !strings.EqualFold(scheme, "Bearer"):
+	case s.readToken != nil && sameToken(token, *s.readToken.Value()):
+		return readAccess
+	case sameToken(token, *s.token.Value()):
+		return fullAccess
+	}
+	return noAccess
+}
+
+// sameToken compares digests, so that the time taken tells nothing, not even the length.
+func sameToken(a, b string) bool {
+	digestA, digestB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(digestA[:], digestB[:]) == 1
 }
 
 func (s *secrets) tlsConfig() *tls.Config {

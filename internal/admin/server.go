@@ -23,6 +23,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/history"
 	"github.com/mqttwall/mqttwall/internal/observe/metrics"
+	"github.com/mqttwall/mqttwall/internal/observe/trace"
 )
 
 const (
@@ -55,6 +56,7 @@ type Server struct {
 	secrets  secrets
 	events   *metrics.Events
 	history  *history.History
+	taps     trace.Taps
 	http     *http.Server
 
 	ctx     context.Context
@@ -111,7 +113,7 @@ func (s *Server) Reloaded(ok bool) { s.events.Reloaded(ok) }
 
 // Start serves until Close. Call it once.
 func (s *Server) Start(node Node) {
-	s.node = node
+	s.node, s.taps.Watch = node, node.Gate.Watch
 	s.node.Certificates = s.secrets.listedWith(node.Certificates)
 	node.Sessions.ObserveCommits(s.events.Committed)
 	s.history.AddSample(s.sample())

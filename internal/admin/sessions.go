@@ -11,11 +11,12 @@ import (
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/rules"
 )
 
 func sessionOf(v *hold.View) api.Session {
 	if v.Damaged {
-		return api.Session{Identity: api.Identity{Name: api.NameOf(v.ClientID)}, Node: v.Node, Device: "damaged", WaitsFor: "purge"}
+		return damagedSession(v.ClientID, v.Node)
 	}
 	s := api.Session{
 		Identity: identityOf(v.ClientID, &v.Owner), Node: v.Node, Device: "connected", AwaySince: v.Away.UTC(), Paused: v.Paused,
@@ -33,6 +34,10 @@ func sessionOf(v *hold.View) api.Session {
 		s.WaitsFor = waitsFor(v)
 	}
 	return s
+}
+
+func damagedSession(clientID, node string) api.Session {
+	return api.Session{Identity: api.Identity{Name: api.NameOf(clientID)}, Node: node, Device: "damaged", WaitsFor: "purge"}
 }
 
 func waitsFor(v *hold.View) string {
@@ -110,13 +115,18 @@ func (s *Server) inspect(c *call) (detail api.SessionDetail, err error) {
 	if err != nil {
 		return detail, err
 	}
-	view, filters, err := s.node.Sessions.Inspect(c.ctx(), clientID)
+	detail, _, err = s.sessionDetail(c.ctx(), clientID)
+	return detail, err
+}
+
+func (s *Server) sessionDetail(ctx context.Context, clientID string) (detail api.SessionDetail, owner rules.Client, err error) {
+	view, filters, err := s.node.Sessions.Inspect(ctx, clientID)
 	if err != nil {
-		return detail, err
+		return detail, owner, err
 	}
 	return api.SessionDetail{Session: sessionOf(&view), Filters: mapped(filters, func(f *session.Filter) api.Filter {
 		return api.Filter{Filter: f.Filter, QoS: uint8(f.QoS)}
-	})}, nil
+	})}, view.Owner, nil
 }
 
 func envelopeOf(clientID string, m *queue.Message) api.Envelope {

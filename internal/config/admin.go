@@ -18,6 +18,9 @@ type Admin struct {
 	TokenFile Path `toml:"token_file"`
 	// TokenEnv names an environment variable that holds the token, in place of `token_file`.
 	TokenEnv string `toml:"token_env"`
+	// ReadTokenFile holds a second token, which can change nothing and sees no backup, export or
+	// payload. The file is made on the first start that names it.
+	ReadTokenFile Path `toml:"read_token_file"`
 	// CertFile is a PEM certificate chain. With `key_file` it switches TLS on.
 	CertFile Path `toml:"cert_file"`
 	// KeyFile is the PEM private key of `cert_file`.
@@ -38,6 +41,9 @@ func (a *Admin) check(p problems) {
 	}
 	if a.TokenFile == "" {
 		a.TokenFile = Path(filepath.Join(string(p.config.DataDir), "admin.token"))
+	}
+	if a.ReadTokenFile == a.TokenFile {
+		p.Errorf("read_token_file", "must not be the file of the token that may do everything")
 	}
 	if a.CertFile != "" && a.KeyFile == "" {
 		p.Errorf("key_file", "must be set together with cert_file")

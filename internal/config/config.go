@@ -34,6 +34,7 @@ type Config struct {
 	Audit      Audit       `toml:"audit"`
 	Log        Log         `toml:"log"`
 	Admin      Admin       `toml:"admin" restart:"true"`
+	History    History     `toml:"history" restart:"true"`
 
 	// File is the absolute path that Load read, and empty for any other source.
 	File string `toml:"-"`

@@ -67,11 +67,5 @@ func (u *Upstream) checkSharedTopics(p problems) {
 }
 
 func isFilter(filter string) bool {
-	levels := strings.Split(filter, "/")
-	for i, level := range levels {
-		if strings.ContainsAny(level, "+#") && level != "+" && (level != "#" || i < len(levels)-1) {
-			return false
-		}
-	}
-	return filter != "" && len(filter) <= math.MaxUint16 && !strings.ContainsFunc(filter, unicode.IsControl)
+	return subscription.WellFormed([]byte(filter)) && len(filter) <= math.MaxUint16 && !strings.ContainsFunc(filter, unicode.IsControl)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/gate/work"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/timeline"
 	"github.com/mqttwall/mqttwall/internal/observe/trace"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
@@ -27,6 +28,7 @@ type Gate struct {
 	Blocks guard.Blocks
 
 	audit     *audit.Log
+	history   *timeline.Log // may be nil
 	log       zerolog.Logger
 	settings  atomic.Pointer[settings]
 	changing  sync.Mutex // one change of the settings at a time

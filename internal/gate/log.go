@@ -28,7 +28,8 @@ func (p *Peer) Connected() {
 	p.describe(p.gate.log.Info()).Msg("client connected")
 	p.accepted = true
 	p.auditConnection(audit.Record{Event: audit.Connected})
-	p.gate.traceRare(trace.Event{Kind: trace.Connected, Conn: p.serial, Client: p.client})
+	p.rememberConnect()
+	p.gate.traceRare(trace.Event{Kind: trace.Connected, Conn: p.serial, Client: p.client, Remote: p.Remote()})
 }
 
 // Ended takes the connection off the list, and logs who ended it and why. Only the first call counts.
@@ -43,7 +44,10 @@ func (p *Peer) Ended(by Party, why string) {
 	}
 	p.describe(p.gate.log.Info()).Str("by", string(by)).Str("reason", why).Msg(message)
 	p.auditConnection(audit.Record{Event: audit.Disconnected, By: string(by), Detail: why})
-	p.gate.traceRare(trace.Event{Kind: trace.Ended, Conn: p.serial, Client: p.client, Link: p.link, By: string(by), Why: why})
+	p.rememberEnd(by, why)
+	p.gate.traceRare(trace.Event{
+		Kind: trace.Ended, Conn: p.serial, Client: p.client, Remote: remoteOf(&p.client, p.port), Link: p.link, By: string(by), Why: why,
+	})
 }
 
 // auditConnection leaves out links and refused clients, so that each disconnect has its connect.

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -44,7 +45,7 @@ const (
 // LoggingIn says that a CONNECT has come. It then ends in Connected, or is audited and counted as refused.
 func (p *Peer) LoggingIn() {
 	if p.login == loginUnheard {
-		p.login = loginPending
+		p.login, p.entry.since = loginPending, wire.Now()
 	}
 }
 

@@ -24,6 +24,7 @@ type Peer struct {
 	limits     rules.Limits
 	throttle   guard.Throttle
 	prepared   *prepared
+	asked      *askedFilters // nil while there are none
 	serial     uint64
 	extraWork  int32
 	login      loginState
@@ -31,6 +32,10 @@ type Peer struct {
 	inDelivery bool // the frame being judged is a PUBLISH from the broker
 	accepted   bool // Connected has been called
 	watched    bool // by the settings' recorder
+	cleanStart bool
+	resumed    bool // the broker has told a relayed client Session Present
+	// faultyConnect keeps its fields out of a trace, since a wrong length may have moved the password into any of them.
+	faultyConnect bool
 
 	// These are written under the registry's lock, so that listings can read them.
 	client rules.Client
@@ -132,8 +137,11 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 	if extra := len(f.Topic) - f.Size; extra > 0 {
 		p.addExtraWork(extra)
 	}
+	if f.Header.Type != packet.PUBLISH {
+		p.noteControl(f)
+	}
 	if p.watched {
-		p.trace(trace.Event{Kind: trace.Received, From: from, Header: f.Header, Topic: f.Topic})
+		p.traceReceived(data, f)
 	}
 	for i := range f.Violations {
 		p.recordViolation(&f.Violations[i])
@@ -147,10 +155,20 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 	return f.Verdict
 }
 
-// Sent notes one whole frame that mqttwall made itself and sends in the name of from.
-func (p *Peer) Sent(from validate.Direction, frame []byte) {
+// Made notes one whole frame that mqttwall has made itself, to send in the name of from.
+func (p *Peer) Made(from validate.Direction, frame []byte) {
 	p.refresh()
 	p.Protocol.Note(from, frame)
+	if p.asked != nil && packet.Type(frame[0]>>4) == packet.SUBACK {
+		var suback packet.Suback
+		_ = suback.Parse(frame, p.Protocol.Version()) // mqttwall has encoded it
+		p.Subscribed(&suback)
+	}
+}
+
+// Sent is Made and Wrote.
+func (p *Peer) Sent(from validate.Direction, frame []byte) {
+	p.Made(from, frame)
 	if p.watched {
 		p.traceSent(from, frame)
 	}
@@ -212,11 +230,17 @@ func (g *Gate) record(serial uint64, c *rules.Client, port uint16, r audit.Recor
 	r.ClientID, r.Username, r.Listener, r.Upstream = c.ID, c.Username, c.Listener, c.Upstream
 	r.Version = c.Version.String()
 	r = r.WithCert(c.Cert)
-	if port != 0 {
-		r.Remote = netip.AddrPortFrom(c.Addr, port)
-	}
+	r.Remote = remoteOf(c, port)
 	g.audit.Write(r)
-	g.traceRare(trace.Event{Kind: trace.Audited, Conn: serial, Client: *c, Audit: r})
+	g.traceRare(trace.Event{Kind: trace.Audited, Conn: serial, Client: *c, Remote: r.Remote, Audit: r})
+}
+
+// remoteOf returns nothing for a link, which has no port.
+func remoteOf(c *rules.Client, port uint16) netip.AddrPort {
+	if port == 0 {
+		return netip.AddrPort{}
+	}
+	return netip.AddrPortFrom(c.Addr, port)
 }
 
 // Deny audits that a client's packet was refused by the named rule or limit.

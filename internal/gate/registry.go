@@ -31,8 +31,8 @@ type KickFunc func(code packet.Code, why string)
 
 type entry struct {
 	kick   KickFunc
-	expiry *time.Timer // nil unless its token ends it
-	since  wire.Instant
+	expiry *time.Timer  // nil unless its token ends it
+	since  wire.Instant // when its CONNECT came
 	path   Path
 	ended  bool
 }
@@ -70,7 +70,7 @@ func (p *Peer) Register(path Path, kick KickFunc) {
 	if p.entry.ended || p.entry.kick != nil {
 		return
 	}
-	p.entry = entry{kick: kick, since: wire.Now(), path: path}
+	p.entry = entry{kick: kick, since: cmp.Or(p.entry.since, wire.Now()), path: path}
 	r.live[p.serial] = p
 	r.count(p).Open++
 }

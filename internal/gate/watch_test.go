@@ -26,7 +26,7 @@ func (n *notebook) Watches(c rules.Client) bool { return c.ID == n.clientID }
 func (n *notebook) Record(e trace.Event) {
 	n.lines = append(n.lines, map[trace.Kind]string{
 		trace.Received:  fmt.Sprintf("%v from the %v, %q", e.Header.Type, e.From, e.Topic),
-		trace.Sent:      fmt.Sprintf("%v as the %v, %q, link: %t", e.Header.Type, e.From, e.Topic, e.Link),
+		trace.Sent:      fmt.Sprintf("%v as the %v, %x, link: %t", e.Header.Type, e.From, e.Frame, e.Link),
 		trace.Connected: "connected",
 		trace.Ended:     "ended by the " + e.By + ": " + e.Why,
 		trace.Audited:   "audited " + e.Audit.Check,
@@ -52,7 +52,7 @@ func TestARecorderSeesOnlyTheLiveConnectionsThatItWatches(t *testing.T) {
 	watched.Next(validate.FromClient, publish, &f)
 
 	want := []string{
-		"connected", `PUBLISH from the client, "t"`, `PUBLISH as the client, "t", link: true`,
+		"connected", `PUBLISH from the client, "t"`, `PUBLISH as the client, 300400017478, link: true`,
 		"audited " + validate.KeepAliveTimeout.Name(), "ended by the client: it left",
 	}
 	if !slices.Equal(book.lines, want) {

@@ -262,7 +262,9 @@ func (e *endpoint) cut(why string) {
 // abandon closes the socket of an actor that is finished.
 func (e *endpoint) abandon(why string) {
 	if e.from == validate.FromClient {
-		e.conn.Write(e.peer.Protocol.AppendClose(nil, packet.ServerUnavailable))
+		lastWords := e.peer.Protocol.AppendClose(nil, packet.ServerUnavailable)
+		e.peer.Wrote(validate.FromBroker, lastWords)
+		e.conn.Write(lastWords)
 	}
 	e.close(gate.ByWall, why)
 }

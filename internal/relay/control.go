@@ -36,6 +36,9 @@ func (r *Relay) controlFromBroker(f *validate.Frame, input []byte, out *Output) 
 		r.ownPings--
 	case t == packet.SUBACK && r.request.answeredBy(packet.SUBSCRIBE, f.Suback.ID):
 		r.continueRequest(f.Suback.Codes, f.Suback.Properties, out)
+	case t == packet.SUBACK && f.Readable:
+		r.peer.Subscribed(&f.Suback)
+		out.forward(f, input)
 	case t == packet.UNSUBACK && r.request.answeredBy(packet.UNSUBSCRIBE, f.Unsuback.ID):
 		r.continueRequest(f.Unsuback.Codes, f.Unsuback.Properties, out)
 	case t == packet.DISCONNECT:

@@ -89,8 +89,11 @@ func (p *Pair) step(cause validate.Direction, run func(now wire.Instant, out *Ou
 		p.turn.Accepted()
 	}
 	for _, side := range [...]validate.Direction{broker, client} {
-		if b := out.Bytes(side); len(b) > 0 && p.conns[side].Congested(p.conns[side].Write(b), maxBacklog) {
-			p.waits[cause][side] = true
+		if b := out.Bytes(side); len(b) > 0 {
+			p.relay.peer.Wrote(side.Reverse(), b)
+			if p.conns[side].Congested(p.conns[side].Write(b), maxBacklog) {
+				p.waits[cause][side] = true
+			}
 		}
 	}
 	out.Reset()

@@ -264,5 +264,5 @@ func (r *Relay) send(side validate.Direction, p protocol.Packet, out *Output) {
 	before := to.buffer()
 	after := p.Append(before, r.peer.Protocol.Version())
 	to.set(after)
-	r.peer.Sent(side.Reverse(), after[len(before):])
+	r.peer.Made(side.Reverse(), after[len(before):])
 }

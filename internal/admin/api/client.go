@@ -129,6 +129,24 @@ func Call[T any](ctx context.Context, c *Caller, method, path string, params url
 	return answer, nil
 }
 
+// Follow decodes an answer that has no end, one JSON value at a time, until each or the server fails.
+func Follow[T any](ctx context.Context, c *Caller, path string, params url.Values, each func(*T) error) error {
+	body, err := c.open(ctx, http.MethodGet, path, params)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	for decoder := json.NewDecoder(body); ; {
+		var value T
+		if err := decoder.Decode(&value); err != nil {
+			return fmt.Errorf("%s has ended the answer, as it does when it stops or its reader stalls for a minute: %w", c.Base, err)
+		}
+		if err := each(&value); err != nil {
+			return err
+		}
+	}
+}
+
 // Walk calls fetch with the parameters for each page in turn, until it returns no cursor.
 func Walk(params url.Values, fetch func(url.Values) (next string, err error)) error {
 	paged := url.Values{"limit": {fmt.Sprint(MaxLimit)}}

@@ -101,6 +101,14 @@ func (s *Blocks) List() []Block {
 
 // Match finds a block on c.
 func (s *Blocks) Match(c rules.Client) (Block, bool) {
+	if found := s.Matching(c); len(found) > 0 {
+		return found[0], true
+	}
+	return Block{}, false
+}
+
+// Matching returns every block on c.
+func (s *Blocks) Matching(c rules.Client) (found []Block) {
 	keys := []blockKey{{BlockClientID, c.ID}, {BlockUsername, c.Username}}
 	if c.Cert != nil {
 		for _, value := range []string{c.Cert.Fingerprint, c.Cert.Subject, c.Cert.CommonName} {
@@ -111,8 +119,8 @@ func (s *Blocks) Match(c rules.Client) (Block, bool) {
 	defer s.mu.RUnlock()
 	for _, key := range keys {
 		if b, ok := s.blocks[key]; ok {
-			return b, true
+			found = append(found, b)
 		}
 	}
-	return Block{}, false
+	return found
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/observe/syslog"
+	"github.com/mqttwall/mqttwall/internal/observe/timeline"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/store/open"
 	"github.com/mqttwall/mqttwall/upstream"
@@ -31,6 +32,7 @@ type Sources struct {
 	Gate         *gate.Gate
 	Audit        *audit.Log
 	Syslog       *syslog.Sender // may be nil
+	History      *timeline.Log  // may be nil
 	Store        *open.Opened
 	Sessions     *hold.Manager
 	Router       *upstream.Router
@@ -75,6 +77,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 	c.readNode(values, now)
 	c.readSyslog(values)
+	c.readHistory(values)
 	c.readBudgets(values)
 	c.readTraffic(values)
 	c.readUpstreams(values, now)

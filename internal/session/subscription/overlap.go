@@ -49,3 +49,14 @@ func Covers(outer, inner []byte) bool {
 		outer, inner = restOuter, restInner
 	}
 }
+
+// WellFormed reports whether each wildcard fills a level, and # the last one (MQTT-4.7.1-2, MQTT-4.7.1-3).
+func WellFormed(filter []byte) bool {
+	levels := bytes.Split(filter, []byte("/"))
+	for i, level := range levels {
+		if bytes.ContainsAny(level, "+#") && string(level) != "+" && (string(level) != "#" || i < len(levels)-1) {
+			return false
+		}
+	}
+	return len(filter) > 0
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
 	"github.com/mqttwall/mqttwall/internal/store/embedded"
+	"github.com/mqttwall/mqttwall/internal/store/journal"
 	"github.com/mqttwall/mqttwall/internal/store/postgres"
 	"github.com/mqttwall/mqttwall/internal/store/seal"
 )
@@ -29,6 +30,8 @@ type Opened struct {
 	Certificates certmagic.Storage
 	// Locks let one node of a cluster at a time do a job. They are nil for the embedded store.
 	Locks certmagic.Locker
+	// History is in the database if there is one, and else in the data folder.
+	History store.History
 
 	source archive.Source
 }
@@ -52,7 +55,7 @@ func StoreWithin(ctx context.Context, cfg *config.Config, log zerolog.Logger, bu
 		if err != nil {
 			return nil, err
 		}
-		return &Opened{Store: s, Key: s.Key(), Certificates: s.Certificates(), Locks: s.Certificates(), source: s}, nil
+		return &Opened{Store: s, Key: s.Key(), Certificates: s.Certificates(), Locks: s.Certificates(), History: s.History(), source: s}, nil
 	}
 	return openEmbedded(ctx, cfg, embedded.Options{Logger: log, Node: cfg.Store.Node, OpenFiles: budget.OpenFiles, Memory: budget.Memory})
 }
@@ -76,7 +79,10 @@ func openEmbedded(ctx context.Context, cfg *config.Config, options embedded.Opti
 		return nil, errors.Join(err, s.Close())
 	}
 	files := certificateDir(cfg)
-	return &Opened{Store: s, Key: key, Certificates: &certmagic.FileStorage{Path: files}, source: withFiles{s, files}}, nil
+	return &Opened{
+		Store: s, Key: key, Certificates: &certmagic.FileStorage{Path: files},
+		History: journal.In(filepath.Join(string(cfg.DataDir), "history")), source: withFiles{s, files},
+	}, nil
 }
 
 // embeddedKey replaces a lost key, as the queues are worth more than the credentials.

@@ -19,12 +19,14 @@ const (
 	newestVersion = linkVersion
 )
 
-// Each version has one file. A released one never changes.
+// Each version has one file, and so has the history. A released one never changes.
 var (
 	//go:embed migrations/001.sql
 	firstMigration string
 	//go:embed migrations/002.sql
 	linkMigration string
+	//go:embed migrations/history.sql
+	historyMigration string
 )
 
 // schemaLock is "mqttwall" in ASCII.
@@ -63,7 +65,7 @@ func migrate(ctx context.Context, tx pgx.Tx) (fingerprint string, err error) {
 	return fingerprint, nil
 }
 
-// addMissing makes a schema ready for links, but leaves the raising of its version to the first one.
+// addMissing makes a schema ready for links and the history, but leaves the raising of its version to the first link.
 func addMissing(ctx context.Context, tx pgx.Tx, version int) error {
 	if version == 0 {
 		if _, err := tx.Exec(ctx, firstMigration); err != nil {
@@ -73,11 +75,15 @@ func addMissing(ctx context.Context, tx pgx.Tx, version int) error {
 			return err
 		}
 	}
-	var ready bool
+	var hasLinks, hasHistory bool
 	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_proc WHERE proname = 'mqttwall_create_link'
-		AND pronamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'mqttwall_meta'::regclass))`).Scan(&ready)
-	if err == nil && !ready {
+		AND pronamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'mqttwall_meta'::regclass)),
+		to_regclass('mqttwall_history') IS NOT NULL`).Scan(&hasLinks, &hasHistory)
+	if err == nil && !hasLinks {
 		_, err = tx.Exec(ctx, linkMigration)
+	}
+	if err == nil && !hasHistory {
+		_, err = tx.Exec(ctx, historyMigration)
 	}
 	return err
 }
