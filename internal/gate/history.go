@@ -53,9 +53,9 @@ func (p *Peer) rememberConnect() {
 func (p *Peer) rememberEnd(by Party, why string) {
 	switch {
 	case !p.keepsHistory():
-	case p.link:
+	case p.link && p.linkWasUp:
 		p.remember(timeline.Event{Kind: timeline.LinkEnded, By: string(by), Detail: why})
-	case p.accepted || by == ByClient:
+	case !p.link && (p.accepted || by == ByClient):
 		p.remember(timeline.Event{Kind: timeline.Ended, Remote: p.Remote(), By: string(by), Detail: why})
 	}
 }
@@ -65,9 +65,9 @@ func (p *Peer) noteControl(f *validate.Frame) {
 	switch t := f.Header.Type; {
 	case t == packet.CONNECT && !p.accepted:
 		p.cleanStart, p.faultyConnect = f.Connect.CleanStart, len(f.Violations) > 0
-	case f.Verdict != validate.Forward || !f.Readable || p.link:
+	case f.Verdict != validate.Forward || !f.Readable:
 	case t == packet.CONNACK:
-		p.resumed = f.Connack.SessionPresent
+		p.resumed, p.linkWasUp = f.Connack.SessionPresent, p.link && p.Protocol.Connected()
 	case t == packet.SUBSCRIBE && p.keepsHistory():
 		p.noteSubscribe(&f.Subscribe)
 	case t == packet.UNSUBSCRIBE && p.keepsHistory():

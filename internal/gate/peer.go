@@ -32,6 +32,7 @@ type Peer struct {
 	inDelivery bool // the frame being judged is a PUBLISH from the broker
 	accepted   bool // Connected has been called
 	watched    bool // by the settings' recorder
+	linkWasUp  bool
 	cleanStart bool
 	resumed    bool // the broker has told a relayed client Session Present
 	// faultyConnect keeps its fields out of a trace, since a wrong length may have moved the password into any of them.

@@ -62,7 +62,9 @@ func (c *Client) unholdable(cause *notice.Cause) *gate.Refusal {
 
 // refusal audits a refusal in the client's name.
 func (c *Client) refusal(code packet.Code, cause *notice.Cause) *gate.Refusal {
-	c.Peer.Record(auditRecord(notice.Notice{Cause: cause, Count: 1}))
+	record := auditRecord(notice.Notice{Cause: cause, Count: 1})
+	record.Packet = packet.CONNECT.String()
+	c.Peer.Record(record)
 	if protocol.FailedLogin(code) {
 		c.Peer.LoginFailed()
 	}

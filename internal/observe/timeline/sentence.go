@@ -15,7 +15,7 @@ func (e *Event) sentence() string {
 	case Connected:
 		return fmt.Sprintf("Connected from %s%s, %s, with keep-alive %d s and %s.", e.Remote, e.credentials(), e.Path, e.KeepAlive, e.session())
 	case Refused:
-		return fmt.Sprintf("Refused a CONNECT from %s%s (cause: %s). %s", e.Remote, e.credentials(), e.Cause, notice.Sentence(e.Detail))
+		return fmt.Sprintf("Refused a CONNECT from %s%s (cause: %s). %s", e.Remote, e.credentials(), e.Cause, asSentence(e.Detail))
 	case Ended:
 		return e.ending()
 	case LinkEnded:
@@ -101,7 +101,15 @@ func (e *Event) finding() string {
 		facts = append(facts, "if enforced: "+e.WouldBe)
 	}
 	if len(facts) == 0 {
-		return notice.Sentence(e.Detail)
+		return asSentence(e.Detail)
 	}
-	return strings.TrimSpace(notice.Sentence(e.Detail) + " (" + strings.Join(facts, "; ") + ")")
+	return strings.TrimSpace(asSentence(e.Detail) + " (" + strings.Join(facts, "; ") + ")")
+}
+
+// asSentence completes a detail that is only a clause.
+func asSentence(detail string) string {
+	if detail == "" || strings.HasSuffix(detail, ".") {
+		return detail
+	}
+	return notice.Sentence(detail)
 }

@@ -82,7 +82,8 @@ func (s *selector) selects(e *Event) (topic []byte, selected bool) {
 	case e.Kind != Received && e.Kind != Sent:
 		return nil, everything
 	}
-	id, topics := s.read(e)
+	var room [1][]byte
+	id, topics := s.read(e, room[:0])
 	if chosen && !e.Link {
 		for _, topic := range topics {
 			s.takeInterest(topic)
@@ -115,14 +116,14 @@ func (s *selector) follow(e *Event, id packet.ID, wanted bool) bool {
 	return false
 }
 
-// read returns a frame's packet identifier, and the topics or filters that it names.
-func (s *selector) read(e *Event) (id packet.ID, topics [][]byte) {
+// read returns a frame's packet identifier, and adds the topics or filters that it names.
+func (s *selector) read(e *Event, topics [][]byte) (packet.ID, [][]byte) {
 	switch e.Header.Type {
 	case packet.PUBLISH:
 		if p := new(packet.Publish); p.Parse(e.Frame, e.Version) == nil {
-			return p.ID, [][]byte{s.topicOf(e, p)}
+			return p.ID, append(topics, s.topicOf(e, p))
 		} else if e.Topic != nil {
-			return 0, [][]byte{e.Topic}
+			return 0, append(topics, e.Topic)
 		}
 	case packet.SUBSCRIBE:
 		var p packet.Subscribe

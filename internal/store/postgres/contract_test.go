@@ -73,9 +73,13 @@ func TestStore(t *testing.T) {
 		"black hole":                  blackHole,
 		"first nodes race":            firstNodesRace,
 		"refusals":                    refusals,
-		"churn":                       churnReusesSpace,
-		"certificates":                certificatesActLikeFiles,
-		"certificate locks":           certificateLocks,
+		"history": func(t *testing.T, options Options) {
+			_, s := join(t, options)
+			storetest.History(t, s.History())
+		},
+		"churn":             churnReusesSpace,
+		"certificates":      certificatesActLikeFiles,
+		"certificate locks": certificateLocks,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -20,6 +20,7 @@ func TestOperating(t *testing.T) {
 		"any node shows and blocks the sessions of all":          viewsAndBlocks,
 		"a damaged session holds up no other, and can be purged": damagedSession,
 		"any node moves the sessions of all to another upstream": movesToAnotherUpstream,
+		"any node has a client's history on all, dead or alive":  historyCoversAllNodes,
 	})
 }
 
