@@ -8,12 +8,12 @@ import (
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
 )
 
-func (s *Server) listBlocks(c *call) (page api.Page[guard.Block], err error) {
+func (s *Server) listBlocks(c *call) (page api.Page[api.Block], err error) {
 	w, err := c.window()
 	if err != nil {
 		return page, err
 	}
-	return pageOf(s.node.Gate.Blocks.List(), w, func(b *guard.Block) string { return string(b.Kind) + " " + b.Value }), nil
+	return pageOf(mapped(s.node.Gate.Blocks.List(), api.BlockOf), w, func(b *api.Block) string { return string(b.Kind) + " " + b.Value }), nil
 }
 
 func (c *call) block() guard.Block {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/gate"
-	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -85,9 +84,9 @@ func (s *clientSources) lookUp(ctx context.Context, clientID string) (detail api
 	if live := s.live[clientID]; live != nil {
 		d.addConnection(live, s.node)
 	}
-	d.Blocks = append([]guard.Block{}, s.server.node.Gate.Blocks.Matching(d.client)...)
+	d.Blocks = mapped(s.server.node.Gate.Blocks.Matching(d.client), api.BlockOf)
 	d.Blocked = len(d.Blocks) > 0
-	return d.ClientDetail, d.known, nil
+	return d.ClientDetail, d.known || d.Blocked, nil
 }
 
 func (d *dossier) addHistory(past timeline.Timeline, ownNode string) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/glob"
 	"github.com/mqttwall/mqttwall/internal/hold"
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
@@ -58,6 +59,11 @@ func (s *Server) searchClients(c *call) (result api.Search, err error) {
 	// The history comes last, since it has only the start of a very long id.
 	for clientID := range sources.live {
 		list.offer(clientID)
+	}
+	for _, block := range s.node.Gate.Blocks.List() {
+		if block.Kind == guard.BlockClientID {
+			list.offer(block.Value)
+		}
 	}
 	if result.More, err = s.offerSessions(c.ctx(), &list); err == nil && sources.history != nil {
 		err = sources.history.ClientIDs(c.ctx(), list.offer)

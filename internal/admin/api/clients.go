@@ -37,6 +37,15 @@ type Search struct {
 	More bool `json:"more"`
 }
 
+// Block is a block with its exact value, if JSON cannot carry that.
+type Block struct {
+	guard.Block
+	ValueBytes []byte `json:"value_base64,omitempty"`
+}
+
+// BlockOf returns the Block for a block.
+func BlockOf(b *guard.Block) Block { return Block{*b, Unspellable(b.Value)} }
+
 // ClientDetail is all that is known of a client at present.
 type ClientDetail struct {
 	Found
@@ -44,7 +53,7 @@ type ClientDetail struct {
 	Here          bool           `json:"here"`
 	Session       *SessionDetail `json:"session,omitempty"`
 	Subscriptions []Filter       `json:"subscriptions"`
-	Blocks        []guard.Block  `json:"blocks"`
+	Blocks        []Block        `json:"blocks"`
 }
 
 // History is a client's timeline.
