@@ -109,7 +109,7 @@ func TestBlocksAreBounded(t *testing.T) {
 		{"lift?kind=username&value=more", http.StatusNotFound, "no such block"},
 	} {
 		got := httptest.NewRecorder()
-		routes.ServeHTTP(got, httptest.NewRequestWithContext(t.Context(), http.MethodPost, api.Prefix+"blocks/"+c.request, nil))
+		routes(got, httptest.NewRequestWithContext(t.Context(), http.MethodPost, api.Prefix+"blocks/"+c.request, nil), fullAccess)
 		var failure api.Failure
 		testbed.Must(t, json.Unmarshal(got.Body.Bytes(), &failure))
 		if got.Code != c.status || failure.Message != c.says {
