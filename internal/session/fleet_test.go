@@ -229,7 +229,7 @@ func (f *fleet) calmDown() {
 		}
 		n.followSpace()
 	}
-	for round := 0; round < 3 || !f.drained(); round++ {
+	for round := 0; round < 3 || !f.drained() || f.keepsABacklog(); round++ {
 		if round == 30 {
 			f.fail("the queues do not drain")
 		}
@@ -245,6 +245,19 @@ func (f *fleet) calmDown() {
 		n.sweep()
 		f.settle(0)
 	}
+}
+
+// keepsABacklog reports whether a link still has rows that go with time, and not with the sweep.
+func (f *fleet) keepsABacklog() bool {
+	const firstBacklogKey = 1 << 62
+	for _, n := range f.nodes {
+		for _, h := range n.hubs {
+			if _, kept := f.disk[h.link][store.ToDevice][firstBacklogKey]; kept && h.RetiredAt().IsZero() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (f *fleet) drained() bool {
