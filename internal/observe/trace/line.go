@@ -43,9 +43,6 @@ type Line struct {
 	Cause string `json:"cause,omitempty"`
 	By    string `json:"by,omitempty"`
 	Count uint64 `json:"count,omitempty"`
-
-	// lostBefore counts the lines that found no room in front of this one.
-	lostBefore uint64
 }
 
 // Fields are what a packet has beside its type. Those of a message are a CONNECT's will.
