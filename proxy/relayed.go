@@ -14,6 +14,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/protocol"
 	"github.com/mqttwall/mqttwall/internal/relay"
 	"github.com/mqttwall/mqttwall/internal/session/notice"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -56,7 +57,7 @@ func (n *newcomer) relay(ctx context.Context) *gate.Refusal {
 	}
 	pair.Start(n.server.driver, relay.Sockets{
 		Client: n.Conn.Conn, Broker: login.conn, Pending: n.pending, Answer: login.answer,
-		Window: broker.Window(), Turn: turn, Closed: func() { vacate(); free() },
+		Window: broker.Window(), Witness: login.witness, Turn: turn, Closed: func() { vacate(); free() },
 	}, opening)
 	return nil
 }
@@ -68,6 +69,7 @@ type relayedLogin struct {
 	broker hold.Broker
 	// conn is nil if there is no answer to pass on, and failure then says why.
 	conn    net.Conn
+	witness *upstream.Witness
 	answer  []byte
 	code    packet.Code // of the CONNACK, if there was one
 	failure string
@@ -82,7 +84,8 @@ func (l *relayedLogin) attempt(ctx context.Context) protocol.Answer {
 		l.failure = "cannot reach the broker: " + err.Error()
 		return hold.ReadDialError(err)
 	}
-	l.conn = conn
+	l.conn, l.witness = conn, l.upstream.Witness(address)
+	l.witness.Sent(l.frame)
 	asked := time.Now()
 	l.peer.Wrote(validate.FromClient, l.frame)
 	// A broker may refuse and close before it has read all, so a failed write still leaves its answer to be read.
@@ -93,7 +96,7 @@ func (l *relayedLogin) attempt(ctx context.Context) protocol.Answer {
 		l.failure = "the CONNECT was not answered in time"
 		// A client can use up its own time, and that says nothing of the broker.
 		if time.Since(asked) >= l.server.config.Load().Limits.ConnectTimeout.Std()/2 {
-			l.upstream.ReportSilent(address)
+			l.witness.GaveUp()
 		}
 		l.hangUp()
 		return protocol.Silent

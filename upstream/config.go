@@ -65,8 +65,9 @@ const (
 type HealthCheck uint8
 
 const (
-	// CheckAuto is CheckTransport, except that an upstream's only address is
-	// left alone once it is known to be up.
+	// CheckAuto is CheckTransport, and sends a CONNECT if the broker does not
+	// hang up in turn. Once an upstream's only address is known to be up, it is
+	// probed only for its [Witness] and for [Router.Refresh].
 	CheckAuto HealthCheck = iota
 	// CheckTransport connects, completes the TLS and WebSocket handshakes, and
 	// leaves. A client's dial counts as a probe.

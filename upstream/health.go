@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -20,26 +19,73 @@ type Health struct {
 	Since, Checked time.Time
 	// Err is why the address is down.
 	Err error
+	// Probing says that a probe is under way, so that Up may be about to change.
+	Probing bool
 }
 
 type address struct {
-	url   *url.URL
+	url     *url.URL
+	witness Witness
+	// hangsUp is since when it has hung up on every handshake, with no connection open.
+	hangsUp moment
+	// ordered wakes the watcher.
+	ordered chan struct{}
+
 	mu    sync.Mutex
 	state Health
-	// silent says that it takes connections and leaves MQTT unanswered.
-	silent atomic.Bool
+	// probeDone is nil unless a probe is ordered or under way.
+	probeDone chan struct{}
 }
 
 func newAddress(target *url.URL) *address {
 	// The query of a WebSocket URL may hold a token.
 	shown := url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path}
-	return &address{url: target, state: Health{URL: shown.String(), Up: true, Since: time.Now()}}
+	return &address{url: target, ordered: make(chan struct{}, 1), state: Health{URL: shown.String(), Up: true, Since: time.Now()}}
 }
 
 func (a *address) health() Health {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.state
+	h := a.state
+	h.Probing = a.probeDone != nil
+	return h
+}
+
+// orderProbe returns a channel that is closed when the probe is over. One that is under way will do.
+func (a *address) orderProbe() <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.probeDone == nil {
+		a.probeDone = make(chan struct{})
+		select {
+		case a.ordered <- struct{}{}:
+		default:
+		}
+	}
+	return a.probeDone
+}
+
+func (a *address) endProbe() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	close(a.probeDone)
+	a.probeDone = nil
+}
+
+// awaitProbe keeps a client from finding a small broker's last place taken by a probe.
+func (a *address) awaitProbe(ctx context.Context) {
+	const patience = 250 * time.Millisecond
+	a.mu.Lock()
+	done, up := a.probeDone, a.state.Up
+	a.mu.Unlock()
+	if done == nil || !up {
+		return
+	}
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-time.After(patience):
+	}
 }
 
 // Health returns the state of each address, in the configured order.
@@ -60,15 +106,18 @@ func (u *Upstream) Up() bool {
 var ErrSilent = errors.New("the broker does not answer")
 
 // ReportSilent says that one of Addresses has left a packet unanswered for too long. It counts as
-// down until ReportAnswer, or until it answers the CONNECT of a probe.
+// down until ReportAnswer, or until it answers the CONNECT of a probe or its Witness hears it.
 func (u *Upstream) ReportSilent(address string) { u.report(address, ErrSilent) }
 
 // ReportAnswer says that one of Addresses has sent a CONNACK.
-func (u *Upstream) ReportAnswer(address string) { u.report(address, nil) }
+func (u *Upstream) ReportAnswer(address string) {
+	u.Witness(address).Heard()
+	u.report(address, nil)
+}
 
 func (u *Upstream) report(address string, err error) {
 	p := u.pool.Load()
-	if i := slices.Index(p.names, address); i >= 0 && p.addresses[i].silent.Swap(err != nil) != (err != nil) {
+	if i := slices.Index(p.names, address); i >= 0 && p.addresses[i].witness.silent.Swap(err != nil) != (err != nil) {
 		u.observe(p.addresses[i], err)
 	}
 }
@@ -85,50 +134,5 @@ func (u *Upstream) observe(a *address, err error) {
 	a.mu.Unlock()
 	if changed && u.hooks.HealthChanged != nil {
 		u.hooks.HealthChanged(u.name, state)
-	}
-}
-
-func (u *Upstream) startChecks(p *pool) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var checks sync.WaitGroup
-	for _, a := range p.addresses {
-		checks.Go(func() { u.watch(ctx, p, a) })
-	}
-	return func() {
-		cancel()
-		checks.Wait()
-	}
-}
-
-// watch probes one address, never with two connections at once.
-func (u *Upstream) watch(ctx context.Context, p *pool, a *address) {
-	for {
-		if p.needsProbe(a.health()) {
-			err := p.probe(ctx, a.url, a.silent.Load())
-			if ctx.Err() != nil {
-				return
-			}
-			if err == nil {
-				a.silent.Store(false)
-			}
-			u.observe(a, err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(p.HealthInterval):
-		}
-	}
-}
-
-func (p *pool) needsProbe(h Health) bool {
-	switch {
-	case !h.Up || p.HealthCheck == CheckMQTT:
-		return true
-	case p.HealthCheck == CheckAuto && len(p.addresses) == 1:
-		// Once, so that a wrong address shows at the start, not when a device first needs it.
-		return h.Checked.IsZero()
-	default:
-		return time.Since(h.Checked) >= p.HealthInterval
 	}
 }

@@ -20,11 +20,16 @@ import (
 const probeDrain = time.Second
 
 // probe returns why an address is down.
-func (p *pool) probe(ctx context.Context, target *url.URL, wasSilent bool) error {
-	return p.visit(ctx, target, func(conn net.Conn) error {
-		if p.HealthCheck != CheckMQTT && !wasSilent {
-			return nil
+func (p *pool) probe(ctx context.Context, target *url.URL, wasSilent, inDoubt bool) error {
+	if p.HealthCheck != CheckMQTT && !wasSilent {
+		// The kernel takes connections for a frozen broker, but only a running one hangs up in turn.
+		// So most brokers are spared a CONNECT, which they might hold against us as a failed login.
+		left, err := p.visit(ctx, target, func(net.Conn) error { return nil })
+		if err != nil || left || p.HealthCheck == CheckTransport && !inDoubt {
+			return err
 		}
+	}
+	_, err := p.visit(ctx, target, func(conn net.Conn) error {
 		// A refusal shows a working broker as well as an acceptance does, unless the broker calls itself unavailable.
 		code, err := greet(conn, p.Limits.Nearest(packet.V311), false)
 		switch {
@@ -35,6 +40,7 @@ func (p *pool) probe(ctx context.Context, target *url.URL, wasSilent bool) error
 		}
 		return err
 	})
+	return err
 }
 
 // Understands reports whether one of Addresses answers a CONNECT at this protocol level with a
@@ -42,7 +48,7 @@ func (p *pool) probe(ctx context.Context, target *url.URL, wasSilent bool) error
 func (u *Upstream) Understands(ctx context.Context, address string, v packet.Version, bridge bool) bool {
 	p, understood := u.pool.Load(), false
 	if i := slices.Index(p.names, address); i >= 0 {
-		_ = p.visit(ctx, p.addresses[i].url, func(conn net.Conn) error {
+		_, _ = p.visit(ctx, p.addresses[i].url, func(conn net.Conn) error {
 			code, err := greet(conn, v, bridge)
 			understood = err == nil && code != packet.UnsupportedProtocolVersion
 			return nil
@@ -51,11 +57,12 @@ func (u *Upstream) Understands(ctx context.Context, address string, v packet.Ver
 	return understood
 }
 
-// visit runs talk on a connection of its own, for at most DialTimeout.
-func (p *pool) visit(ctx context.Context, target *url.URL, talk func(net.Conn) error) error {
+// visit runs talk on a connection of its own, for at most DialTimeout. left says that the broker
+// has closed its side afterwards.
+func (p *pool) visit(ctx context.Context, target *url.URL, talk func(net.Conn) error) (left bool, _ error) {
 	conn, err := p.connect(ctx, target, Origin{probe: true}, nil)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetDeadline(time.Now().Add(p.DialTimeout))
@@ -66,9 +73,10 @@ func (p *pool) visit(ctx context.Context, target *url.URL, talk func(net.Conn) e
 	if half, ok := conn.(interface{ CloseWrite() error }); ok && ctx.Err() == nil {
 		_ = conn.SetDeadline(time.Now().Add(probeDrain))
 		_ = half.CloseWrite()
-		_, _ = io.Copy(io.Discard, conn)
+		_, drainErr := io.Copy(io.Discard, conn)
+		left = !timedOut(drainErr)
 	}
-	return err
+	return left, err
 }
 
 // greet logs in without credentials, and returns the 5.0 reason of the CONNACK.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 // Upstream is one broker, or a pool of addresses that stand for one. It is safe
@@ -78,18 +79,20 @@ func (u *Upstream) DialAddress(ctx context.Context, origin Origin) (_ net.Conn, 
 	p := u.pool.Load()
 	failure := errors.New("no address")
 	for i, a := range p.order(origin.ClientID) {
+		a.awaitProbe(ctx)
+		began := time.Now()
 		conn, err := p.connect(ctx, a.url, origin, u.hooks.WrapTCP)
 		if err == nil {
 			// Then only a CONNACK shows that the broker serves.
-			if p.HealthCheck != CheckMQTT && !a.silent.Load() {
-				u.observe(a, nil)
+			if p.HealthCheck != CheckMQTT && !a.witness.silent.Load() {
+				u.judge(p, a, began, nil)
 			}
 			return conn, p.identify(a), nil
 		}
 		if expired(ctx) {
 			return nil, "", fmt.Errorf("upstream %s: %w", u.name, err)
 		}
-		u.observe(a, err)
+		u.judge(p, a, began, err)
 		if i > 0 {
 			err = fmt.Errorf("%w; %w", failure, err)
 		}
@@ -114,7 +117,7 @@ func (p *pool) order(clientID string) []*address {
 	}
 	var up, down []*address
 	for _, a := range ranked {
-		if a.health().Up {
+		if a.health().Up && !a.witness.silent.Load() {
 			up = append(up, a)
 		} else {
 			down = append(down, a)

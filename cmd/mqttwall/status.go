@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
@@ -24,6 +25,9 @@ func (c *statusCmd) Run(ctx context.Context) error {
 		return err
 	}
 	status, err := api.Call[api.Status](ctx, caller, http.MethodGet, "status", nil)
+	if err == nil && !c.Page {
+		status, err = awaitProbes(ctx, caller, status)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -34,10 +38,26 @@ func (c *statusCmd) Run(ctx context.Context) error {
 	default:
 		err = printStatus(&status, caller.Base)
 	}
-	if err == nil && (status.Problem != "" || len(status.Warnings) > 0) {
+	if err == nil && (status.Problem != "" || slices.ContainsFunc(status.Warnings, isOwnWarning)) {
 		return exitStatus(1)
 	}
 	return err
+}
+
+// isOwnWarning leaves out a broker that is down. The exit status serves as a health check, and a node
+// must not be restarted for an outage that it is there to bridge.
+func isOwnWarning(warning string) bool { return !strings.HasPrefix(warning, api.BrokerWarning) }
+
+// awaitProbes asks again while an address that counts as up is being probed, as a frozen broker
+// takes seconds to fail.
+func awaitProbes(ctx context.Context, caller *api.Caller, status api.Status) (_ api.Status, err error) {
+	const patience, pause = 10 * time.Second, 500 * time.Millisecond
+	inDoubt := func(a api.Address) bool { return a.Up && a.Probing }
+	for began := time.Now(); err == nil && slices.ContainsFunc(status.Upstreams, inDoubt) && time.Since(began) < patience; {
+		time.Sleep(pause)
+		status, err = api.Call[api.Status](ctx, caller, http.MethodGet, "status", nil)
+	}
+	return status, err
 }
 
 func writeHealth(w io.Writer, s *api.Status) {

@@ -45,7 +45,8 @@ func (s *Server) sample() history.Sample {
 	}
 }
 
-func (s *Server) status(*call) (api.Status, error) {
+func (s *Server) status(c *call) (api.Status, error) {
+	s.node.Router.Refresh(c.ctx())
 	cfg, space := s.node.Config(), s.node.Store.Space()
 	status := api.Status{
 		Time: time.Now().UTC(), Node: s.node.Store.Node(), Shared: cfg.Store.Shared(), Mode: cfg.Validation.Mode, Hold: cfg.Sessions.Hold,
@@ -62,7 +63,7 @@ func (s *Server) status(*call) (api.Status, error) {
 		}
 	}
 	s.sumSessions(&status)
-	status.Warnings = append(warningsOf(&status), budgetWarnings(&s.node.Sources)...)
+	status.Warnings = slices.Concat(brokerWarnings(status.Upstreams), warningsOf(&status), budgetWarnings(&s.node.Sources))
 	addSharedLinks(&status, s.node.Sessions.SharedLinks())
 	if s.node.Gate.UpstreamLoginRefused() {
 		status.Warnings = append(status.Warnings, "a broker has refused its upstream's username and password in the last minute; mend them and reload")
@@ -101,6 +102,15 @@ func (s *Server) sumSessions(status *api.Status) {
 	for state, n := range totals.Links {
 		status.Links[hold.LinkStatus(state).String()] = n
 	}
+}
+
+func brokerWarnings(addresses []api.Address) (warnings []string) {
+	for _, a := range addresses {
+		if !a.Up {
+			warnings = append(warnings, fmt.Sprintf("%sof upstream %s at %s is down: %s", api.BrokerWarning, a.Upstream, a.URL, a.Problem))
+		}
+	}
+	return warnings
 }
 
 func warningsOf(status *api.Status) (warnings []string) {
@@ -144,7 +154,7 @@ func budgetWarnings(node *metrics.Sources) (warnings []string) {
 func (s *Server) addresses() (all []api.Address) {
 	for _, u := range s.node.Router.All() {
 		for _, h := range u.Health() {
-			address := api.Address{Upstream: u.Name(), URL: h.URL, Up: h.Up, Since: h.Since.UTC(), Checked: h.Checked.UTC()}
+			address := api.Address{Upstream: u.Name(), URL: h.URL, Up: h.Up, Since: h.Since.UTC(), Checked: h.Checked.UTC(), Probing: h.Probing}
 			if h.Err != nil {
 				address.Problem = h.Err.Error()
 			}

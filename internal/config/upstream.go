@@ -28,7 +28,7 @@ type Upstream struct {
 	// DialTimeout bounds the attempt on one address, handshakes included.
 	DialTimeout Duration `toml:"dial_timeout" default:"5s" min:"10ms"`
 	// HealthCheck is the probe: "transport" connects and leaves, "mqtt" also waits for a CONNACK,
-	// and "auto" is "transport" but probes a single address only at the start and while it is down.
+	// and "auto" is "transport" but probes a single address only when it is in doubt or down.
 	HealthCheck string `toml:"health_check" default:"auto" oneof:"auto,transport,mqtt"`
 	// HealthInterval is the time between probes of one address.
 	HealthInterval Duration `toml:"health_interval" default:"10s" min:"10ms"`

@@ -62,8 +62,8 @@ func (a *actor) closeAsAsked(action outbox.Close) {
 	}
 	if action.Silent && e.from == validate.FromClient {
 		e.peer.Raise(validate.KeepAliveTimeout, validate.FromClient, "")
-	} else if up := a.host.policy.router.Named(a.group.name); action.Silent && up != nil && a.group.links.connected() == 0 {
-		up.ReportSilent(e.address)
+	} else if action.Silent && a.group.links.connected() == 0 {
+		e.witness.GaveUp()
 	}
 	by := gate.ByWall
 	if action.ByPeer {

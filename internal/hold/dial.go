@@ -36,6 +36,7 @@ type login struct {
 	// These are set if the broker has sent a CONNACK, accepting or not.
 	conn    net.Conn
 	address string
+	witness *upstream.Witness
 	peer    *gate.Peer
 	connack packet.Connack
 	pending []byte // read behind the CONNACK
@@ -104,6 +105,7 @@ func (l *login) attempt(ctx context.Context, up *upstream.Upstream, g *group) {
 	client := l.dial.Client
 	client.ID = l.clientID
 	l.conn, l.address, l.peer, l.onClose = conn, address, l.host.Gate.NewLink(client), func() {}
+	l.witness = up.Witness(address)
 	l.peer.SetUpstreamLimit(up.Limits().MaxPacketSize)
 	switch l.answer = l.exchange(waiting, connect.Append(nil)); {
 	case l.answer == protocol.Refused && l.dial.AsUpstream && protocol.FailedLogin(l.connack.Code):
@@ -113,7 +115,7 @@ func (l *login) attempt(ctx context.Context, up *upstream.Upstream, g *group) {
 		l.answer = protocol.Unreachable
 		l.dismiss(nil)
 	case l.answer == protocol.Silent && ctx.Err() == nil:
-		up.ReportSilent(address)
+		l.witness.GaveUp()
 		fallthrough
 	case l.answer == protocol.Silent:
 		l.dismiss(nil)
@@ -146,6 +148,7 @@ func ReadDialError(err error) protocol.Answer {
 
 func (l *login) exchange(ctx context.Context, connect []byte) protocol.Answer {
 	l.peer.Sent(validate.FromClient, connect)
+	l.witness.Sent(connect)
 	// A broker may refuse and close before it has read all, so a failed write still leaves its answer to be read.
 	_ = wire.Write(ctx, l.conn, connect)
 	var f validate.Frame
@@ -256,7 +259,7 @@ func (a *actor) loggedIn(now time.Time, l *login, e *endpoint, onClose func()) b
 		a.group.room.forgetShed(a)
 	}
 	free := l.onClose
-	e.peer, e.address, e.onClose = l.peer, l.address, func() { free(); onClose() }
+	e.peer, e.address, e.witness, e.onClose = l.peer, l.address, l.witness, func() { free(); onClose() }
 	e.limitTo(a.host.policy.limitsOf(l.dial.Client.Upstream).MaxPacketSize)
 	a.attach(e, l.conn, l.pending)
 	a.machine.Connected(now, &l.connack)

@@ -9,6 +9,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/flow"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/session/outbox"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -37,9 +38,10 @@ type endpoint struct {
 	onClose func()
 
 	// Of a connection to the broker:
-	address     string           // which of the upstream's it has reached
-	subscriber  *flow.Subscriber // nil until it subscribes
-	sendsPubrel bool             // the broker has been seen to
+	address     string            // which of the upstream's it has reached
+	witness     *upstream.Witness // of that address
+	subscriber  *flow.Subscriber  // nil until it subscribes
+	sendsPubrel bool              // the broker has been seen to
 	// pings counts the machine's unanswered ones, of which pingsBeforeProbe precede the probe under way.
 	pings, pingsBeforeProbe int32
 	probing                 bool
@@ -64,6 +66,7 @@ func (e *endpoint) party() gate.Party {
 
 // Received implements wire.Handler.
 func (e *endpoint) Received(_ *wire.Conn, data []byte) (consumed int) {
+	e.witness.Heard()
 	ran := e.owner.do(func(now time.Time) {
 		f := frames.Get().(*validate.Frame)
 		defer frames.Put(f)
@@ -225,6 +228,7 @@ func (e *endpoint) send(action outbox.Send) {
 		}
 		rest = rest[len(frame):]
 	}
+	e.witness.Sent(action.Frames)
 	backlog := e.conn.Write(action.Frames)
 	if e.subscriber != nil {
 		e.subscriber.Acknowledged(acknowledged)
@@ -234,12 +238,16 @@ func (e *endpoint) send(action outbox.Send) {
 	case backlog > maxAnswerBacklog+2*e.host.policy.maxPacketSize():
 		e.cut("it does not read what it asks for")
 	case e.conn.Congested(backlog, congestedBacklog):
+		e.witness.Congested()
 		e.owner.events().Congested(e.id, true)
 	}
 }
 
 // close closes the socket; the machine knows, or is told by the caller.
 func (e *endpoint) close(by gate.Party, why string) {
+	if !e.closed {
+		e.witness.Closed(by == gate.ByBroker && e.peer.Protocol.Connected())
+	}
 	e.closed = true
 	e.peer.StopWaiting()
 	if e.subscriber != nil {

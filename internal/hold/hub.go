@@ -200,8 +200,8 @@ func (h *hub) closeAsAsked(action outbox.Close) {
 	if e == nil {
 		return
 	}
-	if up := h.host.policy.router.Named(h.name()); action.Silent && up != nil {
-		up.ReportSilent(e.address)
+	if action.Silent {
+		e.witness.GaveUp()
 	}
 	by := gate.ByWall
 	if action.ByPeer {

@@ -41,7 +41,7 @@ func (h *hub) dial(action sharedlink.Dial, term *cluster.Term) {
 			h.machine.DialFailed(now, action.Conn, l.answer)
 			return
 		}
-		e.peer, e.address, e.onClose = l.peer, l.address, l.onClose
+		e.peer, e.address, e.witness, e.onClose = l.peer, l.address, l.witness, l.onClose
 		e.limitTo(h.host.policy.limitsOf(h.name()).MaxPacketSize)
 		h.attach(e, l.conn, l.pending)
 		h.machine.Connected(now, action.Conn, &l.connack)

@@ -50,6 +50,7 @@ func (s *socketSet) attach(e *endpoint, conn net.Conn, pending []byte) {
 	e.conn, e.paused = e.host.Driver.Attach(conn, pending, e), true
 	if e.from == validate.FromBroker {
 		e.conn.SetClass(budget.Link)
+		e.witness.Opened()
 	}
 	s.endpoints = append(s.endpoints, e)
 }

@@ -55,6 +55,7 @@ func (e *endpoint) probe() {
 		e.probing, e.pingsBeforeProbe = true, e.pings
 		ping := packet.AppendPingreq(nil)
 		e.peer.Sent(validate.FromClient, ping)
+		e.witness.Sent(ping)
 		e.conn.Write(ping)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/flow"
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/lastframes"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -25,6 +26,8 @@ type Sockets struct {
 	Pending, Answer []byte
 	// Window is the upstream's, if it has one.
 	Window *flow.Window
+	// Witness is told what the broker does, if there is one.
+	Witness *upstream.Witness
 	// Turn is the place of the broker's connection among those of the client id. The Pair leaves it.
 	Turn *lastframes.Turn
 	// Closed is called once both connections are closed.
@@ -40,6 +43,8 @@ type Pair struct {
 	alarm  wire.Alarm
 	closed func()
 	turn   *lastframes.Turn
+	// witness is that of the broker's address.
+	witness *upstream.Witness
 	// waits[a][b] says that a is not read until the backlog toward b has drained.
 	waits   [2][2]bool
 	reading [2]bool
@@ -53,6 +58,8 @@ type Pair struct {
 // Start takes over both connections, registers the Peer, and returns at once.
 func (p *Pair) Start(driver *wire.Driver, sockets Sockets, o Opening) {
 	p.closed, p.turn, p.open = sockets.Closed, sockets.Turn, 2
+	p.witness = sockets.Witness
+	p.witness.Opened()
 	p.alarm.Ring, o.wake = p.ring, p.woken
 	p.step(client, func(now wire.Instant, out *Output) {
 		p.conns[client] = driver.Attach(sockets.Client, sockets.Pending, p)
@@ -88,12 +95,10 @@ func (p *Pair) step(cause validate.Direction, run func(now wire.Instant, out *Ou
 		p.accepted = true
 		p.turn.Accepted()
 	}
+	p.witness.Sent(out.Bytes(broker))
 	for _, side := range [...]validate.Direction{broker, client} {
 		if b := out.Bytes(side); len(b) > 0 {
-			p.relay.peer.Wrote(side.Reverse(), b)
-			if p.conns[side].Congested(p.conns[side].Write(b), maxBacklog) {
-				p.waits[cause][side] = true
-			}
+			p.write(side, b, cause)
 		}
 	}
 	out.Reset()
@@ -110,6 +115,15 @@ func (p *Pair) step(cause validate.Direction, run func(now wire.Instant, out *Ou
 	p.setReading(client, p.relay.ReadsClient())
 	p.setReading(broker, readsBroker)
 	p.alarm.Set(p.relay.Deadline())
+}
+
+func (p *Pair) write(side validate.Direction, frames []byte, cause validate.Direction) {
+	p.relay.peer.Wrote(side.Reverse(), frames)
+	if conn := p.conns[side]; conn.Congested(conn.Write(frames), maxBacklog) {
+		if p.waits[cause][side] = true; side == broker {
+			p.witness.Congested()
+		}
+	}
 }
 
 func (p *Pair) closeSockets() {
@@ -141,6 +155,9 @@ func (p *Pair) sideOf(c *wire.Conn) validate.Direction {
 // Received is part of wire.Handler.
 func (p *Pair) Received(c *wire.Conn, data []byte) (consumed int) {
 	from := p.sideOf(c)
+	if from == broker {
+		p.witness.Heard()
+	}
 	p.step(from, func(now wire.Instant, out *Output) {
 		consumed = p.relay.Receive(from, data, now, out)
 		if from == client {
@@ -176,6 +193,7 @@ func (p *Pair) countClosed(c *wire.Conn) {
 	p.mu.Lock()
 	if p.sideOf(c) == broker {
 		p.turn.Leave()
+		p.witness.Closed(p.accepted && p.relay.brokerLeft)
 	}
 	p.closeSockets()
 	p.open--

@@ -73,6 +73,7 @@ type Relay struct {
 	brokerUnread bool
 	testing      [2]bool // by side: its next frame waits for a payload test
 	ended        bool
+	brokerLeft   bool // it was the broker that ended it
 	willDue      bool // it has ended, but the broker's side stays open until the will is judged
 }
 
@@ -245,6 +246,7 @@ func (r *Relay) end(by gate.Party, why string, out *Output) {
 		r.settleWill(out)
 	}
 	r.ended, out.Ended = true, true
+	r.brokerLeft = by == gate.ByBroker
 	r.window.leave()
 	r.peer.Ended(by, why)
 }

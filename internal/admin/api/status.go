@@ -6,6 +6,9 @@ import (
 	"github.com/mqttwall/mqttwall/internal/observe/history"
 )
 
+// BrokerWarning begins the warning of a broker that is down, and no other.
+const BrokerWarning = "the broker "
+
 // Status is one node at a glance. Its size does not grow with the fleet.
 type Status struct {
 	Time    time.Time `json:"time"`
@@ -16,7 +19,7 @@ type Status struct {
 	Hold    string    `json:"hold"`
 	// Problem is why the node is not ready.
 	Problem string `json:"problem,omitempty"`
-	// Warnings say which sessions a node fails to serve, though it may be ready.
+	// Warnings say which brokers are down, and which sessions a node fails to serve, though it may be ready.
 	Warnings []string `json:"warnings,omitempty"`
 
 	Relayed   uint64         `json:"relayed_connections"`
@@ -51,6 +54,8 @@ type Address struct {
 	Since    time.Time `json:"since,omitzero"`
 	Checked  time.Time `json:"checked,omitzero"`
 	Problem  string    `json:"problem,omitempty"`
+	// Probing says that a probe is under way, so that Up may be about to change.
+	Probing bool `json:"probing,omitempty"`
 }
 
 // SharedLink is the link that an upstream's sessions share.

@@ -78,7 +78,7 @@ var (
 	commitDuration    = define(histogram, "store_commit_duration_seconds", "How long group commits took, sync included.")
 	storeUsed         = define(gauge, "store_used_bytes", "The size of the store.")
 	storeFree         = define(gauge, "store_free_bytes", "Room left on the embedded store's disk.")
-	upstreamUp        = define(gauge, "upstream_up", "0 if the last dial or probe of a broker's address failed.", "upstream", "url")
+	upstreamUp        = define(gauge, "upstream_up", "0 if a broker's address is down: it cannot be reached, or does not answer.", "upstream", "url")
 	certStart         = define(gauge, "certificate_start_timestamp_seconds", "When a served certificate became valid.", "listener", "name", "key_type")
 	certExpiry        = define(gauge, "certificate_expiry_timestamp_seconds", "When a served certificate expires.", "listener", "name", "key_type")
 )

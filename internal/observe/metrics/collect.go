@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -148,6 +149,7 @@ var pauseReasons = []string{
 }
 
 func (c *collector) readUpstreams(values scrape, now time.Time) {
+	c.Router.Refresh(context.Background())
 	totals := map[string]*hold.Totals{}
 	for _, u := range c.Router.All() {
 		totals[u.Name()] = &hold.Totals{}
