@@ -83,8 +83,8 @@ func (s *Server) sumSessions(status *api.Status) {
 	status.Paused, status.Stranded.First = map[string]int{}, []api.StrandedSession{}
 	for view := range s.node.Sessions.Local() {
 		totals.Add(view)
-		if view.Paused != "" {
-			status.Paused[view.Paused]++
+		if reason := view.PauseReason(); reason != "" {
+			status.Paused[reason]++
 		}
 		if view.Paused == link.PausedForUpstream {
 			status.Stranded.Add(view.ClientID, view.Owner.Upstream)

@@ -19,7 +19,7 @@ func sessionOf(v *hold.View) api.Session {
 		return damagedSession(v.ClientID, v.Node)
 	}
 	s := api.Session{
-		Identity: identityOf(v.ClientID, &v.Owner), Node: v.Node, Device: "connected", AwaySince: v.Away.UTC(), Paused: v.Paused,
+		Identity: identityOf(v.ClientID, &v.Owner), Node: v.Node, Device: "connected", AwaySince: v.Away.UTC(), Paused: v.PauseReason(),
 		HasWill: v.HasWill, SharedLink: v.Shared, Subscriptions: v.Subscriptions, ToDevice: queueOf(v.ToDevice), ToBroker: queueOf(v.ToBroker), Releasing: v.Releasing,
 	}
 	if !v.Ended.IsZero() {

@@ -24,6 +24,23 @@ type View struct {
 	Wanted bool
 	// Damaged says that the stored state cannot be read, so that Summary is empty.
 	Damaged bool
+	// Blocked says that a block matches the owner.
+	Blocked bool
+}
+
+// PauseReason is Paused, except that it names a block. The session itself knows only that the block
+// has taken its credentials.
+func (v *View) PauseReason() string {
+	if v.Blocked {
+		return "blocked"
+	}
+	return v.Paused
+}
+
+func (o Operator) isBlocked(clientID string, owner rules.Client) bool {
+	owner.ID = clientID
+	_, blocked := o.host.Gate.Blocks.Match(owner)
+	return blocked
 }
 
 // Sessions looks at a page of the sessions of all nodes, in order of client id,
@@ -108,7 +125,10 @@ func (o Operator) lookAt(ctx context.Context, clientID string, f func(View, *ses
 func (o Operator) look(stored store.Session, f func(View, *session.Machine)) error {
 	show := func(s *session.Machine, local bool) {
 		if owner, exists := s.Owner(); exists {
-			f(View{Summary: s.Summary(), ClientID: stored.ClientID, Node: stored.Node, Local: local, Wanted: o.host.policy.modeFor(owner) != rules.HoldNone}, s)
+			f(View{
+				Summary: s.Summary(), ClientID: stored.ClientID, Node: stored.Node, Local: local,
+				Wanted: o.host.policy.modeFor(owner) != rules.HoldNone, Blocked: o.isBlocked(stored.ClientID, owner),
+			}, s)
 		}
 	}
 	if a := o.host.node.Sessions.Lookup(stored.ClientID); a != nil && a.inspect(func() { show(a.machine, true) }) {
@@ -129,7 +149,10 @@ func (o Operator) Local() iter.Seq[*View] {
 	return func(yield func(*View) bool) {
 		view := View{Node: o.host.Store.Node(), Local: true}
 		for _, a := range o.host.node.Sessions.All() {
-			if view.ClientID = a.claim.ClientID; a.summarise(&view.Summary) && !yield(&view) {
+			if view.ClientID = a.claim.ClientID; !a.summarise(&view.Summary) {
+				continue
+			}
+			if view.Blocked = o.isBlocked(view.ClientID, view.Owner); !yield(&view) {
 				return
 			}
 		}

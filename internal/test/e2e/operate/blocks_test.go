@@ -54,6 +54,9 @@ func TestBlockCutsOffAStolenDevice(t *testing.T) {
 			if n.admits(stolen) {
 				t.Error("the block did not outlast a crash")
 			}
+			wantMatch(t, n.run("sessions", "list"), `^site/meter +ann +main +away +paused:blocked `)
+			wantMatch(t, n.run("status"), `^paused +1 for blocked$`)
+			n.awaitMetrics(`paused_links{reason="credentials",upstream="main"} 1`)
 			n.run("blocks", "lift", kind, value)
 			n.WaitAudit(testbed.Record{"event": "admin", "action": "lift_block"})
 			n.Restart()
@@ -142,6 +145,7 @@ func TestOneNodeOperatesTheCluster(t *testing.T) {
 	asked.run("blocks", "add", "client_id", "stolen")
 	device.ExpectClose()
 	testbed.Eventually(t, "the link to end", func() bool { return !broker.Session("stolen").Connected })
+	asked.awaitSession("stolen", "the block to show", func(s api.Session) bool { return s.Paused == "blocked" && s.Link == "" })
 	other.run("blocks", "lift", "client_id", "stolen")
 	testbed.Eventually(t, "the lift to reach the first node", func() bool { return len(list[struct{}](asked, "blocks", nil)) == 0 })
 	asked.wantNoWill(stolen)
