@@ -100,6 +100,9 @@ func printStatus(s *api.Status, base string) error {
 		fmt.Fprintf(w, "paused\t%d for %s\n", s.Paused[reason], logging.Cells(reason))
 	}
 	writeQueues(w, s.ToDevice, s.ToBroker)
+	if d := s.Dropped; d.Messages > 0 {
+		fmt.Fprintf(w, "dropped\t%d in the last hour, the last at %s\n", d.Messages, stamp(d.Last))
+	}
 	for _, a := range s.Upstreams {
 		health := "up"
 		if !a.Up {

@@ -69,7 +69,7 @@ func (s *Server) status(c *call) (api.Status, error) {
 		status.Warnings = append(status.Warnings, "a broker has refused its upstream's username and password in the last minute; mend them and reload")
 	}
 	past := s.history.Report(status.Time)
-	status.Started, status.Offenders, status.Violations = past.Started, past.Offenders, past.Violations
+	status.Started, status.Offenders, status.Violations, status.Dropped = past.Started, past.Offenders, past.Violations, past.Dropped
 	status.History = slices.Concat(past.Samples, []history.Sample{s.sample()})
 	return status, nil
 }

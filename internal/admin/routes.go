@@ -22,6 +22,7 @@ func (s *Server) endpoints() []endpoint {
 	const get, post, paged = http.MethodGet, http.MethodPost, " after limit"
 	return []endpoint{
 		{get, "status", "", answer(s.status)},
+		{get, "violations", "q limit", answer(s.searchViolations)},
 		{post, "reload", "", answer(s.reload)},
 		{get, "backup", "", s.backup},
 		{get, "access", "", answer(func(c *call) (api.Access, error) { return api.Access{ReadOnly: c.readOnly}, nil })},

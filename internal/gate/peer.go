@@ -145,7 +145,7 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 		p.traceReceived(data, f)
 	}
 	for i := range f.Violations {
-		p.recordViolation(&f.Violations[i])
+		p.recordViolation(&f.Violations[i], f.Topic)
 	}
 	switch {
 	case f.Verdict == validate.Close && from == validate.FromClient:
@@ -202,15 +202,15 @@ func (p *Peer) SentPublish(from validate.Direction, frame []byte, decoded *packe
 func (p *Peer) Raise(check *validate.Check, from validate.Direction, detail string) string {
 	p.refresh()
 	v := p.Protocol.Raise(check, from, detail)
-	p.recordViolation(&v)
+	p.recordViolation(&v, nil)
 	return v.Detail
 }
 
-func (p *Peer) recordViolation(v *validate.Violation) {
+func (p *Peer) recordViolation(v *validate.Violation, topic []byte) {
 	p.addExtraWork(recordWork)
 	r := audit.Record{
 		Event: audit.Violation, Check: v.Check.Name(), Spec: v.Spec, Action: v.Action.String(),
-		From: v.From.String(), Offset: v.Offset, Evidence: v.Evidence, Detail: v.Detail,
+		From: v.From.String(), Offset: v.Offset, Evidence: v.Evidence, Detail: v.Detail, Topic: topicToRecord(topic),
 	}
 	if v.Enforced != v.Action {
 		r.WouldBe = v.Enforced.String()

@@ -35,7 +35,8 @@ type Status struct {
 	ToBroker  Queue          `json:"to_broker"`
 	StoreUsed int64          `json:"store_used_bytes"`
 	// StoreFree is negative where the store cannot tell.
-	StoreFree int64 `json:"store_free_bytes"`
+	StoreFree int64           `json:"store_free_bytes"`
+	Dropped   history.Dropped `json:"dropped,omitzero"`
 
 	Deepest      []Session           `json:"deepest"`
 	Upstreams    []Address           `json:"upstreams"`
@@ -44,6 +45,13 @@ type Status struct {
 	Offenders    []history.Offender  `json:"offenders"`
 	Violations   []history.Violation `json:"violations"`
 	History      []history.Sample    `json:"history"`
+}
+
+// Violations is the answer to a search, latest first.
+type Violations struct {
+	Items []history.Violation `json:"items"`
+	// More says that the limit has left some out.
+	More bool `json:"more"`
 }
 
 // Address is the health of one address of an upstream.

@@ -1,9 +1,8 @@
-// Package history remembers a node's last hour: its traffic, its worst offenders and its latest violations.
+// Package history remembers a node's last hour: its traffic, its drops, its worst offenders and its latest violations.
 package history
 
 import (
 	"cmp"
-	"encoding/hex"
 	"maps"
 	"net/netip"
 	"slices"
@@ -23,9 +22,6 @@ const SampleInterval = 10 * time.Second
 const (
 	maxSamples = int(time.Hour/SampleInterval) + 1
 
-	// An offender's count is kept in slots, the oldest of which drops out as the hour moves on.
-	slots          = 12
-	slotLength     = time.Hour / slots
 	maxOffenders   = 2048
 	offendersShown = 10
 
@@ -37,10 +33,12 @@ const (
 type History struct {
 	started time.Time
 
-	mu        sync.Mutex
-	samples   []Sample
-	offenders map[culprit]*offender
-	recent    *simplelru.LRU[finding, *sighting]
+	mu         sync.Mutex
+	samples    []Sample
+	offenders  map[culprit]*offender
+	recent     *simplelru.LRU[finding, *sighting]
+	violations violationLog
+	drops      drops
 }
 
 // culprit is a client id, or else an address.
@@ -54,8 +52,7 @@ func (c culprit) detached() culprit { return culprit{strings.Clone(c.clientID), 
 
 type offender struct {
 	culprit
-	counts   [slots]uint64
-	lastSlot int64
+	tally
 	last     time.Time
 	lastAddr netip.Addr
 	finding  string
@@ -67,16 +64,13 @@ type finding struct {
 	check, from string
 }
 
-type sighting struct {
-	Violation
-	addr     netip.Addr
-	evidence []byte
-}
-
 // New returns a History that starts now.
 func New() *History {
 	recent, _ := simplelru.NewLRU[finding, *sighting](violationsShown, nil) // only a size below 1 fails
-	return &History{started: time.Now(), offenders: map[culprit]*offender{}, recent: recent}
+	return &History{
+		started: time.Now(), offenders: map[culprit]*offender{}, recent: recent,
+		violations: violationLog{byClient: map[culprit][]*line{}, perAddress: map[netip.Addr]int{}},
+	}
 }
 
 // AddSample keeps a sample, and forgets the one that is over an hour old.
@@ -86,8 +80,15 @@ func (h *History) AddSample(sample Sample) {
 	h.samples = append(h.samples[max(0, len(h.samples)-maxSamples+1):], sample)
 }
 
-// Record notes a violation or a refusal, and ignores any other record.
+// Record notes a violation, a refusal or a drop, and ignores any other record.
 func (h *History) Record(r *audit.Record, now time.Time) {
+	if isDrop(r) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.drops.add(h.slot(now), r.Count)
+		h.drops.last = now
+		return
+	}
 	if r.Event != audit.Violation && r.Event != audit.Denied {
 		return
 	}
@@ -99,6 +100,7 @@ func (h *History) Record(r *audit.Record, now time.Time) {
 	defer h.mu.Unlock()
 	if r.Event == audit.Violation {
 		h.sight(who, r, now)
+		h.violations.add(who, r, now)
 	}
 	// A broker's fault, or a delivery that is withheld, is not the device's doing.
 	if r.From != audit.FromBroker {
@@ -115,11 +117,7 @@ func (h *History) sight(who culprit, r *audit.Record, now time.Time) {
 		s.ClientID = key.clientID
 		h.recent.Add(key, s)
 	}
-	s.addr, s.evidence = r.Remote.Addr(), append(s.evidence[:0], r.Evidence...)
-	s.Violation = Violation{
-		Time: now.UTC(), Count: s.Count + r.Count, ClientID: s.ClientID, From: r.From, Check: r.Check, Spec: r.Spec,
-		Action: r.Action, WouldBe: r.WouldBe, Detail: strings.Clone(r.Detail), Offset: r.Offset,
-	}
+	s.repeat(r, now)
 }
 
 func (h *History) slot(now time.Time) int64 { return int64(max(now.Sub(h.started), 0) / slotLength) }
@@ -133,26 +131,11 @@ func (h *History) blame(who culprit, r *audit.Record, now time.Time) {
 				delete(h.offenders, minor.culprit)
 			}
 		}
-		o = &offender{culprit: who.detached(), lastSlot: h.slot(now)}
+		o = &offender{culprit: who.detached()}
 		h.offenders[o.culprit] = o
 	}
-	o.advance(h.slot(now))
-	o.counts[o.lastSlot%slots] += r.Count
+	o.add(h.slot(now), r.Count)
 	o.last, o.lastAddr, o.finding = now, r.Remote.Addr(), cmp.Or(r.Check, r.Rule)
-}
-
-func (o *offender) advance(slot int64) {
-	for s := max(o.lastSlot, slot-slots) + 1; s <= slot; s++ {
-		o.counts[s%slots] = 0
-	}
-	o.lastSlot = max(o.lastSlot, slot)
-}
-
-func (o *offender) total() (sum uint64) {
-	for _, n := range o.counts {
-		sum += n
-	}
-	return sum
 }
 
 func (h *History) ranked(now time.Time) []*offender {
@@ -169,6 +152,7 @@ func (h *History) Report(now time.Time) Report {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	report := Report{Started: h.started.UTC(), Samples: slices.Clone(h.samples), Offenders: []Offender{}, Violations: []Violation{}}
+	report.Dropped = h.drops.report(h.slot(now))
 	for _, o := range h.ranked(now) {
 		if len(report.Offenders) == offendersShown || o.total() == 0 {
 			break
@@ -178,9 +162,7 @@ func (h *History) Report(now time.Time) Report {
 		})
 	}
 	for _, s := range slices.Backward(h.recent.Values()) {
-		v := s.Violation
-		v.Address, v.Evidence = spell(s.addr), hex.EncodeToString(s.evidence)
-		report.Violations = append(report.Violations, v)
+		report.Violations = append(report.Violations, s.report())
 	}
 	return report
 }

@@ -8,6 +8,13 @@ type Report struct {
 	Samples    []Sample    // oldest first
 	Offenders  []Offender  // worst first
 	Violations []Violation // latest first
+	Dropped    Dropped
+}
+
+// Dropped counts the messages that were dropped, expired or became dead letters in the last hour.
+type Dropped struct {
+	Messages uint64    `json:"messages"`
+	Last     time.Time `json:"last"`
 }
 
 // Sample has the totals since the start, at one time.
@@ -39,6 +46,8 @@ type Violation struct {
 	Spec     string    `json:"spec,omitempty"`
 	Action   string    `json:"action"`
 	WouldBe  string    `json:"would_be,omitempty"`
+	Packet   string    `json:"packet,omitempty"`
+	Topic    string    `json:"topic,omitempty"`
 	Detail   string    `json:"detail"`
 	Evidence string    `json:"evidence"`
 	Offset   int       `json:"offset"`
