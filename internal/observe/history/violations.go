@@ -72,7 +72,8 @@ func (v *violationLog) add(who culprit, r *audit.Record, now time.Time) {
 		l.ClientID = l.who.clientID
 	}
 	l.repeat(r, now)
-	v.lines, v.byClient[l.who] = append(v.lines, l), append(v.byClient[who], l)
+	v.lines = append(v.lines, l)
+	v.byClient[l.who] = append(v.byClient[l.who], l)
 	v.perAddress[addr]++
 }
 

@@ -91,10 +91,12 @@ func TestBrokerThatTurnsClientsAwayStaysUp(t *testing.T) {
 	evicted := testbed.Connect(t, n.Addr, login("one", "secret"))
 	testbed.Connect(t, broker.Addr, login("one", "secret"))
 	evicted.ExpectClose()
-	for i := 0; n.admits(login("late", "secret")); i++ {
-		// It may be refused while the broker has yet to see the last client leave.
-		_, _ = testbed.Dial(t, broker.Addr).Raw.Connect(login(fmt.Sprint("direct-", i), "secret"))
-	}
+	clients := 0
+	testbed.Eventually(t, "the broker to be full", func() bool {
+		clients++
+		_, err := testbed.Dial(t, n.Addr).Raw.Connect(login(fmt.Sprint("device-", clients), "secret"))
+		return err != nil
+	})
 	before := n.status().Upstreams[0]
 	testbed.Eventually(t, "a probe", func() bool { return n.status().Upstreams[0].Checked.After(before.Checked) })
 	if strings.Contains(n.Log(), "broker is down") || !n.status().Upstreams[0].Up {

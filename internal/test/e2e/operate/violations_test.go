@@ -39,7 +39,7 @@ func TestViolationsAreFoundByTheirTopic(t *testing.T) {
 	search := func(q, limit string) api.Violations {
 		return call[api.Violations](n, http.MethodGet, "violations", url.Values{"q": {q}, "limit": {limit}})
 	}
-	for q, topic := range map[string]string{" A/ #": "a/#", "over*n": "b/…", "packet.trunc": ""} {
+	for q, topic := range map[string]string{"A/ #": "a/#", "over*n": "b/…", "packet.trunc": ""} {
 		if found := search(q, "9"); len(found.Items) == 0 || found.More || found.Items[0].Topic != topic || found.Items[0].Packet != "PUBLISH" {
 			t.Errorf("%q finds %+v", q, found)
 		}

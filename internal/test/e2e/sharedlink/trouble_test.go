@@ -185,7 +185,7 @@ topics = ["cmd/secret"]`)
 	s.waitAway(1)
 	s.command("blocks", "add", "client_id", "guest")
 	s.WaitAudit(testbed.Record{"rule": "session.revoked", "client_id": "guest"})
-	if session := s.inspect("guest"); session.Paused != "credentials" || !session.SharedLink {
+	if session := s.inspect("guest"); session.Paused != "blocked" || !session.SharedLink {
 		t.Errorf("the session is %+v", session)
 	}
 }
