@@ -8,6 +8,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/hold"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/store"
@@ -132,7 +133,7 @@ func (s *Server) sessionDetail(ctx context.Context, clientID string) (detail api
 func envelopeOf(clientID string, m *queue.Message) api.Envelope {
 	topic := string(m.Topic)
 	return api.Envelope{
-		Name: api.NameOf(clientID), Stored: m.Stored().UTC(), Topic: topic, TopicBytes: api.Unspellable(topic),
+		Name: api.NameOf(clientID), Stored: m.Stored().UTC(), Topic: topic, TopicBytes: logging.Unspellable(topic),
 		QoS: uint8(m.QoS), Retain: m.Retain, Size: len(m.Payload),
 	}
 }

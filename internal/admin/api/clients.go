@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
 )
 
@@ -44,7 +45,7 @@ type Block struct {
 }
 
 // BlockOf returns the Block for a block.
-func BlockOf(b *guard.Block) Block { return Block{*b, Unspellable(b.Value)} }
+func BlockOf(b *guard.Block) Block { return Block{*b, logging.Unspellable(b.Value)} }
 
 // ClientDetail is all that is known of a client at present.
 type ClientDetail struct {

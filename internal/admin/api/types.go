@@ -4,7 +4,8 @@ package api
 import (
 	"net/netip"
 	"time"
-	"unicode/utf8"
+
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 )
 
 // Prefix starts every path of the API.
@@ -32,7 +33,7 @@ type Name struct {
 }
 
 // NameOf returns the Name for a client id.
-func NameOf(clientID string) Name { return Name{clientID, Unspellable(clientID)} }
+func NameOf(clientID string) Name { return Name{clientID, logging.Unspellable(clientID)} }
 
 // Exact returns the client id as the client sent it.
 func (n Name) Exact() string {
@@ -40,14 +41,6 @@ func (n Name) Exact() string {
 		return string(n.Bytes)
 	}
 	return n.ClientID
-}
-
-// Unspellable returns the bytes of a text that JSON would change, and else nil.
-func Unspellable(text string) []byte {
-	if utf8.ValidString(text) {
-		return nil
-	}
-	return []byte(text)
 }
 
 // Identity is who a client is.

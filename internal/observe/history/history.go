@@ -158,7 +158,7 @@ func (h *History) Report(now time.Time) Report {
 			break
 		}
 		report.Offenders = append(report.Offenders, Offender{
-			ClientID: o.clientID, Address: spell(o.lastAddr), Count: o.total(), Finding: o.finding, Last: o.last.UTC(),
+			ClientID: o.clientID, IDBytes: logging.Unspellable(o.clientID), Address: spell(o.lastAddr), Count: o.total(), Finding: o.finding, Last: o.last.UTC(),
 		})
 	}
 	for _, s := range slices.Backward(h.recent.Values()) {

@@ -29,6 +29,7 @@ type Sample struct {
 // Offender is a client id, or an address without one, with its faults of the last hour.
 type Offender struct {
 	ClientID string    `json:"client_id"`
+	IDBytes  []byte    `json:"client_id_base64,omitempty"`
 	Address  string    `json:"address"`
 	Count    uint64    `json:"count"`
 	Finding  string    `json:"last_finding"`
@@ -40,6 +41,7 @@ type Violation struct {
 	Time     time.Time `json:"time"`
 	Count    uint64    `json:"count"`
 	ClientID string    `json:"client_id"`
+	IDBytes  []byte    `json:"client_id_base64,omitempty"`
 	Address  string    `json:"address"`
 	From     string    `json:"from"`
 	Check    string    `json:"check"`

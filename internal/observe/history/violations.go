@@ -34,7 +34,7 @@ func (s *sighting) repeat(r *audit.Record, now time.Time) {
 	}
 	s.addr, s.evidence = r.Remote.Addr(), append(s.evidence[:0], r.Evidence...)
 	s.Violation = Violation{
-		Time: now.UTC(), Count: s.Count + r.Count, ClientID: s.ClientID, From: r.From, Check: r.Check, Spec: r.Spec,
+		Time: now.UTC(), Count: s.Count + r.Count, ClientID: s.ClientID, IDBytes: logging.Unspellable(s.ClientID), From: r.From, Check: r.Check, Spec: r.Spec,
 		Action: r.Action, WouldBe: r.WouldBe, Packet: r.Packet, Topic: s.Topic, Detail: strings.Clone(r.Detail), Offset: r.Offset,
 	}
 }

@@ -74,3 +74,11 @@ func Cells(texts ...string) string {
 	}
 	return strings.Join(columns, "\t")
 }
+
+// Unspellable returns the bytes of a text that JSON would change, and else nil.
+func Unspellable(text string) []byte {
+	if utf8.ValidString(text) {
+		return nil
+	}
+	return []byte(text)
+}
