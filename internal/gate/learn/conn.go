@@ -1,0 +1,53 @@
+package learn
+
+import (
+	"github.com/mqttwall/mqttwall/rules"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// Conn learns from the connection of a client that has been accepted. It is not locked.
+type Conn struct {
+	learner *Learner
+	who     Who
+	values  values
+	record  *record // nil until it is needed
+	asked   requests
+}
+
+// Follow returns the Conn for a client. Connected must be called too.
+func (l *Learner) Follow(c *rules.Client, o Opening) *Conn {
+	return &Conn{learner: l, who: whoIs(c, o), values: valuesOf(c)}
+}
+
+// Published reports whether the topic was new, which takes more work.
+func (c *Conn) Published(topic []byte) (isNew bool) { return c.use(publishing, topic, 0) }
+
+// Received is Published for a delivery. It covers subscriptions that were made before learning began.
+func (c *Conn) Received(topic []byte) (isNew bool) { return c.use(subscribing, topic, Delivered) }
+
+// Asked keeps the filters of a SUBSCRIBE until its answer.
+func (c *Conn) Asked(s *packet.Subscribe) {
+	if !c.asked.add(s) {
+		c.learner.current().missedFilters.Add(uint64(len(s.Subscriptions)))
+	}
+}
+
+// Answered learns the filters that a SUBACK grants, and returns how many were new.
+func (c *Conn) Answered(s *packet.Suback) (news int) {
+	for i, filter := range c.asked.take(s) {
+		if _, inner, _ := packet.SplitShared(filter); !s.Codes[i].Failed() && c.use(subscribing, inner, 0) {
+			news++
+		}
+	}
+	return news
+}
+
+func (c *Conn) use(op operation, topic []byte, how Marks) (isNew bool) {
+	// A record of another pool is from before a Reset.
+	if t := c.learner.current(); c.record == nil || c.record.share.pool != t.pool {
+		c.record = t.recordFor(c.who)
+	}
+	var room patternRoom
+	pattern, marks := c.values.patternOf(&room, topic)
+	return c.record.use(op, pattern, 1, marks|how)
+}

@@ -1,0 +1,88 @@
+package learn_test
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mqttwall/mqttwall/internal/gate/learn"
+	"github.com/mqttwall/mqttwall/internal/test/testbed"
+)
+
+func keptIn(t *testing.T, path string, interval time.Duration) (l *learn.Learner, stop func()) {
+	l = newLearner()
+	stop = l.KeepIn(path, interval, zerolog.Nop())
+	t.Cleanup(stop)
+	return l, stop
+}
+
+func storedMeters(t *testing.T) (path string, stored learn.Summary) {
+	path = filepath.Join(t.TempDir(), "learned")
+	l, stop := keptIn(t, path, time.Hour)
+	for _, v := range append(fleetOf(20, reportsPower), visit{Client: user("\xff*", "u"), receive: seeded().junk(300, 0)}) {
+		v.teach(l)
+	}
+	stop()
+	return path, summaryOf(t, l)
+}
+
+func TestTheSummarySurvivesAStop(t *testing.T) {
+	path, stored := storedMeters(t)
+	if l, _ := keptIn(t, path, time.Hour); !reflect.DeepEqual(summaryOf(t, l), stored) {
+		t.Errorf("stored %+v\nloaded %+v", stored, summaryOf(t, l))
+	}
+}
+
+func TestTheSummaryIsSavedWhileTheNodeRuns(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "learned")
+	l, _ := keptIn(t, path, time.Millisecond)
+	v := reportsPower(1)
+	v.teach(l)
+	testbed.Eventually(t, "the topic in the file", func() bool {
+		file, err := os.Open(path)
+		if err != nil {
+			return false
+		}
+		defer file.Close()
+		stored, err := learn.Read(file)
+		return err == nil && len(stored.Clients) == 1 && len(stored.Clients[0].Publish) == 1
+	})
+}
+
+func TestADamagedFileKeepsWhatCanBeReadAndSaysSo(t *testing.T) {
+	path, _ := storedMeters(t)
+	testbed.Must(t, os.Truncate(path, 2000))
+	l, _ := keptIn(t, path, time.Hour)
+	o := propose(t, false, l)
+	o.allows(reportsPower(1))
+	o.mustSay("found its file damaged")
+}
+
+func TestAFileThatCannotBeWrittenIsReported(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "data")
+	l, stop := keptIn(t, filepath.Join(dir, "learned"), time.Hour)
+	testbed.Must(t, os.WriteFile(dir, nil, 0o600))
+	v := reportsPower(1)
+	v.teach(l)
+	stop()
+	propose(t, false, l).mustSay("cannot save its summary")
+}
+
+func TestResetForgetsInMemoryAndOnDisk(t *testing.T) {
+	path, _ := storedMeters(t)
+	l, _ := keptIn(t, path, time.Hour)
+	v := reportsPower(1)
+	conn := v.teach(l)
+	testbed.Must(t, l.Reset())
+	if _, err := os.Stat(path); err == nil {
+		t.Error("the file is still there")
+	}
+	conn.Published([]byte("later"))
+	o := propose(t, false, l)
+	o.allows(publishes(meter(1), "later"))
+	o.refuses(v, reportsPower(2))
+}
