@@ -113,6 +113,7 @@ func (s *Server) open(cfg *config.Config, o Options) (err error) {
 		return err
 	}
 	s.openHistory(cfg)
+	s.keepLearned(cfg)
 	s.driver, err = wire.NewDriver(wire.Options{Memory: &s.budgets.memory.Traffic, OnPanic: s.logPanic})
 	if err != nil {
 		return err

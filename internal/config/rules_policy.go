@@ -21,6 +21,9 @@ type Policy struct {
 	// DeniedPublish is what a 3.x client gets for a denied PUBLISH, as its protocol has no
 	// refusal: `drop` acknowledges and drops the message, `close` ends the connection.
 	DeniedPublish string `toml:"denied_publish" default:"drop" oneof:"drop,close"`
+	// Learn keeps a summary of the accepted traffic in `data_dir`, from which
+	// `mqttwall rules learn` writes rules.
+	Learn bool `toml:"learn"`
 
 	// MessagesPerSecond limits what one client may publish.
 	MessagesPerSecond int64 `toml:"messages_per_second"`

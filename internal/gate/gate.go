@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/gate/learn"
 	"github.com/mqttwall/mqttwall/internal/gate/work"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
@@ -26,6 +27,8 @@ type Gate struct {
 	// Bans and Blocks outlive reloads. After adding a block, call Rejudge.
 	Bans   *guard.Bans
 	Blocks guard.Blocks
+	// Learner has the summary of the accepted traffic. To start it afresh, call ResetLearning.
+	Learner learn.Learner
 
 	audit     *audit.Log
 	history   *timeline.Log // may be nil
@@ -46,6 +49,7 @@ type Settings struct {
 	Policy     *rules.Policy
 	Addresses  guard.AddressLimits
 	Bans       guard.BanSettings
+	Learning   learn.Settings
 	// CloseOnDeniedPublish applies to 3.x clients, which cannot be told no.
 	CloseOnDeniedPublish bool
 	// CloseOverRate ends the connection of a client that would otherwise be slowed down.
@@ -75,6 +79,7 @@ func (g *Gate) Configure(s Settings) {
 	g.addresses.Configure(s.Addresses)
 	g.Bans.Configure(s.Bans)
 	g.changeSettings(func(next *settings) { next.Settings = s })
+	g.configureLearning(s.Learning)
 	g.Rejudge()
 }
 

@@ -91,6 +91,7 @@ func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 	for _, rule := range p.binding.ObservedSettings() {
 		p.Deny(packet.CONNECT, rule, actionLog, "If enforced, this rule would set the client's limits or how it is held.")
 	}
+	p.keepOpening(connect)
 	return nil
 }
 
@@ -98,6 +99,9 @@ func (p *Peer) MayConnect(connect *packet.Connect) *Refusal {
 func (p *Peer) MayPublish(m rules.Message) Outcome {
 	var d rules.Decision
 	p.decide(publishing, &m, &d)
+	if d.Allowed && p.learns() {
+		p.learnPublish(m.Topic)
+	}
 	if d.Allowed && d.Observed == "" {
 		return Allow
 	}
@@ -148,6 +152,9 @@ func (p *Peer) JudgeFilter(s packet.Subscription, within func(limit int64) bool)
 func (p *Peer) MayReceive(m rules.Message) bool {
 	var d rules.Decision
 	p.decide(receiving, &m, &d)
+	if d.Allowed && p.learns() {
+		p.learnDelivery(m.Topic)
+	}
 	if !d.Allowed || d.Observed != "" {
 		p.recordDecision(&d, validate.FromBroker, packet.PUBLISH, m.Topic, ActionDrop)
 	}

@@ -26,7 +26,7 @@ const (
 func (p *Peer) Connected() {
 	p.countAdmitted()
 	p.describe(p.gate.log.Info()).Msg("client connected")
-	p.accepted = true
+	p.learnLogin()
 	p.auditConnection(audit.Record{Event: audit.Connected})
 	p.rememberConnect()
 	p.gate.traceRare(trace.Event{Kind: trace.Connected, Conn: p.serial, Client: p.client, Remote: p.Remote()})

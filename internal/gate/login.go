@@ -64,6 +64,7 @@ func (p *Peer) countAdmitted() {
 	p.login = loginSettled
 	p.gate.registry.mu.Lock()
 	defer p.gate.registry.mu.Unlock()
+	p.accepted = true // under the lock, for learnConnected
 	if p.entry.path != 0 {
 		p.gate.registry.count(p).Total++
 	}

@@ -25,6 +25,7 @@ type Peer struct {
 	throttle   guard.Throttle
 	prepared   *prepared
 	asked      *askedFilters // nil while there are none
+	learning   *learning
 	serial     uint64
 	extraWork  int32
 	login      loginState
@@ -153,6 +154,7 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 	case f.Verdict == validate.Forward && (len(f.Violations) > 0 || !f.Readable) && !p.link:
 		p.refuseOpaque(f)
 	}
+	p.learnFrame(f)
 	return f.Verdict
 }
 
@@ -160,6 +162,7 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 func (p *Peer) Made(from validate.Direction, frame []byte) {
 	p.refresh()
 	p.Protocol.Note(from, frame)
+	p.learnSent(frame)
 	if p.asked != nil && packet.Type(frame[0]>>4) == packet.SUBACK {
 		var suback packet.Suback
 		_ = suback.Parse(frame, p.Protocol.Version()) // mqttwall has encoded it

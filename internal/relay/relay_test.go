@@ -9,10 +9,12 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
+const learning = "[policy];learn=true"
+
 // roundTrip returns a step in which a QoS 1 message and its PUBACK pass in each direction.
-func roundTrip(t testing.TB, version string) func() {
+func roundTrip(t testing.TB, version, policy string) func() {
 	s := newScene(t, 1<<20)
-	s.play("config DENY\nopen " + version)
+	s.play("config " + policy + "DENY\nopen " + version)
 	properties := map[string]string{"5": "[03 'text/plain' 26 'k' 'v']"}[version]
 	publish := encode(t, "32 ['fleet/dev/temperature' 0001 "+properties+` "21.5"]`)
 	puback := encode(t, "40 [0001]")
@@ -36,14 +38,19 @@ func roundTrip(t testing.TB, version string) func() {
 
 func TestARelayedPublishAllocatesNothing(t *testing.T) {
 	for _, version := range []string{"4", "5"} {
-		if n := testing.AllocsPerRun(100, roundTrip(t, version)); n != 0 {
-			t.Errorf("protocol level %s: %v allocations", version, n)
+		for _, policy := range []string{"", learning} {
+			if n := testing.AllocsPerRun(100, roundTrip(t, version, policy)); n != 0 {
+				t.Errorf("protocol level %s, %q: %v allocations", version, policy, n)
+			}
 		}
 	}
 }
 
-func BenchmarkRoundTrip(b *testing.B) {
-	step := roundTrip(b, "5")
+func BenchmarkRoundTrip(b *testing.B) { repeat(b, roundTrip(b, "5", "")) }
+
+func BenchmarkRoundTripWhileLearning(b *testing.B) { repeat(b, roundTrip(b, "5", learning)) }
+
+func repeat(b *testing.B, step func()) {
 	b.ReportAllocs()
 	for b.Loop() {
 		step()
