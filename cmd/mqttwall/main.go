@@ -20,7 +20,7 @@ import (
 type commands struct {
 	Run     runCmd     `cmd:"" help:"Run the proxy."`
 	Check   checkCmd   `cmd:"" help:"List every mistake in a config file, and the held sessions that it would strand."`
-	Rules   rulesCmd   `cmd:"" help:"Ask the rules of a config file a question, offline."`
+	Rules   rulesCmd   `cmd:"" help:"Ask the rules of a config file a question, or learn rules from a node's traffic."`
 	Users   usersCmd   `cmd:"" help:"Add or remove the users of a password file."`
 	Report  reportCmd  `cmd:"" help:"Sum up audit logs: what fired for which devices, and who enforcing would cut off."`
 	Demo    demoCmd    `cmd:"" help:"Watch mqttwall mend a faulty broker, and try it with your own client."`

@@ -14,7 +14,8 @@ import (
 )
 
 type rulesCmd struct {
-	Test rulesTestCmd `cmd:"" help:"Say whether a client may do something, and which rule says so. Exits with 3 if it may not."`
+	Test  rulesTestCmd  `cmd:"" help:"Say whether a client may do something, and which rule says so. Exits with 3 if it may not."`
+	Learn rulesLearnCmd `cmd:"" help:"Print the rules that allow what a running node has seen under [policy] learn = true."`
 }
 
 type rulesTestCmd struct {

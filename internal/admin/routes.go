@@ -48,6 +48,8 @@ func (s *Server) endpoints() []endpoint {
 		{post, "blocks/lift", "kind value", answer(s.liftBlock)},
 		{get, "bans", paged, answer(s.listBans)},
 		{post, "bans/lift", "address", answer(s.liftBan)},
+		{get, "learned", "", s.exportLearned},
+		{post, "learned/reset", "", answer(s.resetLearned)},
 	}
 }
 
