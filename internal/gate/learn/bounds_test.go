@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/mqttwall/mqttwall/internal/gate/learn"
+	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
 func heapInUse() int {
@@ -74,7 +74,7 @@ func TestNoiseStaysBoundedAndAllowed(t *testing.T) {
 
 func TestAFleetBeyondTheLimitStillGetsOneRule(t *testing.T) {
 	o := learnFrom(t, fleetOf(13_000, reportsPower)...)
-	o.hasRules(1)
+	o.hasOneRule()
 	o.mustSay("12,000 clients and 1,000 connections of others", "LIMIT: There were too many clients to keep apart")
 	o.refuses(publishes(meter(12_999), "site/meter-13000/power"))
 }
@@ -89,6 +89,23 @@ func TestEveryTierOfCrowdsAllowsItsClients(t *testing.T) {
 		t.Errorf("the summary has %d entries", n)
 	}
 	propose(t, false, l).allows(visits[39_000:]...)
+}
+
+func TestAHugeSubscribeIsLearnedRoughly(t *testing.T) {
+	l, v := newLearner(), visit{Client: user("panel", "u")}
+	conn := v.teach(l)
+	for i := range 1400 {
+		v.subscribe = append(v.subscribe, fmt.Sprintf("home/rooms/%c/%c/%c", 'a'+i/400, 'a'+i/20%20, 'a'+i%20))
+	}
+	v.subscribe = append(v.subscribe, "short", "two/levels", "$SYS/a/b", "/a/b", "a//b")
+	conn.Asked(subscription(1, v.subscribe...))
+	if weighed := conn.Answered(&packet.Suback{ID: 1, Codes: make([]packet.Code, len(v.subscribe))}); weighed > 129 {
+		t.Errorf("%d filters were weighed one by one", weighed)
+	}
+	o := propose(t, false, l)
+	o.allows(v)
+	o.mustSay("LIMIT: ", `"home/rooms/#"`)
+	o.refuses(subscribes(v.Client, "home/#"))
 }
 
 func meterOnline() *learn.Conn {
@@ -110,20 +127,14 @@ func BenchmarkKnownTopic(b *testing.B) {
 	}
 }
 
-// BenchmarkRandomTopics takes a new client whenever the last one may have been widened to #.
+// BenchmarkRandomTopics takes a new client whenever the last one has been widened to #.
 func BenchmarkRandomTopics(b *testing.B) {
 	l, topics := newLearner(), seeded().junk(130, 0)
 	var conn *learn.Conn
-	var slowest time.Duration
 	for i := 0; b.Loop(); i++ {
 		if i%len(topics) == 0 {
 			conn = (&visit{Client: user(fmt.Sprint("c", i), "u")}).teach(l)
 		}
-		start := time.Now()
 		conn.Published([]byte(topics[i%len(topics)]))
-		if i < 5*len(topics) {
-			slowest = max(slowest, time.Since(start))
-		}
 	}
-	b.ReportMetric(float64(slowest.Microseconds()), "slowest-µs")
 }

@@ -35,11 +35,31 @@ func (c *Conn) Asked(s *packet.Subscribe) {
 // Answered learns the filters that a SUBACK grants, and returns how many were new.
 func (c *Conn) Answered(s *packet.Suback) (news int) {
 	for i, filter := range c.asked.take(s) {
-		if _, inner, _ := packet.SplitShared(filter); !s.Codes[i].Failed() && c.use(subscribing, inner, 0) {
+		switch _, inner, _ := packet.SplitShared(filter); {
+		case s.Codes[i].Failed():
+		case news > maxTopics:
+			c.useRoughly(inner)
+		case c.use(subscribing, inner, 0):
 			news++
 		}
 	}
 	return news
+}
+
+// useRoughly keeps two levels of a new filter. It is for a SUBACK with more than a record can
+// hold, which would keep a socket loop busy if each of them were weighed.
+func (c *Conn) useRoughly(filter []byte) {
+	var room patternRoom
+	pattern, marks := c.values.patternOf(&room, filter)
+	if c.record.countIfKnown(subscribing, pattern, marks) {
+		return
+	}
+	if _, second, _ := cutLevel(pattern); len(second) > 0 {
+		if _, third, deeper := cutLevel(second); deeper {
+			pattern, marks = append(pattern[:len(pattern)-len(third)], '#'), Squeezed
+		}
+	}
+	c.record.use(subscribing, pattern, 1, marks)
 }
 
 func (c *Conn) use(op operation, topic []byte, how Marks) (isNew bool) {

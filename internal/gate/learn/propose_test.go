@@ -18,7 +18,7 @@ func reportsPower(i int) visit { return publishes(meter(i), fmt.Sprintf("site/me
 
 func TestTenThousandMetersGiveOneRule(t *testing.T) {
 	o := learnFrom(t, fleetOf(10_000, reportsPower)...)
-	o.hasRules(1)
+	o.hasOneRule()
 	o.mustSay(`topics = ["site/{client_id}/power"]`, "Seen from 10,000 clients", "RISK: Nothing in mqttwall ties client ids to logins")
 	o.allows(reportsPower(10_001))
 	o.refuses(
@@ -65,7 +65,7 @@ func TestAnIDThatIsOnlyPartlyInTheTopic(t *testing.T) {
 	}
 	o := propose(t, false, l)
 	o.allows(visits...)
-	o.hasRules(1)
+	o.hasOneRule()
 	o.mustSay(`topics = ["site/+/power"]`, "each can use the topics of the others. --per-client")
 
 	o = propose(t, true, l)
@@ -74,7 +74,7 @@ func TestAnIDThatIsOnlyPartlyInTheTopic(t *testing.T) {
 }
 
 func TestAnIDThatALevelEqualsByChanceGetsNoRuleOfItsOwn(t *testing.T) {
-	learnFrom(t, fleetOf(20, func(i int) visit { return publishes(user(fmt.Sprint(i), "u"), fmt.Sprintf("site/%d/phase/1", i)) })...).hasRules(1)
+	learnFrom(t, fleetOf(20, func(i int) visit { return publishes(user(fmt.Sprint(i), "u"), fmt.Sprintf("site/%d/phase/1", i)) })...).hasOneRule()
 }
 
 func TestRandomIDsOfOneUser(t *testing.T) {
@@ -91,7 +91,7 @@ func TestRandomIDsOfOneUser(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run := func(int) visit { return subscribes(user(id(), "app"), "news", "reply/"+d.hex()) }
 			o := learnFrom(t, fleetOf(300, run)...)
-			o.hasRules(1)
+			o.hasOneRule()
 			o.allows(fleetOf(100, run)...)
 			o.refuses(subscribes(user(id(), "other"), "news"), subscribes(user(id(), "app"), "#"))
 		})
@@ -109,7 +109,7 @@ func TestRequestIDsAndTimesBecomeWildcards(t *testing.T) {
 		}
 	}
 	o := learnFrom(t, fleetOf(60, func(n int) visit { return publishes(meter(n%6), topics(n%6, 30)...) })...)
-	o.hasRules(1)
+	o.hasOneRule()
 	o.allows(publishes(meter(1), topics(1, 31)...))
 	for _, topic := range topics(2, 30) {
 		o.refuses(publishes(meter(1), topic))

@@ -42,6 +42,12 @@ func (r *record) use(op operation, pattern []byte, uses uint64, marks Marks) (is
 	return true
 }
 
+func (r *record) countIfKnown(op operation, pattern []byte, marks Marks) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return countIfCovered(*r.seen.topics(op), pattern, 1, marks)
+}
+
 // fit widens topics until they are within the limits. It leaves room, so that it has work only now and then.
 func (r *record) fit(op operation, topics Topics) Topics {
 	overflows, affordable := len(topics) > maxTopics, func() bool { return r.share.affords(r.toDraw(op, topics)) }

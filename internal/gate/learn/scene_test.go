@@ -151,10 +151,10 @@ func (o outcome) refuses(visits ...visit) {
 	}
 }
 
-func (o outcome) hasRules(n int) {
+func (o outcome) hasOneRule() {
 	o.t.Helper()
-	if len(o.Rules) != n {
-		o.t.Errorf("want %d rules, got %d:\n%.6000s", n, len(o.Rules), o.text)
+	if len(o.Rules) != 1 {
+		o.t.Errorf("want one rule, got %d:\n%.6000s", len(o.Rules), o.text)
 	}
 }
 
