@@ -69,7 +69,7 @@ func TestRollout(t *testing.T) {
 	t.Parallel()
 	broker := testbed.StartLenient(t, lenient.Options{Faults: lenient.WolfMQTT()})
 	blocks := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(readPage(t, "guides/rollout.md"), -1)
-	r := &rollout{node: newNode(t, broker), t: t, holdRule: blocks[1][1]}
+	r := &rollout{node: newNode(t, broker), t: t, holdRule: blocks[len(blocks)-1][1]}
 
 	examined := r.run("doctor", "mqtt://"+broker.Addr())
 	_, upstream, found := strings.Cut(examined, "\n[[upstream]]\n")
