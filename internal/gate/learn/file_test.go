@@ -1,9 +1,11 @@
 package learn_test
 
 import (
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
+	"sync"
 	"testing"
 	"time"
 
@@ -85,4 +87,22 @@ func TestResetForgetsInMemoryAndOnDisk(t *testing.T) {
 	o := propose(t, false, l)
 	o.allows(publishes(meter(1), "later"))
 	o.refuses(v, reportsPower(2))
+}
+
+func TestConnectionsLearnWhileTheSummaryIsSavedAndReset(t *testing.T) {
+	l, _ := keptIn(t, filepath.Join(t.TempDir(), "learned"), time.Millisecond)
+	visits := fleetOf(8, func(i int) visit {
+		return publishes(meter(i%4), dice{rand.New(rand.NewPCG(uint64(i), 0))}.junk(200, 0)...)
+	})
+	teachAll := func(meanwhile func()) {
+		var clients sync.WaitGroup
+		for i := range visits {
+			clients.Go(func() { visits[i].teach(l) })
+		}
+		meanwhile()
+		clients.Wait()
+	}
+	teachAll(func() { testbed.Must(t, l.Reset()) })
+	teachAll(func() { summaryOf(t, l) })
+	propose(t, false, l).allows(visits...)
 }
