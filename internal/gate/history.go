@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"slices"
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
@@ -9,17 +8,8 @@ import (
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
-// maxAsked is how many filters of one connection can wait for their SUBACK and still get into its history.
-const maxAsked = 128
-
-// askedFilters are the filters that wait for their SUBACK.
-type askedFilters []askedFilter
-
-type askedFilter struct {
-	request packet.ID
-	index   int
-	filter  string
-}
+// maxFiltersRemembered is how many filters of one packet get into the history.
+const maxFiltersRemembered = 100
 
 // KeepHistory has the clients' connects, subscriptions and ends recorded. Call it before the first connection.
 func (g *Gate) KeepHistory(log *timeline.Log) { g.history = log }
@@ -60,7 +50,7 @@ func (p *Peer) rememberEnd(by Party, why string) {
 	}
 }
 
-// noteControl takes from a received frame what the history and a trace need later.
+// noteControl takes from a received frame what the history, the learning and a trace need later.
 func (p *Peer) noteControl(f *validate.Frame) {
 	switch t := f.Header.Type; {
 	case t == packet.CONNECT && !p.accepted:
@@ -68,26 +58,15 @@ func (p *Peer) noteControl(f *validate.Frame) {
 	case f.Verdict != validate.Forward || !f.Readable:
 	case t == packet.CONNACK:
 		p.resumed, p.linkWasUp = f.Connack.SessionPresent, p.link && p.Protocol.Connected()
-	case t == packet.SUBSCRIBE && p.keepsHistory():
+	case t == packet.SUBSCRIBE:
 		p.noteSubscribe(&f.Subscribe)
 	case t == packet.UNSUBSCRIBE && p.keepsHistory():
 		filters := f.Unsubscribe.Filters
-		for _, filter := range filters[:min(len(filters), maxAsked)] {
+		for _, filter := range filters[:min(len(filters), maxFiltersRemembered)] {
 			p.remember(timeline.Event{Kind: timeline.Unsubscribed, Topic: timeline.Text(filter)})
 		}
-		p.rememberLost(len(filters) - maxAsked)
+		p.rememberLost(len(filters) - maxFiltersRemembered)
 	}
-}
-
-func (p *Peer) noteSubscribe(s *packet.Subscribe) {
-	if p.asked == nil {
-		p.asked = new(askedFilters)
-	}
-	room := min(len(s.Subscriptions), maxAsked-len(*p.asked))
-	for i, subscription := range s.Subscriptions[:room] {
-		*p.asked = append(*p.asked, askedFilter{s.ID, i, timeline.Text(subscription.Filter)})
-	}
-	p.rememberLost(len(s.Subscriptions) - room)
 }
 
 func (p *Peer) rememberLost(events int) {
@@ -96,24 +75,18 @@ func (p *Peer) rememberLost(events int) {
 	}
 }
 
-// Subscribed notes the SUBACK that the client is sent.
-func (p *Peer) Subscribed(suback *packet.Suback) {
-	if p.asked == nil {
+func (p *Peer) rememberSubscriptions(filters [][]byte, codes []packet.Code) {
+	if !p.keepsHistory() {
 		return
 	}
-	*p.asked = slices.DeleteFunc(*p.asked, func(asked askedFilter) bool {
-		if asked.request == suback.ID && asked.index < len(suback.Codes) {
-			e := timeline.Event{Kind: timeline.Subscribed, Topic: asked.filter}
-			if code := suback.Codes[asked.index]; code.Failed() {
-				e.Detail = code.String()
-			} else {
-				e.QoS = new(packet.QoS(code))
-			}
-			p.remember(e)
+	for i, filter := range filters[:min(len(filters), maxFiltersRemembered)] {
+		e := timeline.Event{Kind: timeline.Subscribed, Topic: timeline.Text(filter)}
+		if codes[i].Failed() {
+			e.Detail = codes[i].String()
+		} else {
+			e.QoS = new(packet.QoS(codes[i]))
 		}
-		return asked.request == suback.ID
-	})
-	if len(*p.asked) == 0 {
-		p.asked = nil
+		p.remember(e)
 	}
+	p.rememberLost(len(filters) - maxFiltersRemembered)
 }

@@ -3,7 +3,6 @@ package gate
 import (
 	"github.com/mqttwall/mqttwall/internal/gate/learn"
 	"github.com/mqttwall/mqttwall/rules"
-	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -100,34 +99,4 @@ func (p *Peer) learnDelivery(topic []byte) {
 	if p.learningConn().Received(topic) {
 		p.addExtraWork(newTopicWork)
 	}
-}
-
-// learnFrame follows a SUBSCRIBE to its SUBACK, since the broker may refuse what the rules allow.
-func (p *Peer) learnFrame(f *validate.Frame) {
-	switch t := f.Header.Type; {
-	case t != packet.SUBSCRIBE && t != packet.SUBACK, f.Verdict != validate.Forward, !f.Readable, !p.followsFilters():
-	case t == packet.SUBSCRIBE && f.From == validate.FromClient:
-		p.learningConn().Asked(&f.Subscribe)
-	case t == packet.SUBACK && f.From == validate.FromBroker:
-		p.addExtraWork(newTopicWork * p.learningConn().Answered(&f.Suback))
-	}
-}
-
-// learnSent is learnFrame for a SUBACK that mqttwall has made.
-func (p *Peer) learnSent(frame []byte) {
-	if packet.Type(frame[0]>>4) != packet.SUBACK || !p.followsFilters() {
-		return
-	}
-	var suback packet.Suback
-	if suback.Parse(frame, p.Protocol.Version()) == nil {
-		p.addExtraWork(newTopicWork * p.learningConn().Answered(&suback))
-	}
-}
-
-// followsFilters drops the filters that wait once learning is off, as their answers then go unseen.
-func (p *Peer) followsFilters() bool {
-	if !p.learns() && p.learning != nil {
-		p.learning.conn = nil
-	}
-	return p.learns()
 }

@@ -24,10 +24,11 @@ type Peer struct {
 	limits     rules.Limits
 	throttle   guard.Throttle
 	prepared   *prepared
-	asked      *askedFilters // nil while there are none
+	asked      *subscribes // nil while there are none
 	learning   *learning
 	serial     uint64
 	extraWork  int32
+	port       uint16
 	login      loginState
 	link       bool
 	inDelivery bool // the frame being judged is a PUBLISH from the broker
@@ -41,7 +42,6 @@ type Peer struct {
 
 	// These are written under the registry's lock, so that listings can read them.
 	client rules.Client
-	port   uint16
 	entry  entry
 }
 
@@ -154,7 +154,6 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 	case f.Verdict == validate.Forward && (len(f.Violations) > 0 || !f.Readable) && !p.link:
 		p.refuseOpaque(f)
 	}
-	p.learnFrame(f)
 	return f.Verdict
 }
 
@@ -162,7 +161,6 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 func (p *Peer) Made(from validate.Direction, frame []byte) {
 	p.refresh()
 	p.Protocol.Note(from, frame)
-	p.learnSent(frame)
 	if p.asked != nil && packet.Type(frame[0]>>4) == packet.SUBACK {
 		var suback packet.Suback
 		_ = suback.Parse(frame, p.Protocol.Version()) // mqttwall has encoded it

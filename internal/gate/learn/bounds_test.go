@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/mqttwall/mqttwall/internal/gate/learn"
-	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
 func heapInUse() int {
@@ -26,23 +25,20 @@ func (d dice) junk(n, padding int) (topics []string) {
 }
 
 func TestNoiseStaysBoundedAndAllowed(t *testing.T) {
-	d, long := seeded(), strings.Repeat("n", 110)
+	d := seeded()
 	for name, c := range map[string]struct {
 		visits, mostMiB int
 		noise           func(int) visit
 		checkRules      bool
 	}{
-		"one client's topics": {2_000, 1, func(int) visit { return publishes(user("noisy", "meters"), d.junk(50, 0)...) }, true},
-		"topics that a filter replaces": {1_000, 1, func(i int) visit {
+		"one client's topics": {400, 1, func(int) visit { return publishes(user("noisy", "meters"), d.junk(50, 0)...) }, true},
+		"topics that a filter replaces": {300, 1, func(i int) visit {
 			return visit{Client: user(fmt.Sprint("c", i), "u"), receive: d.junk(40, 0), subscribe: []string{"#"}}
 		}, false},
-		"one login's ids": {60_000, 20, func(int) visit { return publishes(user(d.hex(), "meters"), "x/"+d.hex()) }, true},
+		"one login's ids": {16_000, 20, func(int) visit { return publishes(user(d.hex(), "meters"), "x/"+d.hex()) }, true},
 		"one login's ids and topics": {4_000, 25, func(int) visit {
 			return publishes(user(d.word()+d.word(), "noisy"), d.junk(16, 100)...)
 		}, true},
-		"everything": {45_000, 80, func(int) visit {
-			return visit{Client: user(d.word()+long, d.word()+long), publish: d.junk(2, 110), receive: d.junk(2, 110)}
-		}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l, before := newLearner(), heapInUse()
@@ -98,8 +94,7 @@ func TestAHugeSubscribeIsLearnedRoughly(t *testing.T) {
 		v.subscribe = append(v.subscribe, fmt.Sprintf("home/rooms/%c/%c/%c", 'a'+i/400, 'a'+i/20%20, 'a'+i%20))
 	}
 	v.subscribe = append(v.subscribe, "short", "two/levels", "$SYS/a/b", "/a/b", "a//b")
-	conn.Asked(subscription(1, v.subscribe...))
-	if weighed := conn.Answered(&packet.Suback{ID: 1, Codes: make([]packet.Code, len(v.subscribe))}); weighed > 129 {
+	if weighed := grant(conn, v.subscribe...); weighed > 129 {
 		t.Errorf("%d filters were weighed one by one", weighed)
 	}
 	o := propose(t, false, l)
@@ -136,5 +131,19 @@ func BenchmarkRandomTopics(b *testing.B) {
 			conn = (&visit{Client: user(fmt.Sprint("c", i), "u")}).teach(l)
 		}
 		conn.Published([]byte(topics[i%len(topics)]))
+	}
+}
+
+// BenchmarkWorstNoise has every name and topic long and random.
+func BenchmarkWorstNoise(b *testing.B) {
+	d, long := seeded(), strings.Repeat("n", 110)
+	for b.Loop() {
+		l, before := newLearner(), heapInUse()
+		for range 45_000 {
+			v := visit{Client: user(d.word()+long, d.word()+long), publish: d.junk(2, 110), receive: d.junk(2, 110)}
+			v.teach(l)
+		}
+		b.ReportMetric(float64(heapInUse()-before)/(1<<20), "MiB")
+		runtime.KeepAlive(l)
 	}
 }

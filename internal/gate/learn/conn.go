@@ -11,7 +11,6 @@ type Conn struct {
 	who     Who
 	values  values
 	record  *record // nil until it is needed
-	asked   requests
 }
 
 // Follow returns the Conn for a client. Connected must be called too.
@@ -25,18 +24,14 @@ func (c *Conn) Published(topic []byte) (isNew bool) { return c.use(publishing, t
 // Received is Published for a delivery. It covers subscriptions that were made before learning began.
 func (c *Conn) Received(topic []byte) (isNew bool) { return c.use(subscribing, topic, Delivered) }
 
-// Asked keeps the filters of a SUBSCRIBE until its answer.
-func (c *Conn) Asked(s *packet.Subscribe) {
-	if !c.asked.add(s) {
-		c.learner.current().missedFilters.Add(uint64(len(s.Subscriptions)))
-	}
-}
+// MissedFilters counts filters of which it is not known whether they were granted.
+func (c *Conn) MissedFilters(count int) { c.learner.current().missedFilters.Add(uint64(count)) } //nolint:gosec // a count is not negative
 
-// Answered learns the filters that a SUBACK grants, and returns how many were new.
-func (c *Conn) Answered(s *packet.Suback) (news int) {
-	for i, filter := range c.asked.take(s) {
+// Subscribed learns the filters that a SUBACK's codes grant, and returns how many were new.
+func (c *Conn) Subscribed(filters [][]byte, codes []packet.Code) (news int) {
+	for i, filter := range filters {
 		switch _, inner, _ := packet.SplitShared(filter); {
-		case s.Codes[i].Failed():
+		case codes[i].Failed():
 		case news > maxTopics:
 			c.useRoughly(inner)
 		case c.use(subscribing, inner, 0):

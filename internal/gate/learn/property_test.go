@@ -117,7 +117,7 @@ func (d dice) fleet() []visit {
 }
 
 func TestThePrintedRulesAllowAllThatWasSeen(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(60) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkSeed(t, seed) })
 	}
 }

@@ -155,16 +155,8 @@ func TestDeliveriesStandInForASubscriptionUntilItIsSeen(t *testing.T) {
 func TestOnlyFiltersThatAreSurelyGrantedCount(t *testing.T) {
 	l, v := newLearner(), visit{Client: user("c", "u")}
 	conn := v.teach(l)
-	answer := func(id packet.ID, codes ...packet.Code) { conn.Answered(&packet.Suback{ID: id, Codes: codes}) }
-	conn.Asked(subscription(1, "refused", "granted"))
-	answer(1, packet.Success) // the broker's, to the part that the rules let through
-	answer(1, packet.NotAuthorized, packet.Success)
-	conn.Asked(subscription(2, "first"))
-	conn.Asked(subscription(2, "second"))
-	answer(2, packet.Success)
-	answer(2, packet.NotAuthorized)
-	conn.Asked(subscription(3, "unanswered"))
-	conn.Asked(subscription(4, slices.Repeat([]string{"many"}, 5000)...))
+	conn.Subscribed([][]byte{[]byte("refused"), []byte("granted")}, []packet.Code{packet.NotAuthorized, packet.Success})
+	conn.MissedFilters(5001)
 
 	o := propose(t, false, l)
 	o.mustSay(`topics = ["granted"]`, `LIMIT: Node "one" missed 5,001 filters`)

@@ -27,12 +27,12 @@ func newLearner() *learn.Learner {
 	return l
 }
 
-func subscription(id packet.ID, filters ...string) *packet.Subscribe {
-	s := &packet.Subscribe{ID: id}
+func grant(conn *learn.Conn, filters ...string) (news int) {
+	var asked [][]byte
 	for _, filter := range filters {
-		s.Subscriptions = append(s.Subscriptions, packet.Subscription{Filter: []byte(filter)})
+		asked = append(asked, []byte(filter))
 	}
-	return s
+	return conn.Subscribed(asked, make([]packet.Code, len(asked)))
 }
 
 func (v *visit) teach(l *learn.Learner) *learn.Conn {
@@ -46,8 +46,7 @@ func (v *visit) teach(l *learn.Learner) *learn.Conn {
 		conn.Published([]byte(topic))
 	}
 	for _, filter := range v.subscribe {
-		conn.Asked(subscription(1, filter))
-		conn.Answered(&packet.Suback{ID: 1, Codes: []packet.Code{packet.Success}})
+		grant(conn, filter)
 	}
 	return conn
 }
