@@ -105,20 +105,12 @@ func (u *Upstream) Up() bool {
 // ErrSilent is why an address is down that takes connections and does not answer, as a frozen broker does.
 var ErrSilent = errors.New("the broker does not answer")
 
-// ReportSilent says that one of Addresses has left a packet unanswered for too long. It counts as
-// down until ReportAnswer, or until it answers the CONNECT of a probe or its Witness hears it.
-func (u *Upstream) ReportSilent(address string) { u.report(address, ErrSilent) }
-
 // ReportAnswer says that one of Addresses has sent a CONNACK.
 func (u *Upstream) ReportAnswer(address string) {
 	u.Witness(address).Heard()
-	u.report(address, nil)
-}
-
-func (u *Upstream) report(address string, err error) {
 	p := u.pool.Load()
-	if i := slices.Index(p.names, address); i >= 0 && p.addresses[i].witness.silent.Swap(err != nil) != (err != nil) {
-		u.observe(p.addresses[i], err)
+	if i := slices.Index(p.names, address); i >= 0 && p.addresses[i].witness.silent.Swap(false) {
+		u.observe(p.addresses[i], nil)
 	}
 }
 

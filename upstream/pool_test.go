@@ -135,6 +135,25 @@ func TestMQTTProbeJudgesTheAnswer(t *testing.T) {
 	}
 }
 
+func TestABalancerWhoseBrokerHasStoppedFailsTheNextMQTTProbe(t *testing.T) {
+	t.Parallel()
+	var stopped atomic.Bool
+	s := startServer(t, func(conn net.Conn) {
+		if !stopped.Load() {
+			_, _ = io.WriteString(conn, "\x20\x02\x00\x00")
+			drain(conn)
+		}
+	})
+	u := newUpstream(t, upstream.Config{URLs: urls("mqtt", s.addr), HealthCheck: upstream.CheckMQTT, HealthInterval: often})
+	testbed.Eventually(t, "a probe", func() bool { return !u.Health()[0].Checked.IsZero() })
+	stopped.Store(true)
+	third := s.accepted.Load() + 3
+	testbed.Eventually(t, "more probes", func() bool { return s.accepted.Load() >= third })
+	if u.Up() {
+		t.Error("it passes for full")
+	}
+}
+
 func TestBrokerThatRefusesTheProbeIsUp(t *testing.T) {
 	t.Parallel()
 	broker := testbed.StartMosquitto(t, testbed.MosquittoOptions{Users: map[string]string{"a": "b"}})

@@ -27,7 +27,7 @@ func (u *Upstream) judge(p *pool, a *address, began time.Time, err error) {
 		if err = fmt.Errorf("%w: %w", ErrSilent, err); p.heardSince(a, began) {
 			err = nil
 		}
-	case hungUp(err):
+	case hungUp(err) && p.HealthCheck != CheckMQTT:
 		if a.witness.open.Load() > 0 {
 			a.hangsUp.clear()
 		} else if !a.hangsUp.isSet() {

@@ -39,6 +39,14 @@ func (e *excerpt) hide(field []byte) {
 	}
 }
 
+// hideSwallowed hides what follows a byte that may begin a length field in a text of a CONNECT. If the
+// text's own length is too large, it runs on into the password.
+func (e *excerpt) hideSwallowed(text []byte) {
+	if i := slices.IndexFunc(text, func(b byte) bool { return b < '\a' }); i >= 0 {
+		e.hide(text[i+1:])
+	}
+}
+
 // hideIn hides the secrets of a property list. A list that does not parse may
 // have swallowed any of what follows it, so nothing of it is shown, nor of a huge one.
 func (e *excerpt) hideIn(list packet.Properties) {
@@ -75,7 +83,10 @@ func (s *step) evidence(parseErr error) []byte {
 		if jwtshape.In(f.Connect.Username) {
 			e.hide(f.Connect.Username)
 		}
+		e.hideSwallowed(f.Connect.ClientID)
+		e.hideSwallowed(f.Connect.Username)
 		if w := f.Connect.Will; w != nil {
+			e.hideSwallowed(w.Topic)
 			e.hide(w.Payload)
 			e.hideIn(w.Properties)
 		}

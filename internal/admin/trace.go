@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"os"
 	"strconv"
 	"strings"
 
@@ -26,7 +27,7 @@ func (s *Server) trace(c *call) error {
 		return s.refuseReadOnly(c.r, "see payloads")
 	}
 	filter.Subscribed = s.sharedFilters(c.ctx(), &filter)
-	tap, stop, err := s.taps.Open(filter)
+	tap, stop, err := s.taps.Open(filter, !c.readOnly)
 	if err != nil {
 		return failure(http.StatusConflict, "%v", err)
 	}
@@ -37,8 +38,12 @@ func (s *Server) trace(c *call) error {
 	c.w.Header().Set("X-Accel-Buffering", "no")
 	out := bufio.NewWriter(c.stream("application/x-ndjson"))
 	encoder := json.NewEncoder(logging.Escaping(out))
-	// A trace has no end but its reader's leaving.
+	granted := s.secrets.accessOf(c.r)
+	// A trace ends when its reader leaves or its token is replaced, and neither needs an answer.
 	_ = tap.Follow(c.ctx(), func(lines []*trace.Line) error {
+		if granted == noAccess || s.secrets.accessOf(c.r) != granted {
+			return os.ErrPermission
+		}
 		for _, line := range lines {
 			if err := encoder.Encode(line); err != nil {
 				return err

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"bytes"
+
 	"github.com/mqttwall/mqttwall/internal/gate/learn"
 	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -56,7 +58,7 @@ func (p *Peer) opening() learn.Opening {
 
 // keepOpening comes before Register, so it needs no lock.
 func (p *Peer) keepOpening(connect *packet.Connect) {
-	o := learn.Opening{NoID: p.client.ID == "", HasWill: connect.Will != nil}
+	o := learn.Opening{NoID: p.client.ID == "", HasWill: connect.Will != nil && isTopic(connect.Will.Topic)}
 	if o.HasWill {
 		o.WillTopic = string(connect.Will.Topic)
 	}
@@ -89,14 +91,19 @@ func (p *Peer) learningConn() *learn.Conn {
 // newTopicWork has a client with ever new topics give way to the others; see maxExtraWork.
 const newTopicWork = 4 << 10
 
+// isTopic is false for a name with a wildcard, which passes only while it is observed. In a rule it would match other topics.
+func isTopic(name []byte) bool {
+	return bytes.IndexByte(name, '+') < 0 && bytes.IndexByte(name, '#') < 0
+}
+
 func (p *Peer) learnPublish(topic []byte) {
-	if p.learningConn().Published(topic) {
+	if isTopic(topic) && p.learningConn().Published(topic) {
 		p.addExtraWork(newTopicWork)
 	}
 }
 
 func (p *Peer) learnDelivery(topic []byte) {
-	if p.learningConn().Received(topic) {
+	if isTopic(topic) && p.learningConn().Received(topic) {
 		p.addExtraWork(newTopicWork)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/observe/trace"
 	"github.com/mqttwall/mqttwall/validate"
 )
@@ -64,7 +65,7 @@ const maxLogged = 256
 func (p *Peer) describe(e *zerolog.Event) *zerolog.Event {
 	c := &p.client
 	for _, field := range [...][2]string{
-		{"client_id", c.ID}, {"username", c.Username}, {"listener", c.Listener},
+		{"client_id", logging.BeforeNextField(c.ID)}, {"username", logging.BeforeNextField(c.Username)}, {"listener", c.Listener},
 		{"upstream", c.Upstream}, {"version", c.Version.String()}, {"path", p.entry.path.String()},
 	} {
 		if value := field[1]; value != "" {

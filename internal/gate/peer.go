@@ -211,7 +211,7 @@ func (p *Peer) recordViolation(v *validate.Violation, topic []byte) {
 	p.addExtraWork(recordWork)
 	r := audit.Record{
 		Event: audit.Violation, Check: v.Check.Name(), Spec: v.Spec, Action: v.Action.String(),
-		From: v.From.String(), Offset: v.Offset, Evidence: v.Evidence, Detail: v.Detail, Topic: topicToRecord(topic),
+		From: v.From.String(), Offset: v.Offset, Evidence: v.Evidence, Detail: v.Detail, Topic: audit.SafeTopic(topic),
 	}
 	if v.Enforced != v.Action {
 		r.WouldBe = v.Enforced.String()

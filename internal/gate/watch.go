@@ -21,8 +21,6 @@ func (p *Peer) traceReceived(data []byte, f *validate.Frame) {
 	e := trace.Event{Kind: trace.Received, From: f.From, Header: f.Header, Topic: f.Topic, Verdict: trace.VerdictOn(f)}
 	if f.Readable && f.Size > 0 && (f.Header.Type != packet.CONNECT || !p.faultyConnect) {
 		e.Frame = data[:f.Size]
-	} else if e.Topic != nil {
-		e.Topic = []byte(topicToRecord(e.Topic))
 	}
 	p.trace(e)
 }

@@ -22,6 +22,8 @@ func Parse(pattern string) Pattern {
 		case strings.HasPrefix(rest, `\*`), strings.HasPrefix(rest, `\\`):
 			i++
 			piece = append(piece, pattern[i])
+		case rest[0] == '*' && len(p) > 0 && len(piece) == 0:
+			// A second star adds nothing, and would cost time in each match.
 		case rest[0] == '*':
 			p, piece = append(p, string(piece)), piece[:0]
 		default:

@@ -139,7 +139,7 @@ func Follow[T any](ctx context.Context, c *Caller, path string, params url.Value
 	for decoder := json.NewDecoder(body); ; {
 		var value T
 		if err := decoder.Decode(&value); err != nil {
-			return fmt.Errorf("%s has ended the answer, as it does when it stops or its reader stalls for a minute: %w", c.Base, err)
+			return fmt.Errorf("%s has ended the answer, as it does when it stops, its token changes or its reader stalls for a minute: %w", c.Base, err)
 		}
 		if err := each(&value); err != nil {
 			return err

@@ -2,6 +2,7 @@ package learn
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -11,6 +12,8 @@ type grant struct {
 	members []*Seen
 	clients selector
 	topics  [operations]Topics
+	// intruding are its patterns for publishing that cover those of other grants.
+	intruding []string
 }
 
 func (g *grant) allPatterns() []string {
@@ -21,13 +24,16 @@ func (g *grant) uses(placeholder string) bool {
 	return slices.ContainsFunc(g.allPatterns(), func(pattern string) bool { return strings.Contains(pattern, placeholder) })
 }
 
+func (g *grant) hasOnlyOwnTopics() bool {
+	return !slices.ContainsFunc(g.allPatterns(), func(pattern string) bool { return !hasPlaceholder(pattern) })
+}
+
 // chooseClients names the members by patterns, unless those would take in others and a list will do.
 func (g *grant) chooseClients(everyone *census) {
 	listed := selectorOf(g.members)
 	g.clients = listed.general()
 	others := everyone.count(g.clients) - len(g.members)
-	onlyOwnTopics := !slices.ContainsFunc(g.allPatterns(), func(pattern string) bool { return !hasPlaceholder(pattern) })
-	if others <= 0 || onlyOwnTopics && others <= len(g.members) {
+	if others <= 0 || g.hasOnlyOwnTopics() && others <= len(g.members) {
 		return
 	}
 	if len(listed.ids) <= maxListed && !g.hasPassingIDs() {
@@ -103,5 +109,38 @@ func (g *grant) spellOut() {
 			spelt = spelt.with(t)
 		}
 		g.topics[op] = spelt
+	}
+}
+
+// tellingPlaceholders returns those for which no two members have the same value.
+func (g *grant) tellingPlaceholders() (telling []string) {
+	listed := selectorOf(g.members)
+	for placeholder, names := range map[string][]string{idPlaceholder: listed.ids, userPlaceholder: listed.usernames, certPlaceholder: listed.certs} {
+		// One login may have come with many ids, if these are made up for each connection.
+		if len(names) == len(g.members) || len(names) > 1 && g.hasPassingIDs() || slices.ContainsFunc(g.members, isCrowd) {
+			telling = append(telling, placeholder)
+		}
+	}
+	return telling
+}
+
+// findIntrusions sets intruding, in grants that have been spelt out.
+func findIntrusions(grants []*grant) {
+	users := map[string][]*grant{}
+	for _, g := range grants {
+		for _, pattern := range g.topics[publishing].patterns() {
+			users[pattern] = append(users[pattern], g)
+		}
+	}
+	patterns := slices.Collect(maps.Keys(users))
+	for wide, intruders := range users {
+		if !strings.ContainsAny(wide, "+#") || hasPlaceholder(wide) {
+			continue
+		}
+		if slices.ContainsFunc(patterns, func(narrow string) bool { return narrow != wide && covers(wide, narrow) }) {
+			for _, g := range intruders {
+				g.intruding = append(g.intruding, wide)
+			}
+		}
 	}
 }

@@ -43,6 +43,9 @@ func Propose(summaries []Summary, perClient bool) (*Proposal, error) {
 	taken := map[string]int{}
 	for _, g := range grants {
 		g.spellOut()
+	}
+	findIntrusions(grants)
+	for _, g := range grants {
 		for _, r := range g.rules(everyone) {
 			if taken[r.Name]++; taken[r.Name] > 1 {
 				r.Name += fmt.Sprint("-", taken[r.Name])

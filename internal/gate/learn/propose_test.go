@@ -161,3 +161,21 @@ func TestOnlyFiltersThatAreSurelyGrantedCount(t *testing.T) {
 	o := propose(t, false, l)
 	o.mustSay(`topics = ["granted"]`, `LIMIT: Node "one" missed 5,001 filters`)
 }
+
+func TestARuleThatIsWiderThanItsEvidenceSaysSo(t *testing.T) {
+	own := func(name string) rules.Client { return user(name, name) }
+	meters := fleetOf(20, func(i int) visit {
+		return publishes(own(fmt.Sprint("meter-", i)), fmt.Sprintf("site/meter-%d/power", i))
+	})
+	learnFrom(t, append(meters, publishes(own("meter-7"), "site/2026-01-01/power"))...).
+		mustSay(`RISK: With "site/+/power", these clients can write to topics that other clients publish on`)
+	learnFrom(t, fleetOf(200, func(i int) visit {
+		tenant := []string{"acme", "globex"}[i%2]
+		return publishes(user(fmt.Sprint("meter-", i), tenant), fmt.Sprintf("%s/%d/power", tenant, i))
+	})...).mustSay("each can use the topics of the others")
+	learnFrom(t, fleetOf(6, func(i int) visit {
+		name := fmt.Sprintf("%08x", uint32(i)*0x1f3a5b77)
+		return subscribes(rules.Client{ID: name, Cert: &rules.Certificate{CommonName: name}}, "firmware/keys")
+	})...).mustSay("this rule is for every certificate")
+	learnFrom(t, fleetOf(6, func(i int) visit { return publishes(own(fmt.Sprint("s", i)), "valve") })...).mustSay("so short that it may match others")
+}

@@ -142,7 +142,12 @@ func (g *grant) risks(ops []operation, others int) (risks []string) {
 		return strings.HasPrefix(t.Pattern, "$SYS") || strings.HasPrefix(t.Pattern, "$CONTROL")
 	}, of[:]...),
 		"RISK: With %s, these clients reach the broker's own topics.")
-	shared := func(t Topic) bool { return len(g.members) > 1 && !hasPlaceholder(t.Pattern) }
+	telling := g.tellingPlaceholders()
+	shared := func(t Topic) bool {
+		return len(g.members) > 1 && !slices.ContainsFunc(telling, func(placeholder string) bool { return strings.Contains(t.Pattern, placeholder) })
+	}
+	flag(chosen(func(t Topic) bool { return !allWild(t) && slices.Contains(g.intruding, t.Pattern) }, of[publishing]),
+		"RISK: With %s, these clients can write to topics that other clients publish on.")
 	flag(chosen(func(t Topic) bool { return shared(t) && t.Marks&Pooled != 0 }, of[:]...),
 		"RISK: In %s, the clients had different values at a +, and no placeholder fits them. So each can use the topics of the others. "+
 			"--per-client prints a rule for each instead.")
@@ -168,8 +173,17 @@ func (g *grant) risksOfClients(others int) (risks []string) {
 	}
 	add(!s.hasUsername() && !s.hasCert(), "RISK: These clients showed no user name or certificate, so anyone can pose as one. Add listeners or networks if you can.")
 	add(slices.Contains(s.usernames, anyName) && !s.hasCert(), "RISK: The user names have nothing in common, so this rule is for every user.")
+	add(slices.Contains(s.certs, anyName), "RISK: The certificates' names have nothing in common, so this rule is for every certificate.")
+	add(!g.hasOnlyOwnTopics() && slices.ContainsFunc(slices.Concat(s.usernames, s.certs), hasShortStem),
+		"RISK: A pattern of logins here is so short that it may match others than were seen.")
 	add(others > 0, "RISK: This rule also matches "+counted(others, "client", "clients")+" that did not need it.")
 	add(allExact(s.ids) && slices.ContainsFunc(s.ids, looksRandom), "RISK: A client id here looks random. If it changes, the client will be refused.")
 	add(slices.ContainsFunc(g.members, isCrowd), "LIMIT: Some of these clients were not kept apart, so the rule may be wider than it need be.")
 	return risks
+}
+
+// hasShortStem holds for a pattern like s*, which matches support as well as s1.
+func hasShortStem(name string) bool {
+	const shortestStem = 4
+	return name != anyName && !isExact(name) && len(name) <= shortestStem
 }

@@ -40,7 +40,7 @@ func TestTheCopyGoesOnWhileTheOutputStalls(t *testing.T) {
 }
 
 func TestTheLargestRecordIsCutToFitAndStaysJSON(t *testing.T) {
-	text := "é" + strings.Repeat("\x01", 5000)
+	text := "é" + strings.Repeat("\x1b", 5000)
 	largest := Record{
 		Event: Violation, Check: strings.Repeat("c", 50), Spec: "MQTT-3.8.1-1", Action: "repair", WouldBe: "close", From: FromClient,
 		Rule: text[:100], Listener: text[:100], Upstream: text[:100], ClientID: text, Username: text, Topic: text, Detail: text,

@@ -21,8 +21,8 @@ const (
 )
 
 func (r *Record) bound() {
-	r.ClientID = logging.Clip(r.ClientID, maxText)
-	r.Username = logging.Clip(r.Username, maxText)
+	r.ClientID = logging.Clip(logging.BeforeNextField(r.ClientID), maxText)
+	r.Username = logging.Clip(logging.BeforeNextField(r.Username), maxText)
 	r.Topic = logging.Clip(r.Topic, maxText)
 	r.CertSubject = logging.Clip(r.CertSubject, maxText)
 	r.CertIssuer = logging.Clip(r.CertIssuer, maxText)
@@ -35,8 +35,7 @@ func (r *Record) bound() {
 // Verbatim reports whether a client id, user name or topic read from the log is surely
 // what the client sent: neither cut short, nor with an invalid byte replaced.
 func Verbatim(text string) bool {
-	clipped := len(text) > maxText-utf8.UTFMax && strings.HasSuffix(text, ellipsis)
-	return !clipped && !strings.ContainsRune(text, utf8.RuneError)
+	return !strings.HasSuffix(text, ellipsis) && !strings.ContainsRune(text, utf8.RuneError)
 }
 
 // Line is a line of the log as encoding/json reads it back.

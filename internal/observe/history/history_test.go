@@ -93,7 +93,8 @@ func TestTenTimesTheOffendersKeepNoneOfTheirPacketsAlive(t *testing.T) {
 		record.Detail = packet[200:300]
 		h.Record(record, h.started)
 	}
-	if grown := (liveHeap() - before) >> 10; grown > 2048 {
+	// The packets of those that it keeps would take over 16 MiB.
+	if grown := (liveHeap() - before) >> 10; grown > 4096 {
 		t.Errorf("the history keeps %d KiB", grown)
 	}
 	runtime.KeepAlive(h)

@@ -82,3 +82,12 @@ func Unspellable(text string) []byte {
 	}
 	return []byte(text)
 }
+
+// BeforeNextField cuts a name from a CONNECT where a length field may begin, and ends it with "…". If
+// the name's own length is too large, it runs on into the fields behind it, and so into the password.
+func BeforeNextField(name string) string {
+	if i := strings.IndexFunc(name, func(r rune) bool { return r < '\a' }); i >= 0 {
+		return name[:i] + "…"
+	}
+	return name
+}

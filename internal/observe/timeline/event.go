@@ -87,13 +87,14 @@ const (
 )
 
 // Key returns the client id as a timeline is kept under it. Very long ones that begin alike share one.
-func Key(clientID string) string { return logging.Clip(clientID, maxText) }
+func Key(clientID string) string { return logging.Clip(logging.BeforeNextField(clientID), maxText) }
 
 // Text returns a topic or a filter as an event keeps it.
 func Text(b []byte) string { return logging.Clip(string(b[:min(len(b), maxText+1)]), maxText) }
 
 // bound clips and copies the client's text, which may be a view into a far larger packet.
 func (e *Event) bound() {
+	e.Username = logging.BeforeNextField(e.Username)
 	for _, text := range []*string{&e.Username, &e.Subject, &e.Topic} {
 		*text = strings.Clone(logging.Clip(*text, maxText))
 	}
@@ -140,13 +141,17 @@ const (
 	subscriptions
 	drops
 	findings
+	// operations are what even the read-only token can add.
+	operations
 	classes
 )
 
 func classOf(kind Kind, packetType, connection string) class {
 	switch kind {
-	case Connected, Kind(audit.Admin):
+	case Connected:
 		return connections
+	case Kind(audit.Admin):
+		return operations
 	case Ended:
 		if connection == "" {
 			return refusals // it left before it was accepted

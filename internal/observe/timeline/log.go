@@ -21,7 +21,7 @@ import (
 
 const (
 	writeInterval = time.Second
-	// storeTimeout bounds each call to the store, and closeTimeout the last one.
+	// storeTimeout bounds each call to the store, and closeTimeout one that a stop or a reader waits for.
 	storeTimeout = 10 * time.Second
 	closeTimeout = 2 * time.Second
 )
@@ -64,7 +64,7 @@ type Log struct {
 // Start returns a Log that writes until Close.
 func Start(o Options) *Log {
 	l := &Log{options: o, run: strings.ToLower(rand.Text()[:6]), filling: make(chan struct{}, 1), writing: make(chan struct{}, 1)}
-	l.pruner = pruner{store: o.Store, limits: o.Limits}
+	l.pruner = pruner{store: o.Store, limits: o.Limits, processes: processes{ownRun: l.run}}
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	l.worker.Go(func() { l.keepWriting(ctx) })

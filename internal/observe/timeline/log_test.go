@@ -141,7 +141,7 @@ func TestOldEventsLeaveTheDiskThoughNothingNewComes(t *testing.T) {
 	if len(s.read("a")) != 2 || s.bytesOnDisk() == 0 {
 		t.Fatal("nothing was stored")
 	}
-	restarted := pruner{store: journal.In(s.dir), limits: s.options.Limits}
+	restarted := pruner{store: journal.In(s.dir), limits: s.options.Limits, processes: processes{ownRun: "later"}}
 	for minute := range store.HistoryBuckets {
 		testbed.Must(t, restarted.pruneDue(t.Context(), time.Now().Add(2*time.Hour+time.Duration(minute)*time.Minute)))
 	}
@@ -182,12 +182,16 @@ func TestOnlyAConnectThatCameBeforeTheEndIsATakeover(t *testing.T) {
 		{"the device comes back after a close", "broker", "the broker closed the connection", 101, false},
 		{"the older one leaves by itself", "client", "DISCONNECT", 90, false},
 		{"the broker gives another reason", "broker", "DISCONNECT with reason 0x8B (server shutting down)", 90, false},
+		{"the device comes back after a takeover at the broker", "broker", "DISCONNECT with reason 0x8E (session taken over)", 101, false},
 		{"another node's clock is ahead", "mqttwall", "another connection took over its client id", 101, true},
 	} {
 		events := Timeline{
 			{Kind: Connected, Time: at(0), Connection: "1", Remote: home},
 			{Kind: Ended, Time: at(100), Connection: "1", Remote: home, By: c.by, Detail: c.why},
 			{Kind: Connected, Time: at(110), Connection: "2", Remote: other, Login: Login{Arrived: at(c.arrived)}},
+		}
+		if c.by == "mqttwall" {
+			events[2].Node = "other"
 		}
 		if events.nameTakeovers(); (events[1].TakenOverBy == other) != c.want {
 			t.Errorf("%s: taken over by %v", c.name, events[1].TakenOverBy)
@@ -212,5 +216,32 @@ func BenchmarkVisit(b *testing.B) {
 		if s.visit(fmt.Sprint("meter-", i%100_000), home); i%500 == 499 {
 			testbed.Must(b, s.write(b.Context()))
 		}
+	}
+}
+
+func TestAConnectionThatLastsOutlivesTheAgeLimit(t *testing.T) {
+	t.Parallel()
+	s := start(t, Limits{time.Nanosecond, smallest})
+	s.visit("a", home)
+	s.Add("a", Event{Kind: Connected, Connection: s.Connection(7), Remote: home})
+	s.Add("a", Event{Kind: Subscribed, Connection: s.Connection(7), Topic: "t"})
+	s.refuse("a", home)
+	s.read("a")
+	p := pruner{store: s.options.Store, limits: s.options.Limits, processes: processes{ownRun: s.run}}
+	testbed.Must(t, p.prune(t.Context(), bucketOf("a"), time.Now().Add(time.Hour)))
+	if events := s.read("a"); len(events) != 2 || len(events.Open()) != 1 || events[1].Topic != "t" {
+		t.Errorf("got %+v", events)
+	}
+}
+
+func TestTheOperatorsDeedsLeaveAClientsConnects(t *testing.T) {
+	t.Parallel()
+	s := start(t, Limits{time.Hour, 64 * smallest})
+	s.visit("a", home)
+	for i := range 2 * perClass {
+		s.Audited(audit.Record{Event: audit.Admin, Action: "trace", ClientID: "a", Detail: fmt.Sprint(i)})
+	}
+	if events := s.read("a"); count(events, Connected) != 1 {
+		t.Errorf("the connect is gone from %d events", len(events))
 	}
 }

@@ -22,8 +22,8 @@ type pruner struct {
 
 	measured bool
 	// sizes are estimates, which take each of the other nodes to append as much as this one.
-	sizes      [store.HistoryBuckets]int64
-	otherNodes int
+	sizes [store.HistoryBuckets]int64
+	processes
 	// Each bucket has its turn, even if it does not grow.
 	turn    int
 	turnDue time.Time
@@ -33,7 +33,7 @@ func (p *pruner) share() int64 { return p.limits.MaxBytes / store.HistoryBuckets
 
 func (p *pruner) grown(entries []store.HistoryEntry) {
 	for i := range entries {
-		p.sizes[entries[i].Bucket] += entries[i].Size() * int64(1+p.otherNodes)
+		p.sizes[entries[i].Bucket] += entries[i].Size() * int64(1+len(p.otherNodes))
 	}
 }
 
@@ -50,7 +50,7 @@ func (p *pruner) pruneDue(ctx context.Context, now time.Time) (err error) {
 		if err != nil {
 			return err
 		}
-		if p.otherNodes = len(others); p.sizes[p.turn] > 0 {
+		if p.otherNodes = others; p.sizes[p.turn] > 0 {
 			if err := p.prune(ctx, p.turn, now); err != nil {
 				return err
 			}
@@ -70,7 +70,7 @@ func (p *pruner) pruneDue(ctx context.Context, now time.Time) (err error) {
 func (p *pruner) prune(ctx context.Context, bucket int, now time.Time) error {
 	var left int64
 	err := p.store.Prune(ctx, bucket, func(entries []store.HistoryEntry) (unwanted []bool) {
-		unwanted, left = choose(entries, now.Add(-p.limits.MaxAge), p.share()*3/4)
+		unwanted, left = choose(entries, now.Add(-p.limits.MaxAge), p.share()*3/4, &p.processes)
 		return unwanted
 	})
 	if err == nil {
@@ -84,6 +84,7 @@ type outline struct {
 	Time       time.Time      `json:"time"`
 	Last       time.Time      `json:"last"`
 	Kind       Kind           `json:"event"`
+	Node       string         `json:"node"`
 	Packet     string         `json:"packet"`
 	Connection string         `json:"connection"`
 	Remote     netip.AddrPort `json:"remote"`
@@ -116,17 +117,24 @@ func (t *tenant) note(e *outline) {
 // room. Those go first that have the most newer events of their client and class before them, multiplied by
 // the size of the client's crowd. So a noisy client loses its own old events, and one that makes up
 // client ids loses those.
-func choose(entries []store.HistoryEntry, oldest time.Time, room int64) (unwanted []bool, left int64) {
+func choose(entries []store.HistoryEntry, oldest time.Time, room int64, running *processes) (unwanted []bool, left int64) {
 	type candidate struct {
 		index, depth int
 		tenant       *tenant
 	}
 	var candidates []candidate
-	tenants := map[string]*tenant{}
+	tenants, ended := map[string]*tenant{}, map[string]bool{}
 	unwanted = slices.Repeat([]bool{true}, len(entries))
 	for i, entry := range slices.Backward(entries) {
 		var e outline
-		if json.Unmarshal(entry.Event, &e) != nil || e.Time.Before(oldest) && e.Last.Before(oldest) {
+		if json.Unmarshal(entry.Event, &e) != nil {
+			continue
+		}
+		if e.Kind == Ended {
+			ended[e.Connection] = true
+		}
+		// What a connection began with stays for as long as it lasts.
+		if e.Time.Before(oldest) && e.Last.Before(oldest) && (ended[e.Connection] || e.Connection == "" || !running.alive(e.Connection, e.Node)) {
 			continue
 		}
 		t := tenants[entry.ClientID]

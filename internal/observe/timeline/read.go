@@ -12,16 +12,21 @@ import (
 
 // Reader reads timelines as of one moment.
 type Reader struct {
-	log        *Log
-	oldest     time.Time
-	otherNodes []string
+	log    *Log
+	oldest time.Time
+	processes
 }
 
 // Reader first writes this node's latest events. If that fails, what was stored earlier can still be read.
 func (l *Log) Reader(ctx context.Context) (*Reader, error) {
-	_ = l.write(ctx) // the next regular write reports it
+	// A write that its caller's leaving broke off might be stored twice. The next regular one reports a failure.
+	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	if !l.Failing() {
+		_ = l.write(writing)
+	}
 	others, err := l.options.Store.OtherNodes(ctx)
-	return &Reader{l, time.Now().Add(-l.options.MaxAge), others}, err
+	return &Reader{l, time.Now().Add(-l.options.MaxAge), processes{l.run, others}}, err
 }
 
 // ClientIDs calls found for the Key of each timeline, in no order.
@@ -48,10 +53,15 @@ func (r *Reader) Timeline(ctx context.Context, clientID string) (Timeline, error
 	var stored []Event
 	for _, line := range lines {
 		// A crash may have cut a line short.
-		if e := new(Event); json.Unmarshal(line, e) == nil && !e.latest().Before(r.oldest) {
+		if e := new(Event); json.Unmarshal(line, e) == nil {
 			stored = append(stored, *e)
 		}
 	}
+	lasting := map[string]bool{}
+	for _, connect := range Timeline(stored).Open() {
+		lasting[connect.Connection] = r.alive(connect.Connection, connect.Node)
+	}
+	stored = slices.DeleteFunc(stored, func(e Event) bool { return e.latest().Before(r.oldest) && !lasting[e.Connection] })
 	slices.SortStableFunc(stored, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	t := Timeline{}
 	for i := range stored {
@@ -68,7 +78,13 @@ func (r *Reader) Timeline(ctx context.Context, clientID string) (Timeline, error
 	return t, nil
 }
 
-// alive reports whether the process that has recorded a connect still runs.
-func (r *Reader) alive(connect *Event) bool {
-	return strings.HasPrefix(connect.Connection, r.log.run) || slices.Contains(r.otherNodes, connect.Node)
+// processes are those that run at present.
+type processes struct {
+	ownRun     string
+	otherNodes []string
+}
+
+// alive reports whether the process that has recorded a connection still runs.
+func (p *processes) alive(connection, node string) bool {
+	return strings.HasPrefix(connection, p.ownRun) || slices.Contains(p.otherNodes, node)
 }

@@ -76,9 +76,9 @@ func (t Timeline) Subscriptions() []packet.Subscription {
 
 // endAbandoned gives an end to each connection whose node has died. Its time is not known, so it
 // stands behind the last thing that the node has recorded of the client.
-func (t Timeline) endAbandoned(alive func(connect *Event) bool) Timeline {
+func (t Timeline) endAbandoned(alive func(connection, node string) bool) Timeline {
 	for _, connect := range t.Open() {
-		if alive(&connect) {
+		if alive(connect.Connection, connect.Node) {
 			continue
 		}
 		last := 0
@@ -95,8 +95,12 @@ func (t Timeline) endAbandoned(alive func(connect *Event) bool) Timeline {
 	return t
 }
 
-// takeoverWindow is how far apart an end and the connect that has caused it may be, on two nodes' clocks.
-const takeoverWindow = 10 * time.Second
+const (
+	// takeoverWindow is how far apart an end and the connect that has caused it may be.
+	takeoverWindow = 10 * time.Second
+	// clockSkew is how far two nodes' clocks are taken to differ.
+	clockSkew = 500 * time.Millisecond
+)
 
 // nameTakeovers finds the connect behind each end that was a takeover. No node need have seen both.
 func (t Timeline) nameTakeovers() {
@@ -116,9 +120,13 @@ func (t Timeline) nameTakeovers() {
 	}
 }
 
-// tookOver goes by the reason if that tells. A 3.x broker only closes the older connection (MQTT-3.1.4-2),
-// so there the sign is a CONNECT that came before that close.
+// tookOver wants a CONNECT that came before the end, since a later one is the device's own return. A 3.x
+// broker gives no reason, and only closes the older connection (MQTT-3.1.4-2).
 func tookOver(connect, end *Event) bool {
 	said := strings.Contains(end.Detail, "took over") || strings.Contains(end.Detail, packet.SessionTakenOver.String())
-	return said || end.By == "broker" && !strings.HasPrefix(end.Detail, "DISCONNECT") && connect.Arrived.Before(end.Time)
+	latest := end.Time
+	if said && connect.Node != end.Node {
+		latest = latest.Add(clockSkew)
+	}
+	return (said || end.By == "broker" && !strings.HasPrefix(end.Detail, "DISCONNECT")) && connect.Arrived.Before(latest)
 }

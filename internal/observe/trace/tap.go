@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -62,7 +63,7 @@ func (l *Line) weight() int {
 }
 
 func lineOf(e *Event, topic []byte, payloads bool) *Line {
-	l := &Line{Time: time.Now().UTC(), ClientID: logging.Clip(e.Client.ID, maxText), Remote: e.Remote, SharedLink: e.Link && shared(&e.Client)}
+	l := &Line{Time: time.Now().UTC(), ClientID: timeline.Key(e.Client.ID), Remote: e.Remote, SharedLink: e.Link && shared(&e.Client)}
 	switch e.Kind {
 	case Received, Sent:
 		l.Kind, l.Packet, l.Verdict, l.Fields = LinePacket, e.Header.Type.String(), e.Verdict, decode(e, topic, payloads)
@@ -72,7 +73,9 @@ func lineOf(e *Event, topic []byte, payloads bool) *Line {
 		if e.Header.Size > 0 {
 			l.Size = e.Header.Total()
 		}
-		if e.Header.Type == packet.PUBLISH {
+		if e.Header.Type == packet.PUBLISH && !payloads {
+			l.Topic = logging.Clip(audit.SafeTopic(topic), maxText)
+		} else if e.Header.Type == packet.PUBLISH {
 			l.Topic = timeline.Text(topic)
 		}
 	case Connected:
@@ -82,7 +85,10 @@ func lineOf(e *Event, topic []byte, payloads bool) *Line {
 		l.Kind, l.By = LineEnded, e.By
 		l.Summary = fmt.Sprintf("The %s has ended (by: %s): %s.", what, e.By, strings.TrimSuffix(e.Why, "."))
 	case Audited:
-		r := &e.Audit
+		r := new(e.Audit) // a copy, since other traces have the same event
+		if r.Packet != packet.SUBSCRIBE.String() && !payloads {
+			r.Topic = audit.SafeTopic([]byte(r.Topic))
+		}
 		r.Topic = logging.Clip(r.Topic, maxText)
 		l.Kind, l.Summary, l.Packet, l.Topic = LineAudit, timeline.Finding(r), r.Packet, strings.Clone(r.Topic)
 		l.Verdict, l.Cause = Verdict(r.Action), cmp.Or(r.Check, r.Rule)

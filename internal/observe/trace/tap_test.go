@@ -18,7 +18,7 @@ import (
 )
 
 func open(t testing.TB, f Filter) *Tap {
-	tap, _, err := (&Taps{Watch: func(Recorder) {}}).Open(f)
+	tap, _, err := (&Taps{Watch: func(Recorder) {}}).Open(f, true)
 	testbed.Must(t, err)
 	return tap
 }
@@ -110,12 +110,17 @@ func TestTheLastTraceToEndTakesTheRecorderAway(t *testing.T) {
 	var installed Recorder
 	taps := Taps{Watch: func(r Recorder) { installed = r }}
 	var stops []func()
-	for range MaxTaps {
-		_, stop, err := taps.Open(Filter{})
+	for i := range MaxTaps {
+		if last := i == MaxTaps-1; last {
+			if _, _, err := taps.Open(Filter{}, false); !errors.Is(err, ErrTooMany) {
+				t.Errorf("the last place gave a guest %v", err)
+			}
+		}
+		_, stop, err := taps.Open(Filter{}, true)
 		testbed.Must(t, err)
 		stops = append(stops, stop)
 	}
-	if _, _, err := taps.Open(Filter{}); !errors.Is(err, ErrTooMany) {
+	if _, _, err := taps.Open(Filter{}, true); !errors.Is(err, ErrTooMany) {
 		t.Errorf("one more gave %v", err)
 	}
 	for _, stop := range stops {

@@ -11,8 +11,8 @@ import (
 // MaxTaps is how many traces may run at once.
 const MaxTaps = 4
 
-// ErrTooMany is the error of Open while MaxTaps traces run.
-var ErrTooMany = fmt.Errorf("%d traces are running on this node, which is the most; end one first", MaxTaps)
+// ErrTooMany is the error of Open if there is no place for the trace.
+var ErrTooMany = fmt.Errorf("a node runs at most %d traces, and keeps the last place from the read-only token; end one first", MaxTaps)
 
 // Taps are the traces that run on a node. It is safe for concurrent use.
 type Taps struct {
@@ -23,11 +23,11 @@ type Taps struct {
 	running tapSet
 }
 
-// Open starts a trace, which runs until stop is called.
-func (ts *Taps) Open(f Filter) (t *Tap, stop func(), err error) {
+// Open starts a trace, which runs until stop is called. Only the operator gets the last place.
+func (ts *Taps) Open(f Filter, operator bool) (t *Tap, stop func(), err error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if len(ts.running) == MaxTaps {
+	if len(ts.running) == MaxTaps || len(ts.running) == MaxTaps-1 && !operator {
 		return nil, nil, ErrTooMany
 	}
 	t = &Tap{selector: newSelector(f), filled: make(chan struct{}, 1)}

@@ -37,7 +37,7 @@ type Opened struct {
 }
 
 // Budget is what the embedded store may use, as in embedded.Options. Zero stands for the default.
-// A database takes ten descriptors at most, and has no cache to size.
+// A database takes eleven descriptors at most, and has no cache to size.
 type Budget struct {
 	OpenFiles int
 	Memory    int64

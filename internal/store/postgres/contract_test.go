@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -77,14 +78,33 @@ func TestStore(t *testing.T) {
 			_, s := join(t, options)
 			storetest.History(t, s.History())
 		},
-		"churn":             churnReusesSpace,
-		"certificates":      certificatesActLikeFiles,
-		"certificate locks": certificateLocks,
+		"a locked history holds up no login": lockedHistory,
+		"churn":                              churnReusesSpace,
+		"certificates":                       certificatesActLikeFiles,
+		"certificate locks":                  certificateLocks,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, newCluster(t, server))
 		})
+	}
+}
+
+func lockedHistory(t *testing.T, options Options) {
+	_, s := join(t, options)
+	locker := connect(t, options)
+	testbed.Must(t, errOf(locker.Exec(t.Context(), `BEGIN; LOCK TABLE mqttwall_history`)))
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer hangUp(locker)
+	for range 2 * generalConnections {
+		readers.Go(func() { _, _ = s.History().ClientIDs(t.Context(), 0) })
+	}
+	testbed.Eventually(t, "a reader to wait", func() bool {
+		return ask[bool](t, options, `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND relation = 'mqttwall_history'::regclass)`)
+	})
+	if idle := len(s.general.slots); idle != generalConnections {
+		t.Errorf("only %d connections are left for logins", idle)
 	}
 }
 

@@ -19,7 +19,7 @@ func (h history) Append(ctx context.Context, entries []store.HistoryEntry) (int,
 	for i, e := range entries {
 		buckets[i], clientIDs[i], events[i] = e.Bucket, []byte(e.ClientID), e.Event
 	}
-	err := h.store.general.exec(ctx, `INSERT INTO mqttwall_history (bucket, client_id, event)
+	err := h.store.recording.exec(ctx, `INSERT INTO mqttwall_history (bucket, client_id, event)
 		SELECT * FROM unnest($1::smallint[], $2::bytea[], $3::bytea[])`, buckets, clientIDs, events)
 	if err != nil {
 		return 0, err
@@ -28,7 +28,7 @@ func (h history) Append(ctx context.Context, entries []store.HistoryEntry) (int,
 }
 
 func (h history) Events(ctx context.Context, bucket int, clientID string) ([][]byte, error) {
-	return query(ctx, h.store.general, pgx.RowTo[[]byte],
+	return query(ctx, h.store.recording, pgx.RowTo[[]byte],
 		`SELECT event FROM mqttwall_history WHERE bucket = $1 AND client_id = $2 ORDER BY id`, bucket, []byte(clientID))
 }
 
@@ -37,7 +37,7 @@ func (h history) ClientIDs(ctx context.Context, bucket int) ([]string, error) {
 		clientID, err := pgx.RowTo[[]byte](row)
 		return string(clientID), err
 	}
-	return query(ctx, h.store.general, asText, `SELECT DISTINCT client_id FROM mqttwall_history WHERE bucket = $1`, bucket)
+	return query(ctx, h.store.recording, asText, `SELECT DISTINCT client_id FROM mqttwall_history WHERE bucket = $1`, bucket)
 }
 
 // Prune takes no lock. Two nodes that prune at once choose much the same rows.
@@ -46,7 +46,7 @@ func (h history) Prune(ctx context.Context, bucket int, choose func([]store.Hist
 		ID              int64
 		ClientID, Event []byte
 	}
-	rows, err := query(ctx, h.store.general, pgx.RowToStructByPos[row],
+	rows, err := query(ctx, h.store.recording, pgx.RowToStructByPos[row],
 		`SELECT id, client_id, event FROM mqttwall_history WHERE bucket = $1 ORDER BY id`, bucket)
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func (h history) Prune(ctx context.Context, bucket int, choose func([]store.Hist
 	if len(ids) == 0 {
 		return nil
 	}
-	return h.store.general.exec(ctx, `DELETE FROM mqttwall_history WHERE id = ANY($1)`, ids)
+	return h.store.recording.exec(ctx, `DELETE FROM mqttwall_history WHERE id = ANY($1)`, ids)
 }
 
 func (h history) Sizes(ctx context.Context) (sizes [store.HistoryBuckets]int64, err error) {
@@ -72,7 +72,7 @@ func (h history) Sizes(ctx context.Context) (sizes [store.HistoryBuckets]int64, 
 		Bucket int
 		Size   int64
 	}
-	rows, err := query(ctx, h.store.general, pgx.RowToStructByPos[row], `
+	rows, err := query(ctx, h.store.recording, pgx.RowToStructByPos[row], `
 		SELECT bucket, sum(octet_length(client_id) + octet_length(event) + $1)::bigint FROM mqttwall_history
 		WHERE bucket BETWEEN 0 AND $2 GROUP BY bucket`, new(store.HistoryEntry).Size(), store.HistoryBuckets-1)
 	for _, r := range rows {
@@ -82,6 +82,6 @@ func (h history) Sizes(ctx context.Context) (sizes [store.HistoryBuckets]int64, 
 }
 
 func (h history) OtherNodes(ctx context.Context) ([]string, error) {
-	return query(ctx, h.store.general, pgx.RowTo[string],
+	return query(ctx, h.store.recording, pgx.RowTo[string],
 		`SELECT DISTINCT node FROM mqttwall_leases WHERE expires > clock_timestamp() AND node <> $1`, h.store.node)
 }

@@ -49,8 +49,9 @@ type Store struct {
 	closed  func() error
 
 	// Each kind of work has its own connections, so that a flood of CONNECTs holds
-	// up no commit, and a large commit no renewal. A pool of one is also a lock.
-	general, commits, claims, renewals, watching *pool
+	// up no commit, a large commit no renewal, and the history nothing.
+	// A pool of one is also a lock.
+	general, commits, claims, renewals, watching, recording *pool
 
 	// lease is zero between two leases. abandoned is one that may still have to be ended.
 	lease, abandoned atomic.Int64
@@ -115,7 +116,7 @@ func newStore(db *database, options Options) *Store {
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
 	s.general = newPool(s.life, db, generalConnections)
-	for _, p := range []**pool{&s.commits, &s.claims, &s.renewals} {
+	for _, p := range []**pool{&s.commits, &s.claims, &s.renewals, &s.recording} {
 		*p = newPool(s.life, db, 1)
 	}
 	s.watching = newPool(s.life, db, 1, withoutStandby)
@@ -153,7 +154,7 @@ func (s *Store) closeOnce() error {
 	}
 	s.endLife()
 	s.workers.Wait()
-	for _, p := range []*pool{s.general, s.commits, s.claims, s.renewals, s.watching} {
+	for _, p := range []*pool{s.general, s.commits, s.claims, s.renewals, s.watching, s.recording} {
 		p.close()
 	}
 	return nil

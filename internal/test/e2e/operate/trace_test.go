@@ -2,8 +2,10 @@ package operate_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -30,7 +32,7 @@ func TestATraceShowsBothLegsAndTheVerdicts(t *testing.T) {
 		byID, byTopic, byAddress := n.trace("--client-id", "met*"), n.trace("--topic", "up/+", "--payloads", "--json"), n.trace("--address", "10.0.0.0/8")
 		testbed.Connect(t, n.Addr, probe.Clean(packet.V311, "other")).Publish("else", 1, "unseen")
 		device := testbed.Connect(t, n.Addr, connect)
-		device.Publish("up/\u202e", 1, "reading")
+		device.Publish("up/a\u202e", 1, "reading")
 		byID.WaitLog("broker > mqttwall  valid   PUBACK")
 		device.Publish("secret/x", 1, "reading")
 		device.SendHex(badSubscribe)
@@ -39,7 +41,7 @@ func TestATraceShowsBothLegsAndTheVerdicts(t *testing.T) {
 		wantInOrder(t, byID.Log(),
 			`meter  client > mqttwall  valid   CONNECT MQTT 3\.1\.1 user="ann" with-password`, `mqttwall > broker +CONNECT`,
 			`broker > mqttwall  valid   CONNACK success`, `mqttwall > client +CONNACK success`,
-			`client > mqttwall  valid   PUBLISH id=\d+ "up/\\u202e" qos=1 bytes=7$`, `mqttwall > broker +PUBLISH id=\d+ "up/\\u202e"`,
+			`client > mqttwall  valid   PUBLISH id=\d+ "up/…" qos=1 bytes=7$`, `mqttwall > broker +PUBLISH id=\d+ "up/…"`,
 			`PUBLISH id=\d+ "secret/x"`, `drop .*cause: no-secrets`, `client > mqttwall  close   SUBSCRIBE`, `cause: subscribe\.flags`,
 		)
 		if text := byID.Log(); strings.Contains(text, "hunter2") || strings.Contains(text, "reading") || strings.Contains(text, "other") || strings.Count(text, `"secret/x" qos`) != 1 {
@@ -133,4 +135,33 @@ func TestTheReadOnlyTokenChangesNothingAndSeesNoContent(t *testing.T) {
 		"sessions/purge", "dead-letters/retry", "dead-letters/delete", "blocks/add", "blocks/lift", "bans/lift")
 	n.WaitAudit(testbed.Record{"rule": "admin.token", "detail": "The read-only token may not use backup."})
 	n.trace("--client-id", "meter", "--token-file", filepath.Join(n.Dir, "read.token"))
+}
+
+func TestAPasswordThatANameHasSwallowedIsRecordedNowhere(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"enforce", "observe"} {
+		n := startNode(t, startBroker(t), fmt.Sprintf("[validation]\nmode = %q\n", mode))
+		tracer := n.trace("--address", "127.0.0.1", "--payloads")
+		const tail = "\x00\x07hunter2"
+		named := probe.Clean(packet.V311, "a")
+		named.HasUsername, named.Username = true, []byte("ann"+tail)
+		for clientID, connect := range map[string]packet.Connect{"a": named, "b…": probe.Clean(packet.V311, "b\x00\x03ann"+tail)} {
+			n.admits(connect)
+			n.awaitHistory(clientID, "violation", 1)
+		}
+		tracer.WaitLog("b…")
+		all := n.run("clients", "history", "a", "--json") + n.run("clients", "history", "b…", "--json") + tracer.Log()
+		n.Stop()
+		if all += n.Log() + fmt.Sprint(n.Audit(testbed.Record{})); strings.Contains(all, "hunter2") || strings.Contains(all, hex.EncodeToString([]byte("hunter2"))) {
+			t.Errorf("the password shows in:\n%s", all)
+		}
+	}
+}
+
+func TestATraceEndsWithItsToken(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, startBroker(t), "")
+	tracer := n.trace("--client-id", "*")
+	testbed.WriteFile(t, filepath.Dir(n.tokenFile()), filepath.Base(n.tokenFile()), "another-token-of-enough-length")
+	tracer.WaitLog("its token changes")
 }

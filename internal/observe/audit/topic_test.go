@@ -1,8 +1,8 @@
-package gate
+package audit
 
 import "testing"
 
-func TestTopicToRecordShowsNoPayload(t *testing.T) {
+func TestSafeTopicShowsNoPayload(t *testing.T) {
 	for topic, want := range map[string]string{
 		"":                          "",
 		"plant/Küche 1/temp":        "plant/Küche 1/temp",
@@ -14,7 +14,7 @@ func TestTopicToRecordShowsNoPayload(t *testing.T) {
 		"plant/temp secret/a\n":     "plant/…",
 		"tempsecret#":               "…",
 	} {
-		if got := topicToRecord([]byte(topic)); got != want {
+		if got := SafeTopic([]byte(topic)); got != want {
 			t.Errorf("%q is shown as %q, want %q", topic, got, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package gate
+package audit
 
 import (
 	"bytes"
@@ -6,11 +6,11 @@ import (
 	"unicode/utf8"
 )
 
-// topicToRecord returns what a violation's record may show of a topic. If the topic's length field is
+// SafeTopic returns what a record or a trace may show of a topic. If the topic's length field is
 // too large, the topic runs on into the payload. So of one that does not look like a topic, only the
 // leading levels that are plain words are shown.
-func topicToRecord(topic []byte) string {
-	const enough = 2 * maxLogged // the audit log clips it, and marks that
+func SafeTopic(topic []byte) string {
+	const enough = 2 * maxText // the audit log clips it, and marks that
 	if looksLikeTopic(topic) {
 		return string(topic[:min(len(topic), enough)])
 	}
