@@ -1,4 +1,6 @@
-import { element, show } from "./text.js";
+// This draws the node's last hour.
+
+import { byId, element, show } from "./dom.js";
 
 const height = 150;
 const margin = { top: 8, right: 4, bottom: 20, left: 40 };
@@ -13,21 +15,29 @@ function shape(tag, attributes, ...children) {
   return node;
 }
 
-// rates turns totals into amounts per unit of time. The last sample may follow its
+// perSecond turns totals into rates. The last sample may follow its
 // neighbour by a moment, so it is measured against the one before that.
-function rates(history, field, unit) {
+export function perSecond(history, field) {
   const points = history.slice(1).map((sample, i) => {
     const earlier = history[i === history.length - 2 ? Math.max(i - 1, 0) : i];
     const time = Date.parse(sample.time);
     const elapsed = Math.max(time - Date.parse(earlier.time), sampleInterval);
-    return { time, value: ((sample[field] - earlier[field]) * unit) / elapsed };
+    return { time, value: ((sample[field] - earlier[field]) * 1000) / elapsed };
   });
   return [{ time: Date.parse(history[0].time), value: points[0].value }, ...points];
 }
 
+const latestAt = (history, time) => history.findLast((sample) => Date.parse(sample.time) <= time) ?? history[0];
+
+// withinMinute counts what happened in the minute before each sample. A rate would make six of one rare event.
+export const withinMinute = (history, field) => history.map((sample) => {
+  const time = Date.parse(sample.time);
+  return { time, value: sample[field] - latestAt(history, time - minute + sampleInterval / 2)[field] };
+});
+
 function ceiling(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return [1, 2, 3, 4, 5, 6, 8, 10].map((step) => step * power).find((top) => top >= value);
+  return [2, 4, 6, 8, 10].map((step) => step * power).find((top) => top >= value);
 }
 
 function axes(x, y, top, end, minutes) {
@@ -44,13 +54,13 @@ function axes(x, y, top, end, minutes) {
   return parts;
 }
 
-// chart draws series of {field, label, tone}. Its span grows with the node's age, up to the hour.
-export function chart(id, history, unit, series) {
-  const width = document.getElementById(id).clientWidth;
+// chart draws series of {field, tone, legend}. Its span grows with the node's age, up to the hour.
+export function chart(id, history, measure, series) {
+  const width = byId(id).clientWidth;
   const end = Date.parse(history.at(-1).time);
   const minutes = [3, 6, 15, 30].find((span) => span * minute >= end - Date.parse(history[0].time)) ?? 60;
   const start = end - minutes * minute;
-  const lines = series.map((s) => ({ ...s, points: rates(history, s.field, unit).filter((p) => p.time >= start) }));
+  const lines = series.map((s) => ({ ...s, points: measure(history, s.field).filter((p) => p.time >= start) }));
   const top = ceiling(Math.max(...lines.flatMap((line) => line.points.map((p) => p.value))));
   const x = (time) => Math.round(margin.left + ((time - start) / (end - start)) * (width - margin.left - margin.right));
   const y = (value) => Math.round(margin.top + (1 - value / top) * (height - margin.top - margin.bottom));
@@ -61,8 +71,9 @@ export function chart(id, history, unit, series) {
       shape("polygon", { class: "area", points: `${x(points[0].time)},${y(0)} ${path} ${x(end)},${y(0)}` }),
       shape("polyline", { class: "curve", points: path }));
   });
-  const legend = lines.map((line) => element("span", line.tone, `${line.label}: ${compact.format(line.points.at(-1).value)}`));
-  const label = `${series.map((s) => s.label).join(" and ")}, over the last ${minutes} minutes`;
+  const legend = lines.map(({ field, tone, points, legend: describe }) => element("span", tone,
+    describe({ latest: points.at(-1).value, total: history.at(-1)[field] - latestAt(history, start)[field], minutes })));
+  const label = `The last ${minutes} minutes: ${legend.map((entry) => entry.textContent).join(", ")}`;
   show(id,
     shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label }, ...axes(x, y, top, end, minutes), ...curves),
     element("div", "legend", ...legend));

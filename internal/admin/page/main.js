@@ -1,122 +1,145 @@
-import { showSessions, showStatus } from "./panels.js";
+// This starts the console, and keeps the node's status and the present view fresh.
+//
+// A view has a title and show(answer, context). It may have load(place, signal) with an interval, and leave().
+// The context is {place, status, mayChange}.
 
-const refreshInterval = 2000;
-const typingPause = 250;
-const pageSize = 25;
-const tokenKey = "mqttwall.token";
-const byId = (id) => document.getElementById(id);
+import { currentPlace, searchIn } from "./address.js";
+import { get, token } from "./api.js";
+import { bans, blocks } from "./blocks.js";
+import { client } from "./client.js";
+import { clients } from "./clients.js";
+import { dismissChange } from "./confirm.js";
+import { byId } from "./dom.js";
+import { setNodeTime } from "./format.js";
+import { deadLetters } from "./letters.js";
+import { overview } from "./overview.js";
+import { Poll } from "./poll.js";
+import { sessions } from "./sessions.js";
+import { showFailure, showHealth, showLoggedOut, showLostContact } from "./trouble.js";
+import { violations } from "./violations.js";
 
-// cursors has where each page so far begins; it is empty while the deepest sessions are shown.
-let cursors = [];
-let nextCursor = "";
-// round numbers the refreshes, so that a slow answer never replaces a newer one.
-let round = 0;
-let timer;
+const views = new Map(Object.entries({ overview, clients, client, sessions, violations, blocks, bans, "dead-letters": deadLetters }));
+const statusInterval = 2000;
+// A frozen node accepts a request and never answers, so silence counts as lost contact too.
+const silenceLimit = 5000;
 
-class Unauthorized extends Error {}
+const statusPoll = new Poll();
+const viewPoll = new Poll();
+let place = {};
+let status;
+let access;
 
-async function get(path, params = {}) {
-  const token = sessionStorage.getItem(tokenKey);
-  if (!/^[!-~]+$/.test(token)) throw new Unauthorized();
-  const response = await fetch(`api/v1/${path}?${new URLSearchParams(params)}`, {
-    headers: { Authorization: `Bearer ${token}` },
-    signal: AbortSignal.timeout(30_000),
-  });
-  if (response.status === 401) throw new Unauthorized();
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
-  return body;
-}
-
-function setProblem(text) {
-  byId("problem").hidden = !text;
-  byId("problem").textContent = text ?? "";
-}
+const view = () => views.get(place.view);
+const context = () => ({ place, status, mayChange: !access.read_only });
 
 function setLoggedIn(loggedIn) {
   byId("login").hidden = loggedIn;
-  byId("board").hidden = byId("logout").hidden = !loggedIn;
+  for (const id of ["board", "bar", "logout"]) byId(id).hidden = !loggedIn;
 }
 
-function askForToken(why) {
-  round++;
-  clearTimeout(timer);
-  sessionStorage.removeItem(tokenKey);
+function clearView() {
+  view()?.leave?.();
+  dismissChange();
+  showFailure();
+  for (const part of document.querySelectorAll(".live")) part.replaceChildren();
+}
+
+function logOut(why) {
+  statusPoll.stop();
+  viewPoll.stop();
+  token.forget();
+  status = access = undefined;
+  clearView();
   setLoggedIn(false);
-  setProblem(why);
-  byId("badges").replaceChildren();
-  byId("node").replaceChildren();
+  showLoggedOut(why);
   byId("token").focus();
 }
 
-function sessionPage() {
-  const match = `*${byId("filter").value.replace(/[\\*]/g, "\\$&")}*`;
-  return cursors.length ? get("sessions", { match, limit: pageSize, after: cursors.at(-1) }) : null;
-}
-
-function showSessionPage(status, page) {
-  nextCursor = page?.next ?? "";
-  byId("scope").textContent = page ? `page ${cursors.length}` : `deepest queues${status.shared_store ? " on this node" : ""}`;
-  byId("deepest").setAttribute("aria-pressed", !page);
-  byId("all").setAttribute("aria-pressed", Boolean(page));
-  byId("previous").disabled = cursors.length < 2;
-  byId("next").disabled = !nextCursor;
-  if (!page) showSessions(status.deepest, "No session is held.");
-  else showSessions(page.items, nextCursor ? "No match so far; there are more pages." : "No match.");
-}
-
-async function refresh() {
-  if (!sessionStorage.getItem(tokenKey)) return;
-  const mine = ++round;
-  clearTimeout(timer);
-  // The store may be away while the node still has a status to show.
-  const [status, page] = await Promise.allSettled([get("status"), sessionPage()]);
-  if (mine !== round) return;
-  if (status.reason instanceof Unauthorized) return askForToken("That token is not accepted.");
-  if (!document.hidden) timer = setTimeout(refresh, refreshInterval);
-  byId("board").classList.toggle("stale", !status.value);
-  if (!status.value) return setProblem(`No answer from mqttwall (${status.reason.message}). Trying again.`);
-  setLoggedIn(true);
-  setProblem(status.value.problem);
-  showStatus(status.value);
-  if (page.reason) showSessions([], page.reason.message);
-  else showSessionPage(status.value, page.value);
-}
-
-function turnTo(pages, delay = 0) {
-  cursors = pages;
-  nextCursor = "";
-  round++;
-  clearTimeout(timer);
-  timer = setTimeout(refresh, delay);
-}
-
-// start takes a token from the fragment, and out of the address bar.
-function start() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) {
-    sessionStorage.setItem(tokenKey, token);
-    history.replaceState(null, "", location.pathname);
+async function loadStatus(signal) {
+  const silence = setTimeout(showLostContact, silenceLimit, `it has not answered for ${silenceLimit / 1000} seconds`);
+  try {
+    return { access: access ?? await get("access", {}, signal), status: await get("status", {}, signal) };
+  } finally {
+    clearTimeout(silence);
   }
-  if (sessionStorage.getItem(tokenKey)) refresh();
-  else askForToken();
+}
+
+function showStatus(answer) {
+  const isFirst = !access;
+  ({ status, access } = answer);
+  setNodeTime(status.time);
+  setLoggedIn(true);
+  showHealth(status);
+  byId("read-only").hidden = !access.read_only;
+  if (isFirst || !view().load) refreshView();
+}
+
+function refreshStatus() {
+  statusPoll.start({
+    interval: statusInterval, load: loadStatus, show: showStatus,
+    fail: (error) => (error.status === 401 ? logOut("That token is not accepted.") : showLostContact(error.message)),
+  });
+}
+
+// refreshView asks apart from the status, since the store may be away while the node still answers.
+function refreshView() {
+  viewPoll.stop();
+  if (!access) return;
+  const { load, show, interval } = view();
+  if (!load) return show(status, context());
+  viewPoll.start({
+    interval, load: (signal) => load(place, signal), fail: showFailure,
+    show(answer) {
+      showFailure();
+      show(answer, context());
+    },
+  });
+}
+
+// followAddress reports whether the address leads to another view or another client.
+function followAddress() {
+  const next = currentPlace();
+  if (!views.has(next.view)) next.view = "overview";
+  if (next.view === "client" && !next.id) next.view = "clients";
+  const hasMoved = next.view !== place.view || next.id !== place.id;
+  if (hasMoved) clearView();
+  place = next;
+  document.title = `${view().title} · mqttwall`;
+  for (const section of document.querySelectorAll(".view")) section.hidden = section.id !== `view-${place.view}`;
+  for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.textContent === (view().tab ?? view().title) ? "page" : null;
+  refreshView();
+  return hasMoved;
+}
+
+function logIn() {
+  access = undefined;
+  viewPoll.stop();
+  clearView();
+  if (token.get()) refreshStatus();
+  else logOut();
 }
 
 byId("login").addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem(tokenKey, byId("token").value.trim());
+  token.set(byId("token").value.trim());
   byId("token").value = "";
-  refresh();
+  logIn();
 });
-byId("logout").addEventListener("click", () => askForToken());
-byId("filter").addEventListener("input", () => turnTo([""], typingPause));
-byId("all").addEventListener("click", () => turnTo([""]));
-byId("next").addEventListener("click", () => nextCursor && turnTo([...cursors, nextCursor]));
-byId("previous").addEventListener("click", () => turnTo(cursors.slice(0, Math.max(cursors.length - 1, 1))));
-byId("deepest").addEventListener("click", () => {
-  byId("filter").value = "";
-  turnTo([]);
+byId("logout").addEventListener("click", () => logOut());
+addEventListener("hashchange", () => {
+  const earlierToken = token.get();
+  if (followAddress()) {
+    scrollTo(0, 0);
+    byId("board").focus({ preventScroll: true });
+  }
+  if (token.get() !== earlierToken) logIn();
 });
-document.addEventListener("visibilitychange", refresh);
-addEventListener("hashchange", start);
-start();
+addEventListener("searched", followAddress);
+addEventListener("changed", refreshView);
+// The charts are drawn for their width.
+addEventListener("resize", () => view() === overview && refreshView());
+byId("unloaded").remove();
+searchIn(byId("client-search"), "clients");
+searchIn(byId("violation-search"), "violations");
+followAddress();
+logIn();

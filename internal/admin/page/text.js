@@ -1,61 +1,41 @@
-// Elements are built from nodes and strings alone, so that no text is ever parsed as markup.
+// This shows text that a stranger chose.
 
-export function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  node.append(...children.filter((child) => child));
-  return node;
+import { strayByte } from "./bytes.js";
+import { element } from "./dom.js";
+import { count } from "./format.js";
+
+// Control characters, direction overrides, odd spaces and other invisible ones would let a name pass for another.
+const invisible = /((?! )[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}]|^ | $)/u;
+
+function escape(character) {
+  const byte = strayByte(character);
+  return element("span", "escape", byte ? `\\x${byte}` : `\\u{${character.codePointAt(0).toString(16)}}`);
 }
 
-export const badge = (tone, text) => element("span", `badge ${tone}`, text);
-export const small = (...children) => element("small", "", ...children);
+const visible = (text) => text.split(invisible).map((part, i) => (i % 2 ? escape(part) : part));
 
-// Control characters, direction overrides and other invisible ones would let a name pass for another.
-const invisible = /([\p{Cc}\p{Cf}\p{Zl}\p{Zp}])/u;
-const maxShown = 256;
-
-// name shows a text that a stranger chose.
-export function name(text) {
-  if (!text) return element("span", "muted", "–");
-  const parts = text.slice(0, maxShown).split(invisible).map((part, i) =>
-    i % 2 ? element("span", "escape", `\\u{${part.codePointAt(0).toString(16)}}`) : part);
-  const node = element("bdi", "name", ...parts, text.length > maxShown && "…");
-  node.title = node.textContent;
-  return node;
+// shortened keeps both ends, since the names of a fleet often differ only in the last digits.
+function shortened(text, limit) {
+  const characters = text.length > limit ? [...text] : [];
+  if (characters.length <= limit) return visible(text);
+  const kept = Math.floor(limit * 0.4);
+  return [
+    visible(characters.slice(0, kept).join("")),
+    element("span", "escape", `… ${count(characters.length - 2 * kept)} more …`),
+    visible(characters.slice(-kept).join("")),
+  ];
 }
 
-export const count = (n) => n.toLocaleString("en-US");
+export const longName = 200;
 
-export function size(bytes) {
-  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
-  const value = bytes / 1024 ** power;
-  return `${value.toFixed(power && value < 10 ? 1 : 0)} ${units[power]}`;
-}
+// name shows a client id, a user name or a topic.
+export const name = (text, limit = longName) => (text ? element("bdi", "name", shortened(text, limit)) : element("span", "muted", "–"));
 
-export function duration(milliseconds) {
-  const seconds = Math.max(milliseconds, 0) / 1000;
-  for (const [length, unit] of [[86400, "d"], [3600, "h"], [60, "min"]]) {
-    if (seconds >= 2 * length) return `${Math.floor(seconds / length)} ${unit}`;
-  }
-  return `${Math.floor(seconds)} s`;
-}
+// nodeName leaves out the suffix that tells one run of a node from the next.
+export const nodeName = (node) => name(node.replace(/#\w+$/, ""));
 
-// table takes columns as [heading, cell, className]; cell returns a node, a string or a list of them.
-export function table(rows, empty, columns) {
-  if (!rows.length) return element("p", "empty", empty);
-  const head = element("tr", "", ...columns.map(([heading, , className]) => element("th", className, heading)));
-  const body = rows.map((row) =>
-    element("tr", "", ...columns.map(([, cell, className]) => element("td", className, ...[cell(row)].flat()))));
-  return element("table", "", element("thead", "", head), element("tbody", "", ...body));
-}
+// prose shows a sentence of the node's, which may quote a name.
+export const prose = (text) => text && element("span", "prose", shortened(text.trim(), 2000));
 
-// show leaves alone what has not changed, or what the reader is selecting to copy.
-export function show(id, ...children) {
-  const target = document.getElementById(id);
-  const fresh = target.cloneNode(false);
-  fresh.append(...children);
-  const selection = getSelection();
-  if (fresh.isEqualNode(target) || (!selection.isCollapsed && target.contains(selection.anchorNode))) return;
-  target.replaceChildren(...fresh.childNodes);
-}
+// sentence makes one of an error or a warning, which the node gives in lower case and without a stop.
+export const sentence = (text) => prose(text.replace(/^(?!mqttwall)./, (first) => first.toUpperCase()).replace(/[^.]$/, "$&."));

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/test/chromium"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
 )
@@ -70,12 +71,12 @@ func BenchmarkFleet(b *testing.B) {
 		})
 	}
 	b.Run("browser", func(b *testing.B) {
-		page := startBrowser(b)
-		page.do(chromedp.Navigate(api.PageURL(n.api.Base, n.api.Token)))
+		page := chromium.Start(b)
+		page.Do(chromedp.Navigate(api.PageURL(n.api.Base, n.api.Token)))
 		for b.Loop() {
-			page.do(chromedp.Reload())
-			page.awaitText("#tiles", "10,000")
+			page.Do(chromedp.Reload())
+			page.AwaitText("#tiles", "10,000")
 		}
-		b.ReportMetric(evaluate[float64](page, `document.querySelectorAll("*").length`), "elements")
+		b.ReportMetric(chromium.Evaluate[float64](page, `document.querySelectorAll("*").length`), "elements")
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/archive"
+	"github.com/mqttwall/mqttwall/internal/test/chromium"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -165,16 +166,16 @@ func TestNoCommandTakesTheLinkForASession(t *testing.T) {
 
 func TestPageShowsTheSharedLink(t *testing.T) {
 	t.Parallel()
-	b := startBrowser(t)
+	b := chromium.Start(t)
 	n := startFleet(t)
-	b.do(chromedp.Navigate(api.PageURL(n.api.Base, n.api.Token)))
-	b.awaitText("#shared", `cmd/#, <img src=x onerror=window.ran=1>\u{202e}`)
-	b.awaitText("#shared .good", "up")
-	b.awaitText("#shared td:nth-child(4)", "3")
-	b.await(`[...sessions.querySelectorAll("tbody tr")].map((r) => r.textContent.includes("shared")).join() === "true,true,true,false"`)
-	b.await(`!window.ran && !document.querySelector("main img") && !/NaN|undefined/.test(board.innerHTML)`)
+	b.Do(chromedp.Navigate(api.PageURL(n.api.Base, n.api.Token)))
+	b.AwaitText("#shared", `cmd/#, <img src=x onerror=window.ran=1>\u{202e}`)
+	b.AwaitText("#shared .good", "up")
+	b.AwaitText("#shared td:nth-child(4)", "3")
+	b.Await(`[...sessions.querySelectorAll("tbody tr")].map((r) => r.textContent.includes("shared")).join() === "true,true,true,false"`)
+	b.Await(`!window.ran && !document.querySelector("main img") && !/NaN|undefined/.test(board.innerHTML)`)
 
 	n.broker.Change(func(o *lenient.Options) { o.Users = map[string]string{"ann": "secret"} })
 	testbed.Must(t, n.broker.Restart(true))
-	b.awaitText("#shared small", "login")
+	b.AwaitText("#shared small", "login")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/test/chromium"
 	"github.com/mqttwall/mqttwall/internal/test/pgtest"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -117,7 +118,7 @@ func TestStrandedSessionIsShownAndCanBeMoved(t *testing.T) {
 
 func TestPageNamesStrandedSessions(t *testing.T) {
 	t.Parallel()
-	b, s := startBrowser(t), startTwoBrokers(t, "")
+	b, s := chromium.Start(t), startTwoBrokers(t, "")
 	const markup = `<img src=x onerror="window.ran=1">`
 	s.leaveSession(inFleet(persistent(markup)))
 	for i := range 11 {
@@ -126,16 +127,16 @@ func TestPageNamesStrandedSessions(t *testing.T) {
 	s.configureWith(upstreamTable("new", s.next))
 	s.run("reload")
 
-	b.do(chromedp.Navigate(strings.TrimSpace(s.run("status", "--page"))))
-	b.awaitText("#badges .warn", "ready, with warnings")
-	b.awaitText("#warnings .banner", "lacks the upstream of 12")
-	b.awaitText("#warnings li", markup+" of upstream main")
-	b.awaitText("#warnings li", "and 2 more")
-	b.await(`!window.ran && !document.querySelector("main img")`)
+	b.Do(chromedp.Navigate(strings.TrimSpace(s.run("status", "--page"))))
+	b.AwaitText("#badges .warn", "ready, with warnings")
+	b.AwaitText("#warnings .banner", "lacks the upstream of 12")
+	b.AwaitText("#warnings li", markup+" of upstream main")
+	b.AwaitText("#warnings li", "and 2 more")
+	b.Await(`!window.ran && !document.querySelector("main img, #warnings img")`)
 
 	s.run("sessions", "move", "--all", "--to", "new")
-	b.awaitText("#badges .good", "ready")
-	b.await(`!warnings.checkVisibility()`)
+	b.AwaitText("#badges .good", "ready")
+	b.Await(`!warnings.hasChildNodes()`)
 }
 
 func TestShedLinkIsAWarning(t *testing.T) {

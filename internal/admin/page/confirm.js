@@ -1,0 +1,47 @@
+// Every change goes through this dialog.
+
+import { post, Refusal } from "./api.js";
+import { byId, element, show } from "./dom.js";
+import { sentence } from "./text.js";
+
+const dialog = byId("confirm");
+let asked;
+
+// confirmChange takes {question, effect, fields, verb, path, params(), done}. It keeps what it was
+// given, so a refresh behind the dialog cannot change what the reader agrees to.
+export function confirmChange(change) {
+  asked = change;
+  show("confirm-question", change.question);
+  byId("confirm-body").replaceChildren(element("p", "", change.effect), ...(change.fields ?? []));
+  show("confirm-failure");
+  show("confirm-yes", change.verb);
+  byId("confirm-yes").disabled = false;
+  dialog.showModal();
+  byId("confirm-no").focus();
+}
+
+export function dismissChange() {
+  dialog.close();
+  show("outcome");
+}
+
+async function carryOut(change) {
+  const isStillAsked = () => dialog.open && asked === change;
+  byId("confirm-yes").disabled = true;
+  try {
+    await post(change.path, change.params());
+    if (isStillAsked()) dialog.close();
+    show("outcome", element("div", "banner good", change.done));
+  } catch (error) {
+    const doubt = !(error instanceof Refusal) && " The change may have been made all the same.";
+    show(isStillAsked() ? "confirm-failure" : "outcome", element("div", "banner bad", sentence(error.message), doubt));
+    if (isStillAsked()) byId("confirm-yes").disabled = false;
+  }
+  dispatchEvent(new Event("changed"));
+}
+
+dialog.addEventListener("submit", (event) => {
+  event.preventDefault();
+  carryOut(asked);
+});
+byId("confirm-no").addEventListener("click", () => dialog.close());
