@@ -29,7 +29,7 @@ type commands struct {
 	Explain explainCmd `cmd:"" help:"Explain a check, a statement of the specification, or a frame in hex."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 
-	Status      statusCmd      `cmd:"" group:"admin" help:"Show how a node is doing, and the address of its status page."`
+	Status      statusCmd      `cmd:"" group:"admin" help:"Show how a node is doing, and the address of its console."`
 	Reload      reloadCmd      `cmd:"" group:"admin" help:"Have a node read its config file again, and say how that went."`
 	Clients     clientsCmd     `cmd:"" group:"admin" help:"List, find or kick clients, or show what has happened to one."`
 	Trace       traceCmd       `cmd:"" group:"admin" help:"Watch the packets of some clients, live."`

@@ -16,7 +16,7 @@ import (
 
 type statusCmd struct {
 	queryFlags
-	Page bool `help:"Print only the address of the status page, with the token in it."`
+	Page bool `help:"Print only the address of the console, with the token in it."`
 }
 
 func (c *statusCmd) Run(ctx context.Context) error {

@@ -1,4 +1,4 @@
-// Package admin serves metrics, health checks, the API and the status page over HTTP.
+// Package admin serves metrics, health checks, the API and the console over HTTP.
 package admin
 
 import (

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Admin serves metrics, health checks, the API and the status page. It is off unless `listen` is set.
+// Admin serves metrics, health checks, the API and the console. It is off unless `listen` is set.
 type Admin struct {
 	// Listen is the address and port, such as "127.0.0.1:9883".
 	Listen string `toml:"listen" indirect:"true"`

@@ -40,7 +40,7 @@ func checkToken(text, source string) (string, error) {
 	return token, nil
 }
 
-// PageURL returns the address of the status page with the token in its fragment, which no request carries.
+// PageURL returns the address of the console with the token in its fragment, which no request carries.
 func PageURL(base, token string) string { return base + "/#token=" + url.QueryEscape(token) }
 
 // Caller calls the API of one node.

@@ -66,6 +66,6 @@ Both stay up until Ctrl-C. Try your own client: subscribe and leave, publish, an
 
 On the broker's own port, %[3]d, and under another id, the message is lost.
 
-The status page: %[4]s
+The console: %[4]s
 `, at.wall.Addr(), at.wall.Port(), at.broker.Port(), at.page)
 }

@@ -52,7 +52,7 @@ func TestConnectionsAreRecordedOnBothPaths(t *testing.T) {
 			var status api.Status
 			testbed.Must(t, json.Unmarshal([]byte(n.get(api.Prefix+"status")), &status))
 			if len(status.Offenders) != 1 || status.Offenders[0].ClientID != "refused" || len(status.Violations) > 0 {
-				t.Errorf("the status page would show %+v and %+v", status.Offenders, status.Violations)
+				t.Errorf("the console would show %+v and %+v", status.Offenders, status.Violations)
 			}
 			n.Stop()
 			ended("stays", "mqttwall", "stopping")

@@ -48,14 +48,14 @@ func (n *node) cpuSeconds() float64 {
 	return seconds
 }
 
-// BenchmarkFleet measures what the status page and a scrape cost a node with 10,000 sessions.
+// BenchmarkFleet measures what the console and a scrape cost a node with 10,000 sessions.
 func BenchmarkFleet(b *testing.B) {
 	n := startNode(b, startBroker(b), "[log]\nlevel = \"warn\"")
 	n.parkFleet(10_000)
 	for _, request := range [][2]string{
 		{"status", "/api/v1/status"},
 		{"page", "/api/v1/sessions?limit=25"},
-		{"filter", "/api/v1/sessions?limit=25&match=*09999*"},
+		{"search", "/api/v1/clients/search?q=09999"},
 		{"metrics", "/metrics"},
 	} {
 		b.Run(request[0], func(b *testing.B) {

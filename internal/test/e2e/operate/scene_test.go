@@ -1,4 +1,4 @@
-// Package operate_test drives metrics, the admin API, its commands and the status page through the built binary.
+// Package operate_test drives metrics, the admin API, its commands and the console through the built binary.
 package operate_test
 
 import (
