@@ -11,7 +11,8 @@ let asked;
 // given, so a refresh behind the dialog cannot change what the reader agrees to.
 export function confirmChange(change) {
   asked = change;
-  show("confirm-question", change.question);
+  // The question may be asked again, so the dialog gets a copy that a later question cannot overwrite.
+  byId("confirm-question").replaceChildren(...element("div", "", change.question).cloneNode(true).childNodes);
   byId("confirm-body").replaceChildren(element("p", "", change.effect), ...(change.fields ?? []));
   show("confirm-failure");
   show("confirm-yes", change.verb);

@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
+	"github.com/mqttwall/mqttwall/internal/test/chromium"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/lenient"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -123,6 +124,16 @@ func deadLetters(s *scene) {
 	s.press("#client-drops a", "Its dead letters")
 	s.awaitRows("#letter-list", "pump*", "pump*", "pump*", "pump*")
 	s.wantGoodLooks("dead-letters")
+
+	// One script asks all three questions, since a refresh between them would make new buttons.
+	asked := chromium.Evaluate[string](s.Tab, `[1, 2, 1].map((row) => {
+		document.querySelector("#letter-list tr:nth-child(" + row + ") .danger").click();
+		document.querySelector("#confirm-no").click();
+		return document.querySelector("#confirm-question").textContent;
+	}).at(-1)`)
+	if asked != "Delete the message of pump* on up/1?" {
+		s.t.Errorf("the button of the letter on up/1 asks %q", asked)
+	}
 
 	s.press("#letter-list tr:nth-child(2) button", "Retry")
 	s.confirm("Retry the message of pump* on up/2?")
