@@ -2,8 +2,9 @@
 
 import { idOf } from "./bytes.js";
 import { confirmChange } from "./confirm.js";
-import { button, element } from "./dom.js";
+import { button, element, small } from "./dom.js";
 import { plural } from "./format.js";
+import { mayBeClipped } from "./parts.js";
 import { name } from "./text.js";
 
 export const blockKinds = { client_id: "client id", username: "user name", certificate: "certificate" };
@@ -19,7 +20,8 @@ export const blockButton = (client) => button("Block", () => {
   const values = { client_id: idOf(client), username: client.username, certificate: client.certificate_fingerprint };
   const choices = Object.keys(blockKinds).filter((kind) => values[kind]).map((kind, i) => element("label", "",
     Object.assign(element("input"), { type: "radio", name: "kind", value: kind, checked: i === 0 }),
-    element("span", "", i ? `Every client with the ${blockKinds[kind]} ` : "The client id ", name(values[kind]))));
+    element("span", "", i ? `Every client with the ${blockKinds[kind]} ` : "The client id ", name(values[kind]),
+      mayBeClipped(client, values[kind]) && small(element("strong", "warn", "This may be only the start of the name. If so, the block misses the client.")))));
   const kinds = element("fieldset", "", element("legend", "", "What to block"), choices);
   const note = Object.assign(element("input"), { name: "note", maxLength: 200, autocomplete: "off" });
   confirmChange({

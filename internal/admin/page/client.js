@@ -7,7 +7,7 @@ import { blockButton, blockKinds, kickButton, unblockButton } from "./changes.js
 import { badge, element, empty, facts, keyed, link, show, small, table } from "./dom.js";
 import { age, ago, clock, count, size } from "./format.js";
 import { showHistory } from "./history.js";
-import { linkState, stateBadges } from "./parts.js";
+import { linkState, mayBeClipped, stateBadges } from "./parts.js";
 import { longName, name, nodeName, prose } from "./text.js";
 import { leaveTrace, offerTrace } from "./trace.js";
 
@@ -35,6 +35,8 @@ export const client = {
     show("client-actions", mayChange && [c.here && kickButton(id), !isIdBlocked && blockButton(c)]);
     show("client-summary",
       element("p", "", known ? [stateBadges(c), " ", c.path && [badge("blue", c.path), " "], summary(c)] : unknown(id)),
+      mayBeClipped(c, id) && keyed("clipped", element("div", "banner warn",
+        "This may be only the start of a client id, as the history keeps it. If so, a block or a trace of this id misses the client.")),
       id.length > longName && element("details", "", element("summary", "", "The whole client id"), name(id, Infinity)),
       isElsewhere && keyed("elsewhere", element("div", "banner blue", "This client is connected to node ", nodeName(c.node), ", and this is the console of node ",
         nodeName(status.node), ". To kick or trace it, open the console of node ", nodeName(c.node), ". A block works from any node.")),

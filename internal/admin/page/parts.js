@@ -18,6 +18,9 @@ export function offenderLink(item) {
   return isClipped ? link(addressOf({ view: "clients", q: id.slice(0, -1) }), name(id)) : clientLink(item);
 }
 
+// mayBeClipped is for a client's id or user name. Only a connection or a session has them whole.
+export const mayBeClipped = ({ here, session }, text) => text.endsWith("…") && !here && (!session || session.device === "ended");
+
 // evidence shows the bytes around the faulty one, which may lie past those that were kept.
 export function evidence({ evidence: hex = "", offset = 0 }) {
   const bytes = hex.match(/../g) ?? [];

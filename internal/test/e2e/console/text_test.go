@@ -3,6 +3,8 @@ package console_test
 import (
 	"fmt"
 	"strings"
+
+	"github.com/mqttwall/mqttwall/internal/tools/probe"
 )
 
 const markup = `<img src=x onerror="window.ran=1"></td><script>window.ran=1</script>&amp;'`
@@ -61,4 +63,23 @@ func idNeedNotBeUTF8(s *scene) {
 	s.press("#block-list button", "Lift")
 	s.confirm(shown)
 	s.AwaitText("#block-list", "Nothing is blocked")
+}
+
+func clippedNames(s *scene) {
+	connect := probe.Login(relayed("clipped-"+strings.Repeat("x", 300)), strings.Repeat("u", 300), "secret")
+	device := s.connect(connect)
+	s.visit(placeOf(string(connect.ClientID)))
+	s.AwaitText("#client-summary", "Its frames pass through")
+	s.wantNo("#client-summary", "only the start")
+	device.Raw.Disconnect()
+	s.AwaitText("#client-summary", "not connected")
+
+	s.typeInto("#client-search", "clipped-\r")
+	s.press("#client-list a", "clipped-")
+	s.AwaitText("#client-summary .banner", "only the start")
+	s.press("#client-actions button", "Block")
+	s.AwaitText("dialog label:has([value=client_id])", "only the start")
+	s.AwaitText("dialog label:has([value=username])", "only the start")
+	s.wantGoodLooks("confirm-clipped")
+	s.press("#confirm-no", "")
 }
