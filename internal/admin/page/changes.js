@@ -13,7 +13,7 @@ export const kickButton = (id) => button("Kick", () => confirmChange({
   question: ["Kick ", name(id), "?"],
   effect: "This ends its connection. Its will is published, and it may connect again at once.",
   verb: "Kick", path: "clients/kick", params: () => ({ client_id: id }),
-  done: ["Kicked ", name(id), "."],
+  done: () => ["Kicked ", name(id), "."],
 }));
 
 export const blockButton = (client) => button("Block", () => {
@@ -33,7 +33,7 @@ export const blockButton = (client) => button("Block", () => {
       const kind = kinds.querySelector(":checked").value;
       return { kind, value: values[kind], note: note.value };
     },
-    done: "The block is in force.",
+    done: ({ kind, value }) => [`Blocked the ${blockKinds[kind]} `, name(value), "."],
   });
 }, "danger");
 
@@ -41,14 +41,14 @@ export const unblockButton = ({ kind, value }, label) => button(label, () => con
   question: [`Lift the block on the ${blockKinds[kind]} `, name(value), "?"],
   effect: `Any client with this ${blockKinds[kind]} may connect again, unless another block matches it.`,
   verb: "Lift the block", path: "blocks/lift", params: () => ({ kind, value }),
-  done: ["Lifted the block on ", name(value), "."],
+  done: () => ["Lifted the block on ", name(value), "."],
 }));
 
 export const unbanButton = ({ network }) => button("Lift", () => confirmChange({
   question: `Lift the ban on ${network}?`,
   effect: "Clients at this address may connect to this node again.",
   verb: "Lift the ban", path: "bans/lift", params: () => ({ address: network }),
-  done: `Lifted the ban on ${network}.`,
+  done: () => `Lifted the ban on ${network}.`,
 }));
 
 export function letterButtons(letters, suffix = "") {
@@ -59,12 +59,12 @@ export function letterButtons(letters, suffix = "") {
     button(`Retry${suffix}`, () => confirmChange({
       question: ["Retry ", which, "?"],
       effect: "A retried message joins the end of its client's queue toward the broker. If the broker refuses it again, it comes back here.",
-      verb: "Retry", path: "dead-letters/retry", params, done: `Queued ${amount} for the broker.`,
+      verb: "Retry", path: "dead-letters/retry", params, done: () => `Queued ${amount} for the broker.`,
     })),
     button(`Delete${suffix}`, () => confirmChange({
       question: ["Delete ", which, "?"],
       effect: "A deleted message never reaches the broker. This cannot be undone.",
-      verb: "Delete", path: "dead-letters/delete", params, done: `Deleted ${amount}.`,
+      verb: "Delete", path: "dead-letters/delete", params, done: () => `Deleted ${amount}.`,
     }), "danger"),
   ];
 }

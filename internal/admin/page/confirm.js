@@ -7,7 +7,7 @@ import { sentence } from "./text.js";
 const dialog = byId("confirm");
 let asked;
 
-// confirmChange takes {question, effect, fields, verb, path, params(), done}. It keeps what it was
+// confirmChange takes {question, effect, fields, verb, path, params(), done(params)}. It keeps what it was
 // given, so a refresh behind the dialog cannot change what the reader agrees to.
 export function confirmChange(change) {
   asked = change;
@@ -26,17 +26,23 @@ export function dismissChange() {
   show("outcome");
 }
 
+// An answer may come when the reader has gone on to another client, so each outcome says whom it is about.
 async function carryOut(change) {
+  const params = change.params();
   const isStillAsked = () => dialog.open && asked === change;
   byId("confirm-yes").disabled = true;
   try {
-    await post(change.path, change.params());
+    await post(change.path, params);
     if (isStillAsked()) dialog.close();
-    show("outcome", element("div", "banner good", change.done));
+    show("outcome", element("div", "banner good", change.done(params)));
   } catch (error) {
     const doubt = !(error instanceof Refusal) && " The change may have been made all the same.";
-    show(isStillAsked() ? "confirm-failure" : "outcome", element("div", "banner bad", sentence(error.message), doubt));
-    if (isStillAsked()) byId("confirm-yes").disabled = false;
+    if (isStillAsked()) {
+      show("confirm-failure", element("div", "banner bad", sentence(error.message), doubt));
+      byId("confirm-yes").disabled = false;
+    } else {
+      show("outcome", element("div", "banner bad", element("strong", "", change.question), " ", sentence(error.message), doubt));
+    }
   }
   dispatchEvent(new Event("changed"));
 }

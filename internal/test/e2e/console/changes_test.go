@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,6 +29,7 @@ func TestActing(t *testing.T) {
 	s.run("trace", trace)
 	s.run("kick", kick)
 	s.run("block and unblock", blockAndUnblock)
+	s.run("a late outcome names its client", lateOutcome)
 	s.run("dead letters", deadLetters)
 	s.run("bans", bans)
 	s.run("the read-only token", readOnly)
@@ -200,4 +202,29 @@ func readOnly(s *scene) {
 	device.Publish("valves/1", 0, "open")
 	s.AwaitText("#trace-log", "valves/1")
 	s.wantGoodLooks("read-only")
+}
+
+func lateOutcome(s *scene) {
+	s.connect(relayed("bystander"))
+	late := func(verb, outcome string, meanwhile func()) {
+		s.t.Helper()
+		s.press("#client-actions button", verb)
+		meanwhile()
+		testbed.Must(s.t, s.wall.Signal(syscall.SIGSTOP))
+		s.press("#confirm-yes", "")
+		s.AwaitText("#confirm-yes:disabled", verb)
+		s.visit(placeOf("bystander"))
+		s.Await(`!document.querySelector("dialog[open]")`)
+		testbed.Must(s.t, s.wall.Signal(syscall.SIGCONT))
+		s.AwaitText("#client-name", "bystander")
+		s.AwaitText("#outcome", outcome)
+	}
+	device := s.connect(relayed("latecomer"))
+	s.visitClient("latecomer")
+	late("Kick", "Kick latecomer? No such client is connected", func() {
+		device.Raw.Disconnect()
+		s.AwaitText("#client-summary", "not connected")
+	})
+	s.visitClient("latecomer")
+	late("Block", "Blocked the client id latecomer.", func() {})
 }
