@@ -36,7 +36,8 @@ async function carryOut(change) {
     if (isStillAsked()) dialog.close();
     show("outcome", element("div", "banner good", change.done(params)));
   } catch (error) {
-    const doubt = !(error instanceof Refusal) && " The change may have been made all the same.";
+    // A commit that the node has stopped waiting for may still be stored.
+    const doubt = (!(error instanceof Refusal) || error.status >= 500) && " The change may have been made all the same.";
     if (isStillAsked()) {
       show("confirm-failure", element("div", "banner bad", sentence(error.message), doubt));
       byId("confirm-yes").disabled = false;

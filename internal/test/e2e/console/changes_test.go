@@ -30,6 +30,7 @@ func TestActing(t *testing.T) {
 	s.run("kick", kick)
 	s.run("block and unblock", blockAndUnblock)
 	s.run("a late outcome names its client", lateOutcome)
+	s.run("a change that the store has not answered is in doubt", storeTimesOut)
 	s.run("dead letters", deadLetters)
 	s.run("bans", bans)
 	s.run("the read-only token", readOnly)
@@ -227,4 +228,18 @@ func lateOutcome(s *scene) {
 	})
 	s.visitClient("latecomer")
 	late("Block", "Blocked the client id latecomer.", func() {})
+}
+
+// storeTimesOut plays the answer, since the node waits a minute for its store.
+func storeTimesOut(s *scene) {
+	s.visitClient("undecided")
+	s.Await(`((real) => window.fetch = (address, options) => {
+		if (options.method !== "POST") return real(address, options);
+		window.fetch = real;
+		return Promise.resolve(Response.json({ error: "context deadline exceeded" }, { status: 503 }));
+	})(fetch)`)
+	s.press("#client-actions button", "Block")
+	s.press("#confirm-yes", "")
+	s.AwaitText("#confirm-failure", "Context deadline exceeded. The change may have been made all the same.")
+	s.press("#confirm-no", "")
 }
