@@ -5,31 +5,36 @@ import { element } from "./dom.js";
 import { count } from "./format.js";
 
 // Control characters, direction overrides, odd spaces and other invisible ones would let a name pass for another.
-const invisible = /((?! )[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}]|^ | $)/u;
+const invisible = /((?! )[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]|^ | $)/u;
+// A name that is not in Unicode's normal form looks exactly like the one that is.
+const notPlain = /([^ -~]|^ | $)/u;
 
 function escape(character) {
   const byte = strayByte(character);
   return element("span", "escape", byte ? `\\x${byte}` : `\\u{${character.codePointAt(0).toString(16)}}`);
 }
 
-const visible = (text) => text.split(invisible).map((part, i) => (i % 2 ? escape(part) : part));
+const visible = (text, escaped) => text.split(escaped).map((part, i) => (i % 2 ? escape(part) : part));
 
 // shortened keeps both ends, since the names of a fleet often differ only in the last digits.
-function shortened(text, limit) {
+function shortened(text, limit, escaped = invisible) {
   const characters = text.length > limit ? [...text] : [];
-  if (characters.length <= limit) return visible(text);
+  if (characters.length <= limit) return visible(text, escaped);
   const kept = Math.floor(limit * 0.4);
   return [
-    visible(characters.slice(0, kept).join("")),
+    visible(characters.slice(0, kept).join(""), escaped),
     element("span", "escape", `… ${count(characters.length - 2 * kept)} more …`),
-    visible(characters.slice(-kept).join("")),
+    visible(characters.slice(-kept).join(""), escaped),
   ];
 }
 
 export const longName = 200;
 
 // name shows a client id, a user name or a topic.
-export const name = (text, limit = longName) => (text ? element("bdi", "name", shortened(text, limit)) : element("span", "muted", "–"));
+export function name(text, limit = longName) {
+  if (!text) return element("span", "muted", "–");
+  return element("bdi", "name", shortened(text, limit, text === text.normalize() ? invisible : notPlain));
+}
 
 // nodeName leaves out the suffix that tells one run of a node from the next.
 export const nodeName = (node) => name(node.replace(/#\w+$/, ""));

@@ -33,6 +33,7 @@ func TestReading(t *testing.T) {
 	s.run("a stranger's text stays text", textStaysText)
 	s.run("an id need not be UTF-8", idNeedNotBeUTF8)
 	s.run("a name that the history has cut is not taken for whole", clippedNames)
+	s.run("ids that would look alike do not", lookAlikes)
 	s.run("sessions come in pages", sessionPages)
 	s.run("a client has a view without a history too", withoutHistory)
 }

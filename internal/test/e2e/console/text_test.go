@@ -83,3 +83,11 @@ func clippedNames(s *scene) {
 	s.wantGoodLooks("confirm-clipped")
 	s.press("#confirm-no", "")
 }
+
+func lookAlikes(s *scene) {
+	for _, clientID := range []string{"twin-caf\u00e9", "twin-cafe\u0301", "twin-caf\u00e9\u2800", "twin-\u212a", "twin-हिन्दी"} {
+		s.connect(relayed(clientID))
+	}
+	s.typeInto("#client-search", "twin-\r")
+	s.awaitRows("#client-list", `twin-cafe\u{301}`, "twin-caf\u00e9", "twin-caf\u00e9"+`\u{2800}`, "twin-हिन्दी", `twin-\u{212a}`)
+}
