@@ -92,7 +92,7 @@ function queues({ session, path }) {
     ["To broker", queue(session.to_broker)],
     ["Link", linkState(session)],
     ["Will", session.has_will ? "stored" : "none"],
-    ["Release", session.releasing && `waits for the ${session.waits_for}`]);
+    ["Release", session.releasing && session.waits_for && `waits for the ${session.waits_for}`]);
 }
 
 const subscriptions = (c) => table(c.subscriptions ?? [], (s) => s.filter, "No subscription is known.", [
