@@ -24,7 +24,7 @@ func (c *statusCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	status, err := api.Call[api.Status](ctx, caller, http.MethodGet, "status", nil)
+	status, err := askStatus(ctx, caller)
 	if err == nil && !c.Page {
 		status, err = awaitProbes(ctx, caller, status)
 	}
@@ -44,6 +44,17 @@ func (c *statusCmd) Run(ctx context.Context) error {
 	return err
 }
 
+// silenceLimit is how long a node may take to give a sign of life, before it is taken for frozen.
+const silenceLimit = 15 * time.Second
+
+var errSilent = fmt.Errorf("the node has not answered for %v", silenceLimit)
+
+func askStatus(ctx context.Context, caller *api.Caller) (api.Status, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, silenceLimit, errSilent)
+	defer cancel()
+	return api.Call[api.Status](ctx, caller, http.MethodGet, "status", nil)
+}
+
 // isOwnWarning leaves out a broker that is down. The exit status serves as a health check, and a node
 // must not be restarted for an outage that it is there to bridge.
 func isOwnWarning(warning string) bool { return !strings.HasPrefix(warning, api.BrokerWarning) }
@@ -55,7 +66,7 @@ func awaitProbes(ctx context.Context, caller *api.Caller, status api.Status) (_ 
 	inDoubt := func(a api.Address) bool { return a.Up && a.Probing }
 	for began := time.Now(); err == nil && slices.ContainsFunc(status.Upstreams, inDoubt) && time.Since(began) < patience; {
 		time.Sleep(pause)
-		status, err = api.Call[api.Status](ctx, caller, http.MethodGet, "status", nil)
+		status, err = askStatus(ctx, caller)
 	}
 	return status, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
@@ -16,7 +18,7 @@ import (
 
 type traceCmd struct {
 	adminFlags
-	ClientID string `placeholder:"PATTERN" help:"Only these client ids; * stands for any text."`
+	ClientID string `placeholder:"PATTERN" help:"Only these client ids, in this letter case; * stands for any text."`
 	Topic    string `placeholder:"FILTER" help:"Only packets on topics that match this topic filter, and their answers."`
 	Address  string `placeholder:"IP" help:"Only clients from this IP address or network."`
 	Payloads bool   `help:"Show the first KiB of each payload."`
@@ -36,11 +38,18 @@ func (c *traceCmd) Run(ctx context.Context) error {
 		return err
 	}
 	params := url.Values{"client_id": {c.ClientID}, "topic": {c.Topic}, "address": {c.Address}, "payloads": {strconv.FormatBool(c.Payloads)}}
-	err = api.Follow(ctx, caller, "trace", params, c.print)
+	following, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	silence := time.AfterFunc(silenceLimit, func() { stop(errSilent) })
+	err = api.Follow(following, caller, "trace", params, func(line *trace.Line) error {
+		silence.Stop() // a pager may keep the line waiting
+		defer silence.Reset(silenceLimit)
+		return c.print(line)
+	})
 	if ctx.Err() != nil {
 		return nil // Ctrl-C is how a trace ends
 	}
-	return err
+	return cmp.Or(context.Cause(following), err)
 }
 
 func (c *traceCmd) print(line *trace.Line) error {

@@ -90,7 +90,7 @@ func (s *clientSources) lookUp(ctx context.Context, clientID string) (detail api
 }
 
 func (d *dossier) addHistory(past timeline.Timeline, ownNode string) {
-	d.known, d.LastSeen = len(past) > 0, past.LastSeen()
+	d.known, d.LastSeen = past.OfAClient(), past.LastSeen()
 	login := past.LastLogin()
 	// This node's own list says better who is connected to it.
 	for _, open := range past.Open() {

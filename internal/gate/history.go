@@ -39,6 +39,13 @@ func (p *Peer) rememberConnect() {
 	p.remember(timeline.Event{Kind: timeline.Connected, Remote: p.Remote(), Login: login})
 }
 
+// LinkConnected says that the broker has accepted a session's own link.
+func (p *Peer) LinkConnected() {
+	if p.linkWasUp = true; p.keepsHistory() {
+		p.remember(timeline.Event{Kind: timeline.LinkConnected, Login: timeline.Login{Resumed: p.resumed}})
+	}
+}
+
 // rememberEnd leaves out a CONNECT that was turned away, since the audit log has told of that.
 func (p *Peer) rememberEnd(by Party, why string) {
 	switch {
@@ -57,7 +64,7 @@ func (p *Peer) noteControl(f *validate.Frame) {
 		p.cleanStart, p.faultyConnect = f.Connect.CleanStart, len(f.Violations) > 0
 	case f.Verdict != validate.Forward || !f.Readable:
 	case t == packet.CONNACK:
-		p.resumed, p.linkWasUp = f.Connack.SessionPresent, p.link && p.Protocol.Connected()
+		p.resumed = f.Connack.SessionPresent
 	case t == packet.SUBSCRIBE:
 		p.noteSubscribe(&f.Subscribe)
 	case t == packet.UNSUBSCRIBE && p.keepsHistory():

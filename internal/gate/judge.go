@@ -161,6 +161,18 @@ func (p *Peer) MayReceive(m rules.Message) bool {
 	return d.Allowed
 }
 
+// SurelyWithholds is MayReceive for a caller that cannot wait for a payload test, and that will ask
+// again before it delivers. It audits only a refusal.
+func (p *Peer) SurelyWithholds(m rules.Message) bool {
+	trial := rules.Allowance{Steps: trivialSteps}
+	d := p.Binding().ReceiveWithin(m, &trial)
+	if d.Allowed || trial.Exceeded() {
+		return false
+	}
+	p.recordDecision(&d, validate.FromBroker, packet.PUBLISH, m.Topic, ActionDrop)
+	return true
+}
+
 // recordDecision audits a refusal, and what a rule in observe would have done instead.
 func (p *Peer) recordDecision(d *rules.Decision, from validate.Direction, t packet.Type, topic []byte, refusal string) {
 	if d.Allowed && d.Observed == "" {

@@ -36,7 +36,7 @@ type Peer struct {
 	watched    bool // by the settings' recorder
 	linkWasUp  bool
 	cleanStart bool
-	resumed    bool // the broker has told a relayed client Session Present
+	resumed    bool // the broker has said Session Present
 	// faultyConnect keeps its fields out of a trace, since a wrong length may have moved the password into any of them.
 	faultyConnect bool
 

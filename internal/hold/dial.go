@@ -262,6 +262,9 @@ func (a *actor) loggedIn(now time.Time, l *login, e *endpoint, onClose func()) b
 	e.peer, e.address, e.witness, e.onClose = l.peer, l.address, l.witness, func() { free(); onClose() }
 	e.limitTo(a.host.policy.limitsOf(l.dial.Client.Upstream).MaxPacketSize)
 	a.attach(e, l.conn, l.pending)
+	if e.mentioned && l.answer == protocol.Accepted {
+		e.peer.LinkConnected()
+	}
 	a.machine.Connected(now, &l.connack)
 	if !a.host.policy.hasAddress(a.machine.Upstream().Name, l.address) {
 		a.reconfigure() // the config may have changed during the dial

@@ -48,3 +48,8 @@ func (a *actor) resumeAfterTest() {
 func (a *actor) MayPublish(owner rules.Client, m rules.Message) bool {
 	return a.host.Gate.NewLink(owner).MayPublish(m) == gate.Allow
 }
+
+// Withholds implements session.Host.
+func (a *actor) Withholds(owner rules.Client, m rules.Message) bool {
+	return a.host.Gate.NewLink(owner).SurelyWithholds(m)
+}

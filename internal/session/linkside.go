@@ -55,6 +55,10 @@ func (l *linkSide) DeliverBody(p *packet.Publish, body queue.Body) (key uint64) 
 func (l *linkSide) deliver(p *packet.Publish, store func(soon bool)) bool {
 	var dropped *notice.Cause
 	switch d := l.device; {
+	case l.toDevice.HalfFull() && l.settings.Host.Withholds(l.record.Get().Client, judged(p)):
+		// The rules judge a message as it leaves, so that a mistake in them can be mended while it waits.
+		// But one that they deny must not push out one that they allow.
+		return false
 	case p.QoS > 0 && l.settings.DropNewest && l.toDevice.Full():
 		dropped = notice.Overflow
 	case p.QoS == 0 && d == nil && !p.Retain: // a retained one is state, and waits for the device

@@ -103,6 +103,8 @@ func (h *host) Take(bool) bool {
 	return true
 }
 
+func (*host) Withholds(rules.Client, rules.Message) bool { return false }
+
 func (*host) MayPublish(owner rules.Client, m rules.Message) bool {
 	user, private := bytes.CutPrefix(m.Topic, []byte("of/"))
 	return !private || string(user) == owner.Username

@@ -61,4 +61,6 @@ type Host interface {
 	link.Window
 	// MayPublish judges a stored message by the rules for owner, and audits a refusal.
 	MayPublish(owner rules.Client, m rules.Message) bool
+	// Withholds reports whether the rules surely keep a message from owner, and audits that.
+	Withholds(owner rules.Client, m rules.Message) bool
 }

@@ -44,8 +44,11 @@ function warnings({ warnings = [] }) {
   ];
 }
 
-const dropped = ({ dropped }) => dropped && banner("dropped", "warn",
-  element("strong", "", `${plural(dropped.messages, "message")} dropped in the last hour`),
+const hour = 3600e3;
+
+// The count begins anew with the node.
+const dropped = ({ dropped, started, time }) => dropped && banner("dropped", "warn",
+  element("strong", "", `${plural(dropped.messages, "message")} dropped ${new Date(time) - new Date(started) < hour ? "since the node started" : "in the last hour"}`),
   `, the latest ${ago(dropped.last)}. That includes expired messages and `, link(addressOf({ view: "dead-letters" }), "dead letters"), ".");
 
 function stranded({ stranded }) {

@@ -144,3 +144,14 @@ func findIntrusions(grants []*grant) {
 		}
 	}
 }
+
+// namesAnother reports whether a level of a pattern is the id of a numbered client that is no member.
+// Ids without a digit are too often plain words of a topic.
+func (g *grant) namesAnother(pattern string, everyone *census) bool {
+	for level := range strings.SplitSeq(pattern, "/") {
+		if named := everyone.byID[level]; len(named) > 0 && hasDigit(level) && !slices.Contains(g.members, named[0]) {
+			return true
+		}
+	}
+	return false
+}

@@ -67,7 +67,7 @@ func (g *grant) rules(everyone *census) (made []proposed) {
 		if len(ops) > 0 && g.topics[ops[0]][0].Pattern != everyTopic {
 			r.Topics = distinct(g.topics[ops[0]].patterns())
 		}
-		made = append(made, proposed{r, g.evidence(ops), g.risks(ops, others)})
+		made = append(made, proposed{r, g.evidence(ops), g.risks(ops, others, everyone)})
 	}
 	published, subscribed := distinct(g.topics[publishing].patterns()), distinct(g.topics[subscribing].patterns())
 	switch {

@@ -169,6 +169,7 @@ func TestARuleThatIsWiderThanItsEvidenceSaysSo(t *testing.T) {
 	})
 	learnFrom(t, append(meters, publishes(own("meter-7"), "site/2026-01-01/power"))...).
 		mustSay(`RISK: With "site/+/power", these clients can write to topics that other clients publish on`)
+	learnFrom(t, append(meters, publishes(own("meter-7"), "site/meter-8/power"))...).mustSay(`RISK: "site/meter-8/power" names another client`)
 	learnFrom(t, fleetOf(200, func(i int) visit {
 		tenant := []string{"acme", "globex"}[i%2]
 		return publishes(user(fmt.Sprint("meter-", i), tenant), fmt.Sprintf("%s/%d/power", tenant, i))

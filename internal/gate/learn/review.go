@@ -123,7 +123,7 @@ func some(patterns []string) string {
 }
 
 // risks are those of the rule for ops. others is how many more of the clients that were seen it matches.
-func (g *grant) risks(ops []operation, others int) (risks []string) {
+func (g *grant) risks(ops []operation, others int, everyone *census) (risks []string) {
 	var of [operations]Topics
 	for _, op := range ops {
 		of[op] = g.topics[op]
@@ -153,6 +153,8 @@ func (g *grant) risks(ops []operation, others int) (risks []string) {
 			"--per-client prints a rule for each instead.")
 	flag(chosen(func(t Topic) bool { return shared(t) && t.Marks&(Varied|Pooled) == Varied }, of[:]...),
 		"RISK: Nothing in %s tells the clients apart, so each can use the topics of the others.")
+	flag(chosen(func(t Topic) bool { return g.namesAnother(t.Pattern, everyone) }, of[:]...),
+		"RISK: %s names another client. If these clients should reach all of its kind, put a + there. If they should not reach it, take the topic out.")
 	flag(marked(Unwritable, of[:]...), "RISK: A topic was too long or held text that a rule cannot spell out, so the rule has %s in its place.")
 	flag(marked(Delivered, of[:]...),
 		"RISK: For %s, only deliveries were seen. If the subscription is wider, it will be refused when the client next makes it.")

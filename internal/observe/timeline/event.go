@@ -19,12 +19,13 @@ type Kind string
 
 // The kinds that the audit log lacks.
 const (
-	Connected    Kind = "connected"
-	Refused      Kind = "refused"
-	Ended        Kind = "ended"
-	LinkEnded    Kind = "link_ended"
-	Subscribed   Kind = "subscribed"
-	Unsubscribed Kind = "unsubscribed"
+	Connected     Kind = "connected"
+	Refused       Kind = "refused"
+	Ended         Kind = "ended"
+	LinkConnected Kind = "link_connected"
+	LinkEnded     Kind = "link_ended"
+	Subscribed    Kind = "subscribed"
+	Unsubscribed  Kind = "unsubscribed"
 	// Lost stands for events that could not be kept.
 	Lost Kind = "lost"
 )
@@ -47,7 +48,9 @@ type Event struct {
 
 	Login
 
-	By          string         `json:"by,omitempty"`
+	By string `json:"by,omitempty"`
+	// TimeUnknown says of an end that it came at some time after Time.
+	TimeUnknown bool           `json:"time_unknown,omitempty"`
 	TakenOverBy netip.AddrPort `json:"taken_over_by,omitzero"`
 
 	Cause    string      `json:"cause,omitempty"` // a check or a rule
@@ -76,7 +79,7 @@ type Login struct {
 	Path       string    `json:"path,omitempty"`
 	KeepAlive  int       `json:"keep_alive,omitempty"` // in seconds
 	CleanStart bool      `json:"clean_start,omitempty"`
-	// Resumed says that the broker has told a relayed client Session Present.
+	// Resumed says that the broker has told a relayed client, or a link, Session Present.
 	Resumed bool `json:"session_present,omitempty"`
 }
 
@@ -193,7 +196,7 @@ func fold(events []Event, e *Event) bool {
 	const lookBack = 8
 	for i := len(events) - 1; i >= max(0, len(events)-lookBack); i-- {
 		earlier := &events[i]
-		if c := earlier.class(); c == connections || c == subscriptions {
+		if c := earlier.class(); c == connections || c == subscriptions || earlier.Kind == LinkConnected {
 			break
 		}
 		if e.repeats(earlier) {

@@ -15,9 +15,11 @@ func (e *Event) sentence() string {
 	case Connected:
 		return fmt.Sprintf("Connected from %s%s, %s, with keep-alive %d s and %s.", e.Remote, e.credentials(), e.Path, e.KeepAlive, e.session())
 	case Refused:
-		return fmt.Sprintf("Refused a CONNECT from %s%s (cause: %s). %s", e.Remote, e.credentials(), e.Cause, asSentence(e.Detail))
+		return fmt.Sprintf("Refused a CONNECT from %s%s%s (cause: %s). %s", e.Remote, e.credentials(), e.will(), e.Cause, asSentence(e.Detail))
 	case Ended:
 		return e.ending()
+	case LinkConnected:
+		return "The session's link to the broker is up."
 	case LinkEnded:
 		return fmt.Sprintf("%s ended the session's link: %s.", party(e.By), strings.TrimSuffix(e.Detail, "."))
 	case Subscribed:
@@ -46,6 +48,13 @@ func (e *Event) credentials() (text string) {
 	return text
 }
 
+func (e *Event) will() string {
+	if e.Topic == "" {
+		return ""
+	}
+	return fmt.Sprintf(", for its will on %q", e.Topic)
+}
+
 func (e *Event) session() string {
 	if e.CleanStart {
 		return "a clean start"
@@ -66,6 +75,10 @@ func (e *Event) ending() string {
 		text += " before it was accepted"
 	}
 	switch {
+	case e.TimeUnknown:
+		return fmt.Sprintf("The connection from %s ended at an unknown time after this, as %s.", e.Remote, e.Detail)
+	case e.Detail == "the "+e.By+" closed the connection" && !e.TakenOverBy.IsValid():
+		return text + ": it hung up without a DISCONNECT."
 	case e.TakenOverBy.IsValid():
 		return fmt.Sprintf("%s: a connection from %s took over its client id.", text, e.TakenOverBy)
 	case strings.HasPrefix(e.Detail, "DISCONNECT"):

@@ -48,14 +48,20 @@ func (t Timeline) LastLogin() (login *Event) {
 	return login
 }
 
-// LastSeen returns when the client last connected, left or was refused.
+// LastSeen returns when the client last connected or left or, if it was never accepted, when it was last refused.
 func (t Timeline) LastSeen() (seen time.Time) {
+	accepted := slices.ContainsFunc(t, func(e Event) bool { return e.Connection != "" })
 	for i := range t {
-		if e := &t[i]; (e.Connection != "" || e.class() == refusals) && e.latest().After(seen) {
+		if e := &t[i]; (e.Connection != "" || !accepted && e.class() == refusals) && e.latest().After(seen) {
 			seen = e.latest()
 		}
 	}
 	return seen
+}
+
+// OfAClient is false if it has only the operator's deeds, as after a trace of a mistyped client id.
+func (t Timeline) OfAClient() bool {
+	return slices.ContainsFunc(t, func(e Event) bool { return e.class() != operations })
 }
 
 // Subscriptions returns the filters that a relayed client has been granted since its session at the broker began.
@@ -89,7 +95,7 @@ func (t Timeline) endAbandoned(alive func(connection, node string) bool) Timelin
 		}
 		t = slices.Insert(t, last+1, Event{
 			Time: t[last].Time, Kind: Ended, Node: connect.Node, Connection: connect.Connection, Remote: connect.Remote, By: "mqttwall",
-			Detail: "its node crashed or was cut off at some later time, and could not record the end",
+			TimeUnknown: true, Detail: "its node crashed or was cut off",
 		})
 	}
 	return t

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
@@ -39,7 +40,7 @@ func (d *decoder) read(e *Event, topic []byte) (err error) {
 	case packet.CONNACK:
 		var p packet.Connack
 		err = p.Parse(e.Frame, e.Version)
-		d.SessionPresent, d.Reasons = p.SessionPresent, []string{reason(packet.ConnackCode(packet.V5, p.Code))}
+		d.SessionPresent, d.Reasons = p.SessionPresent, []string{connackReason(p.Code)}
 		d.properties(p.Properties, false)
 	case packet.PUBLISH:
 		var p packet.Publish
@@ -71,6 +72,7 @@ func (d *decoder) connect(e *Event) error {
 	var p packet.Connect
 	err := p.Parse(e.Frame)
 	d.Version, d.HasPassword, d.CleanStart, d.KeepAlive = p.Version.String(), p.HasPassword, p.CleanStart, &p.KeepAlive
+	d.HasUsername = p.HasUsername
 	if e.Kind == Received {
 		// The frame's user name may be a token, which the gate has replaced.
 		d.Username = logging.Clip(e.Client.Username, maxText)
@@ -123,6 +125,12 @@ func reason(code packet.Code) string {
 		return "success"
 	}
 	return code.String()
+}
+
+// connackReason has the byte as it is on the wire, since a device's log will have that, and the words of 5.0.
+func connackReason(code packet.Code) string {
+	v5 := packet.ConnackCode(packet.V5, code)
+	return strings.Replace(reason(v5), fmt.Sprintf("0x%02X", uint8(v5)), fmt.Sprintf("0x%02X", uint8(code)), 1)
 }
 
 func grant(code packet.Code) string {

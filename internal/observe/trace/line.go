@@ -58,6 +58,7 @@ type Fields struct {
 
 	Version        string  `json:"version,omitempty"`
 	Username       string  `json:"username,omitempty"`
+	HasUsername    bool    `json:"has_username,omitempty"`
 	HasPassword    bool    `json:"has_password,omitempty"`
 	CleanStart     bool    `json:"clean_start,omitempty"`
 	KeepAlive      *uint16 `json:"keep_alive,omitempty"`
@@ -95,6 +96,7 @@ func (l *Line) packetSummary() string {
 	w := words{l.Packet}
 	w.addIf(l.Version != "", "MQTT %s", l.Version)
 	w.addIf(l.Username != "", "user=%q", l.Username)
+	w.addIf(l.Username == "" && l.HasUsername, "with-user")
 	w.addIf(l.HasPassword, "with-password")
 	w.addIf(l.CleanStart, "clean-start")
 	if l.KeepAlive != nil {

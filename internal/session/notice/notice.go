@@ -35,7 +35,7 @@ func Sentence(clause string) string {
 // Notice is something for the audit log.
 type Notice struct {
 	*Cause
-	// Topic is that of the first message, if the notice is about messages.
+	// Topic is that of the messages, if the notice is about some that have the same one.
 	Topic string
 	Count uint64
 	// Code is the broker's reason for a dead letter, if it gave one.

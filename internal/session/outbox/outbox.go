@@ -76,11 +76,17 @@ func (o *Outbox) NoteTopic(cause *notice.Cause, topic []byte) {
 	o.NoteMany(cause, topic, 1, packet.Success)
 }
 
-// NoteMany counts n occurrences of a cause. A Ready has one notice for each cause and code.
+// maxNoticesWithTopics bounds a Ready's notices. Further ones name no topic.
+const maxNoticesWithTopics = 16
+
+// NoteMany counts n occurrences of a cause. A Ready has one notice for each cause, code and topic.
 func (o *Outbox) NoteMany(cause *notice.Cause, topic []byte, n uint64, code packet.Code) {
 	notices := o.ready.Notices
 	for i := range notices {
-		if notices[i].Cause == cause && notices[i].Code == code {
+		if i == maxNoticesWithTopics-1 {
+			topic = nil
+		}
+		if notices[i].Cause == cause && notices[i].Code == code && notices[i].Topic == string(topic) {
 			notices[i].Count += n
 			return
 		}

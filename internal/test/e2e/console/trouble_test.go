@@ -26,7 +26,7 @@ func TestTrouble(t *testing.T) {
 
 	s.run("dropped messages and a broker that is down", func(s *scene) {
 		s.connect(relayed("publisher")).Publish("commands", 0, "one", "two")
-		s.wantAtTopOfEveryView("#warnings .banner", "2 messages dropped in the last hour")
+		s.wantAtTopOfEveryView("#warnings .banner", "2 messages dropped since the node started")
 		s.broker.Stop()
 		s.wantAtTopOfEveryView("#warnings .bad", "The broker ")
 		s.wantGoodLooks("trouble")

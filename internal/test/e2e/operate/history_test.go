@@ -117,6 +117,7 @@ func TestAHistoryHasTheCertificateTheDropsAndTheCrash(t *testing.T) {
 		secure, ca.CertFile, ca.Server(pki.ECDSA, "127.0.0.1").TOML()))
 	n.park(persistent("sleeper"), "cmd", "1", "2")
 	n.broker.Inject(probe.Message("cmd", 1, "3"))
+	n.awaitHistory("sleeper", timeline.LinkConnected, 1)
 	if drop := ofKind(n.awaitHistory("sleeper", "dropped", 1), "dropped")[0]; drop.Topic != "cmd" || drop.Cause == "" {
 		t.Errorf("the drop is %+v", drop)
 	}
@@ -130,7 +131,7 @@ func TestAHistoryHasTheCertificateTheDropsAndTheCrash(t *testing.T) {
 	n.awaitHistory("meter-1", timeline.Connected, 1)
 	n.Kill()
 	n.start()
-	wantInOrder(t, n.run("clients", "history", "meter-1"), `with MQTT 5\.0, certificate "CN=meter-1"`, `its node crashed`)
+	wantInOrder(t, n.run("clients", "history", "meter-1"), `with MQTT 5\.0, certificate "CN=meter-1"`, `at an unknown time after this, as its node crashed`)
 }
 
 func TestASearchFindsClientsThatAreConnectedAwayOrGone(t *testing.T) {
@@ -166,4 +167,30 @@ func TestWithoutAHistoryTheSearchStillFindsWhoIsThere(t *testing.T) {
 	wantMatch(t, n.run("clients", "search", "met"), `^meter +- +connected`)
 	_, complaint, _ := n.try("clients", "history", "meter")
 	wantMatch(t, complaint, `keeps no history, since max_bytes`)
+}
+
+func TestMessagesThatTheRulesDenyPushNoOtherOutOfAQueue(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, startBroker(t), "[sessions]\nmax_messages = 4\n"+noSecrets)
+	n.park(persistent("meter"), "#")
+	n.broker.Inject(probe.Message("cmd", 1, "go"))
+	for range 10 {
+		n.broker.Inject(probe.Message("secret/a", 1, "no"))
+	}
+	n.broker.Inject(probe.Message("cmd", 1, "stop"))
+	n.awaitSession("meter", "both commands", func(s api.Session) bool { return s.ToDevice.Messages == 3 })
+	testbed.Resume(t, n.Addr, persistent("meter")).Receive("go", "stop")
+}
+
+func TestDropsAtOneMomentEachNameTheirTopic(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, startBroker(t), "")
+	n.park(persistent("meter"), "#")
+	for _, topic := range []string{"a", "b", "c", "last"} {
+		n.broker.Inject(probe.Message(topic, 1, "x"))
+	}
+	n.awaitSession("meter", "the backlog", func(s api.Session) bool { return s.ToDevice.Messages == 4 })
+	n.Reload(n.config("[sessions]\nmax_messages = 1\n"))
+	n.awaitHistory("meter", "dropped", 3)
+	wantInOrder(t, n.run("clients", "history", "meter"), `topic "a"`, `topic "b"`, `topic "c"`)
 }
