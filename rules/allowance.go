@@ -20,6 +20,10 @@ func (a *Allowance) Exceeded() bool { return a != nil && a.Steps < 0 }
 // on them spends an [Allowance].
 func (p *Policy) TestsPayloads(ops Operation) bool { return p.testsPayloads&ops != 0 }
 
+// HeedsPayloads reports whether a rule on any of ops looks at a payload, if only at its size. If
+// none does, two messages that differ in nothing else get the same [Decision].
+func (p *Policy) HeedsPayloads(ops Operation) bool { return p.heedsPayloads&ops != 0 }
+
 // testPayload runs the rule's test. Its result means nothing once a is exceeded.
 func (r *Rule) testPayload(payload []byte, a *Allowance) error {
 	switch {

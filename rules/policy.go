@@ -17,7 +17,7 @@ type Policy struct {
 	subscribed index
 	exceptions map[checkFrom][]exception
 
-	judged, testsPayloads Operation
+	judged, testsPayloads, heedsPayloads Operation
 	// heedsMessages is false if nothing can refuse, observe or even match a message.
 	heedsMessages bool
 	plain         *Binding // shared by all clients if nothing tells them apart
@@ -58,6 +58,9 @@ func New(c Config) (*Policy, error) {
 func (p *Policy) file(r *rule) {
 	if r.UnlessPayload != nil {
 		p.testsPayloads |= r.On
+	}
+	if r.UnlessPayload != nil || r.MinPayloadSize > 0 || r.MaxPayloadSize != nil {
+		p.heedsPayloads |= r.On
 	}
 	if r.hasSettings() {
 		p.settings.add(r)

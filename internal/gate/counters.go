@@ -57,10 +57,10 @@ const trafficShards = 32
 
 type trafficShard [2][packet.AUTH + 1]struct{ frames, bytes atomic.Uint64 }
 
-func (p *Peer) count(from validate.Direction, t packet.Type, size int) {
+func (p *Peer) count(from validate.Direction, t packet.Type, frames, size int) {
 	counter := &p.gate.traffic[p.serial%trafficShards][from][t]
-	counter.frames.Add(1)
-	counter.bytes.Add(uint64(size)) //nolint:gosec // a size is not negative
+	counter.frames.Add(uint64(frames)) //nolint:gosec // a count is not negative
+	counter.bytes.Add(uint64(size))    //nolint:gosec // a size is not negative
 }
 
 // Traffic returns the totals since the start.

@@ -195,7 +195,7 @@ func (p *Peer) recordDecision(d *rules.Decision, from validate.Direction, t pack
 // the frame must not pass and the connection ends with that reason. Otherwise the client is to be
 // left unread for wait after this frame, with its keep-alive suspended.
 func (p *Peer) Throttle(f *validate.Frame, now wire.Instant) (wait time.Duration, code packet.Code) {
-	if p.limits.MessagesPerSecond <= 0 && p.limits.BytesPerSecond <= 0 {
+	if !p.hasRate() {
 		return 0, packet.Success
 	}
 	messages := 0
@@ -217,6 +217,8 @@ func (p *Peer) Throttle(f *validate.Frame, now wire.Instant) (wait time.Duration
 	}
 	return 0, packet.QuotaExceeded
 }
+
+func (p *Peer) hasRate() bool { return p.limits.MessagesPerSecond > 0 || p.limits.BytesPerSecond > 0 }
 
 // refuseOpaque overrules the validator where letting a faulty frame pass would be a way around a rule.
 func (p *Peer) refuseOpaque(f *validate.Frame) {

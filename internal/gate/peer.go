@@ -31,6 +31,7 @@ type Peer struct {
 	port       uint16
 	login      loginState
 	link       bool
+	observed   bool // a rule in observe would have refused the last message
 	inDelivery bool // the frame being judged is a PUBLISH from the broker
 	accepted   bool // Connected has been called
 	watched    bool // by the settings' recorder
@@ -135,7 +136,7 @@ func (p *Peer) Next(from validate.Direction, data []byte, f *validate.Frame) val
 	if verdict == validate.NeedMore {
 		return validate.NeedMore
 	}
-	p.count(from, f.Header.Type, f.Size)
+	p.count(from, f.Header.Type, 1, f.Size)
 	if extra := len(f.Topic) - f.Size; extra > 0 {
 		p.addExtraWork(extra)
 	}

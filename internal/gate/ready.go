@@ -205,6 +205,7 @@ func (p *Peer) decide(q question, m *rules.Message, d *rules.Decision) {
 	default:
 		*d = p.binding.PublishWithin(*m, nil)
 	}
+	p.observed = d.Observed != ""
 }
 
 func (a *answer) isFor(b *rules.Binding, m *rules.Message) bool {

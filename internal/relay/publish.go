@@ -14,13 +14,14 @@ const (
 	maxWillRule = "upstream.max_will_size"
 )
 
-func (r *Relay) publish(f *validate.Frame, input []byte, out *Output) {
+// publish returns the size of the repeats of f that it has passed on behind it.
+func (r *Relay) publish(f *validate.Frame, input []byte, out *Output) (repeats int) {
 	if f.From == client && !r.mayPublish(f, out) {
-		return
+		return 0
 	}
 	if f.From == broker && f.Readable && !r.peer.MayReceive(gate.MessageOf(f)) {
 		r.withhold(f, packet.Success, out)
-		return
+		return 0
 	}
 	out.forward(f, input)
 	if f.From == client {
@@ -29,7 +30,10 @@ func (r *Relay) publish(f *validate.Frame, input []byte, out *Output) {
 	if f.Readable && f.Publish.QoS > 0 {
 		r.acks[f.From].expect(&f.Publish)
 		r.sendDueAcks(f.From, out)
+	} else if repeats = r.peer.SkipRepeats(f, input[f.Size:]); repeats > 0 {
+		out.to(f.From.Reverse()).borrow(input[f.Size:], repeats)
 	}
+	return repeats
 }
 
 // mayPublish answers a client's message itself if that is not to reach the broker.

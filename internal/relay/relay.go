@@ -110,8 +110,7 @@ func (r *Relay) Receive(from validate.Direction, data []byte, now wire.Instant, 
 		if r.peer.Next(from, rest, &out.frame) == validate.NeedMore {
 			break
 		}
-		r.act(&out.frame, rest, out)
-		consumed += out.frame.Size
+		consumed += r.act(&out.frame, rest, out)
 	}
 	if from == client {
 		r.unfinished = consumed < len(data)
@@ -185,8 +184,8 @@ func (r *Relay) closesOnEarlyFrame() bool {
 	return r.peer.Protocol.Raise(authPending, client, "").Action == validate.ActionClose
 }
 
-// act carries out the verdict on f, which is the first frame of input.
-func (r *Relay) act(f *validate.Frame, input []byte, out *Output) {
+// act carries out the verdict on f, which is the first frame of input, and returns how much of that it has consumed.
+func (r *Relay) act(f *validate.Frame, input []byte, out *Output) (consumed int) {
 	switch {
 	case f.Verdict == validate.Close:
 		out.to(client).add(protocol.IfFits(f.Reply, r.maxSize))
@@ -195,7 +194,7 @@ func (r *Relay) act(f *validate.Frame, input []byte, out *Output) {
 	case f.Verdict == validate.Drop:
 		r.withhold(f, packet.Success, out)
 	case f.Header.Type == packet.PUBLISH:
-		r.publish(f, input, out)
+		return f.Size + r.publish(f, input, out)
 	case f.Header.Type == packet.PUBACK, f.Header.Type == packet.PUBREC:
 		r.acknowledge(f, input, out)
 	case f.From == client:
@@ -203,6 +202,7 @@ func (r *Relay) act(f *validate.Frame, input []byte, out *Output) {
 	default:
 		r.controlFromBroker(f, input, out)
 	}
+	return f.Size
 }
 
 func (r *Relay) withinRate(f *validate.Frame, out *Output) bool {

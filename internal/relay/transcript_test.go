@@ -104,10 +104,12 @@ type scene struct {
 	waiting [2]bool // in the socket
 	sent    [2][]byte
 	records []string
-	log     bytes.Buffer
-	line    string
-	endSeen bool
-	wake    func()
+	// evidence is that of each record.
+	evidence []string
+	log      bytes.Buffer
+	line     string
+	endSeen  bool
+	wake     func()
 }
 
 func newScene(t testing.TB, chunk int) *scene {
@@ -117,6 +119,7 @@ func newScene(t testing.TB, chunk int) *scene {
 	t.Cleanup(func() { must(t, auditLog.Close()) })
 	auditLog.Observe(func(r audit.Record) {
 		s.records = append(s.records, fmt.Sprint(r.Event, " ", r.Check+r.Rule, " ", r.Action, " ", r.From, " ", r.WouldBe))
+		s.evidence = append(s.evidence, string(r.Evidence))
 	})
 	s.gate = gate.New(s.parse("").GateSettings(), auditLog, zerolog.New(&s.log))
 	return s

@@ -53,7 +53,7 @@ func overHAProxy(g goal) []goal {
 func relayRows() []row {
 	return []row{{
 		"relay", "1,000 connections, 5,000 QoS 1 messages a second", 7,
-		proxies(mosquitto, fleet{clients: 1000}.run), overHAProxy(goal{figure: cpuPerMessage, atMost: 1}),
+		proxies(mosquitto, fleet{clients: 1000}.run), overHAProxy(goal{figure: cpuPerMessage, atMost: 0.95}),
 	}, {
 		"rules", "the same with MQTT 5 properties and 1,000 rules", 5,
 		proxies(mosquitto, fleet{clients: 1000, setup: setup{version: packet.V5, rules: 1000}}.run),
@@ -66,7 +66,7 @@ func relayRows() []row {
 		withDirect(proxies(nats, flood{window: 1000}.run)), overHAProxy(goal{figure: perSecond, atLeast: 0.95}),
 	}, {
 		"latency", "one QoS 1 message at a time, through the proxy twice", 21,
-		withDirect(proxies(mosquitto, ping)), overHAProxy(goal{figure: p50, less: direct, atMost: 1.2}),
+		withDirect(proxies(mosquitto, ping)), overHAProxy(goal{figure: p50, less: direct, atMost: 1.1}),
 	}, {
 		"idle", "5,000 idle connections", 1,
 		proxies(mosquitto, idle{clients: 5000}.run), overHAProxy(goal{figure: memoryPerClient, atMost: 1}),
@@ -79,7 +79,7 @@ func relayRows() []row {
 
 func heldRows() []row {
 	const whole, tenth = "1,000,000", "100,000"
-	const withNagle = "mqttwall, broker with Nagle"
+	const withNagle, inMemory, relayed = "mqttwall, broker with Nagle", "mosquitto, in memory", "relayed"
 	synced := func(window int) []side {
 		work := flood{qos: 1, window: window, setup: held}.run
 		joined := held
@@ -88,7 +88,7 @@ func heldRows() []row {
 			wall(string(mqttwall), work),
 			wall(withNagle, flood{qos: 1, window: window, setup: joined}.run),
 			{name: string(nats), broker: nats, work: work},
-			{name: "mosquitto, in memory", broker: mosquitto, work: work},
+			{name: inMemory, broker: mosquitto, work: work},
 		}
 	}
 	overNats := func(ratio float64) []goal {
@@ -98,10 +98,12 @@ func heldRows() []row {
 		}
 	}
 	return []row{
-		{"held", "QoS 1, 4 publishers with window 100, synced before each acknowledgement", 5, synced(100), overNats(15)},
+		{"held", "QoS 1, 4 publishers with window 100, synced before each acknowledgement", 5, synced(100),
+			append(overNats(15), goal{figure: perSecond, of: string(mqttwall), over: inMemory, atLeast: 0.9})},
 		{"held-1", "the same with window 1", 3, synced(1), overNats(1)},
 		{"held-latency", "1,000 held publishers and a held subscriber, 5,000 QoS 1 messages a second", 3,
-			withDirect([]side{wall(string(mqttwall), fleet{clients: 1000, setup: held}.run)}), nil},
+			withDirect([]side{wall(string(mqttwall), fleet{clients: 1000, setup: held}.run), wall(relayed, fleet{clients: 1000}.run)}),
+			[]goal{{figure: cpuPerMessage, of: string(mqttwall), over: relayed, atMost: 1.6}}},
 		{"queue", "messages queued over 1,000 offline sessions, restarts, and the drain", 1,
 			[]side{wall(whole, queue{sessions: 1000, messages: 1_000_000}.run), wall(tenth, queue{sessions: 1000, messages: 100_000}.run)},
 			[]goal{

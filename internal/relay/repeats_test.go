@@ -1,0 +1,96 @@
+package relay
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/mqttwall/mqttwall/validate"
+	"github.com/mqttwall/mqttwall/validate/packet"
+)
+
+// repeatConfigs each give the payload, its size or the number of messages a say.
+var repeatConfigs = []string{
+	"",
+	"DENY",
+	"DENY;mode='observe'",
+	"[limits];max_packet_size='140B';max_connect_size='100B';max_subscribe_size='100B';[validation];mode='observe'",
+	"[validation];mode='observe'",
+	"max_packet_size='140B'",
+	"[[rule]];action='deny';on=['publish'];max_payload_size=3",
+	"[[rule]];action='deny';on=['receive'];min_payload_size=2;max_payload_size=7",
+	"[[rule]];action='deny';on=['publish','receive'];unless_payload='utf8'",
+	"[[rule]];action='deny';on=['publish'];retain=true",
+	"[[rule]];messages_per_second=5",
+}
+
+// nearRepeats returns frames of which each is like the last, or differs from it in one way.
+func nearRepeats(rng *rand.Rand, v packet.Version) (stream []byte) {
+	p := packet.Publish{Topic: []byte("a")}
+	for range 40 {
+		switch rng.IntN(24) {
+		case 0, 1:
+			p.Topic = []byte([]string{"a", "b", "ab", "no/a", "a\x01", "a/+", ""}[rng.IntN(7)])
+		case 2:
+			p.Retain = !p.Retain
+		case 3:
+			p.QoS, p.ID = packet.QoS(rng.IntN(2)), 1
+		case 4, 5:
+			none := packet.Properties{}
+			p.Properties = []packet.Properties{
+				none, none.WithUint(packet.PayloadFormatIndicator, 1), none.WithUint(packet.PayloadFormatIndicator, 0),
+				none.WithUint(packet.TopicAlias, 1), none.WithBytes(packet.ContentType, []byte("t")),
+			}[rng.IntN(5)]
+		}
+		p.Payload = bytes.Repeat([]byte{"aaaab\xff"[rng.IntN(6)]}, []int{0, 2, 8, 8, 130, 150}[rng.IntN(6)])
+		frame := p.Append(nil, v)
+		switch rng.IntN(80) {
+		case 0: // a padded length
+			frame = slices.Concat([]byte{frame[0], frame[1] | 0x80, 0}, frame[2:])
+		case 1:
+			frame[rng.IntN(min(len(frame), 6))] = byte(rng.Uint32())
+		}
+		stream = append(stream, frame...)
+	}
+	return stream
+}
+
+func framesOf(stream []byte) (frames [][]byte) {
+	for len(stream) > 0 {
+		size := len(stream)
+		if header, err := packet.ParseHeader(stream); err == nil {
+			size = min(size, header.Total())
+		}
+		frames, stream = append(frames, stream[:size]), stream[size:]
+	}
+	return frames
+}
+
+// Fed one frame at a time, a relay never has a frame behind the one that it judges, so each takes the full way.
+func TestRepeatsFareAsIfEachWereJudgedInFull(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(550) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		v, from := packet.V311+packet.Version(rng.IntN(2)), validate.Direction(rng.IntN(2))
+		stream := nearRepeats(rng, v)
+		run := func(reads ...[]byte) *scene {
+			s := newScene(t, 1<<20)
+			s.play("config " + repeatConfigs[int(seed)%len(repeatConfigs)])
+			properties := map[packet.Version]string{packet.V5: "[22 0001]"}[v]
+			s.do("connect", fmt.Sprintf("10 ['MQTT' %02d 02 003c %s 'dev']", uint8(v), properties))
+			s.do("b", "20 [00 00 "+properties+"]")
+			for _, read := range reads {
+				s.unread[from] = append(s.unread[from], read...)
+				s.offer(from)
+			}
+			return s
+		}
+		whole, single := run(stream), run(framesOf(stream)...)
+		if !bytes.Equal(whole.sent[client], single.sent[client]) || !bytes.Equal(whole.sent[broker], single.sent[broker]) ||
+			!slices.Equal(whole.records, single.records) || !slices.Equal(whole.evidence, single.evidence) || whole.gate.Traffic() != single.gate.Traffic() {
+			t.Fatalf("seed %d: % x\nwhole:  %x %q\nsingly: %x %q", seed, stream, whole.sent, whole.records, single.sent, single.records)
+		}
+	}
+}
