@@ -8,13 +8,13 @@ import (
 
 // SkipRepeats is validate.Conn.SkipRepeats for a message that MayPublish or MayReceive has just allowed.
 // It returns the size of the frames behind it that may pass as it has, and counts them. There are none
-// if anything has to see each message: a rule on payloads, a rate, the audit log or a trace.
+// if anything has to see each message: a rule on payloads, a rate, the audit log, a trace or the learning.
 func (p *Peer) SkipRepeats(f *validate.Frame, data []byte) (size int) {
 	operation := rules.Receive
 	if f.From == validate.FromClient {
 		operation = rules.Publish
 	}
-	if p.observed || p.watched || p.hasRate() || p.settings.Policy.HeedsPayloads(operation) {
+	if p.observed || p.watched || p.learns() || p.hasRate() || p.settings.Policy.HeedsPayloads(operation) {
 		return 0
 	}
 	frames, size := p.Protocol.SkipRepeats(f, data)
