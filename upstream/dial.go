@@ -24,7 +24,7 @@ func (p *pool) connect(ctx context.Context, target *url.URL, origin Origin, wrap
 		return nil, err
 	}
 	webSocket := target.Scheme == "ws" || target.Scheme == "wss"
-	if tcp, ok := conn.(*net.TCPConn); ok && wrap != nil && target.Scheme == "mqtts" {
+	if tcp, ok := conn.(*net.TCPConn); ok && wrap != nil && usesTLS(target) {
 		conn = wrap(tcp)
 	}
 	ready, err := p.secure(ctx, conn, target, origin)
@@ -38,6 +38,8 @@ func (p *pool) connect(ctx context.Context, target *url.URL, origin Origin, wrap
 	return ready, nil
 }
 
+func usesTLS(target *url.URL) bool { return target.Scheme == "mqtts" || target.Scheme == "wss" }
+
 // secure sends the PROXY header and starts TLS, where each is wanted.
 func (p *pool) secure(ctx context.Context, conn net.Conn, target *url.URL, origin Origin) (net.Conn, error) {
 	if p.ProxyProtocol != 0 {
@@ -50,7 +52,7 @@ func (p *pool) secure(ctx context.Context, conn net.Conn, target *url.URL, origi
 			return nil, fmt.Errorf("PROXY header: %w", err)
 		}
 	}
-	if target.Scheme != "mqtts" && target.Scheme != "wss" {
+	if !usesTLS(target) {
 		return conn, nil
 	}
 	cfg := p.TLS.Clone()

@@ -32,7 +32,7 @@ type Request struct {
 
 // Hooks are optional.
 type Hooks struct {
-	// WrapTCP replaces the socket below the TLS of an mqtts connection, before
+	// WrapTCP replaces the socket below the TLS of an mqtts or wss connection, before
 	// any byte is sent.
 	WrapTCP func(*net.TCPConn) net.Conn
 	// HealthChanged is told when an address goes down or comes back. It must

@@ -31,8 +31,9 @@ type Conn struct {
 	driver    *Driver
 	handler   Handler
 	transport transport
-	unread    []byte // belongs to deliver; nil while idle
-	accounted bool   // likewise: the account has some of unread
+	framing   *framing // nil unless it is WebSocket
+	unread    []byte   // belongs to deliver; nil while idle
+	accounted bool     // likewise: the account has some of unread
 
 	undelivered atomic.Bool // bytes have been read that no Received has returned from
 	toldClosed  atomic.Bool
@@ -65,7 +66,11 @@ func (c *Conn) Write(b []byte) (backlog int) {
 	if c.closing || c.broken {
 		return 0
 	}
-	if len(b) > 0 {
+	switch {
+	case len(b) == 0:
+	case c.framing != nil:
+		c.framing.encoder.Encode(b, c.transport.write)
+	default:
 		c.transport.write(b)
 	}
 	return c.noteBacklog()
@@ -120,13 +125,32 @@ func (c *Conn) closeLocked(cause error) {
 		return
 	}
 	c.closing, c.cause = true, cause
-	c.transport.closeWrite()
-	c.transport.setReading(c.readErr == nil)
+	// A gateway in front of a WebSocket server may take a half-close for an abort.
+	serverHangsUp := c.framing != nil && !c.broken && c.framing.encoder.Close(c.transport.write)
+	if !serverHangsUp || c.readErr != nil {
+		c.transport.closeWrite()
+	}
+	c.transport.setReading(c.peerMaySend())
 	if c.transport.backlog() > 0 {
 		c.allow(c.writeLimit())
 	} else {
 		c.allow(c.driver.linger)
 	}
+	c.schedule()
+}
+
+// peerMaySend reports whether closing the socket now might reset the connection.
+func (c *Conn) peerMaySend() bool { return c.readErr == nil || c.framing != nil && c.framing.draining }
+
+// endInput keeps the first cause for which the incoming stream has ended.
+func (c *Conn) endInput(cause error) {
+	if c.done {
+		return
+	}
+	if c.readErr == nil {
+		c.readErr = cause
+	}
+	c.transport.setReading(c.closing && c.peerMaySend())
 	c.schedule()
 }
 

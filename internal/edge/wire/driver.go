@@ -1,6 +1,6 @@
 // Package wire drives sockets for code that is written as a step from bytes in to bytes out.
 //
-// On Linux, TCP connections and TLS over them are served by a few epoll loops, so an idle
+// On Linux, TCP connections, with any TLS and WebSocket on them, are served by a few epoll loops, so an idle
 // connection keeps neither a goroutine nor a buffer. Every other connection, and every connection
 // on other systems, is served by goroutines of its own. A Handler cannot tell the difference.
 package wire
@@ -76,7 +76,6 @@ type Driver struct {
 	linger        time.Duration
 	onPanic       func(*PanicError)
 	poller        *poller // nil if there is none
-	pulse         pulse
 
 	mu      sync.Mutex
 	conns   map[*Conn]struct{}
@@ -136,7 +135,8 @@ func (d *Driver) Attach(nc net.Conn, pending []byte, h Handler) *Conn {
 // saves waking a second thread.
 func (d *Driver) AttachBeside(other *Conn, nc net.Conn, pending []byte, h Handler) *Conn {
 	c := &Conn{driver: d, handler: h, paused: true, unread: append([]byte(nil), pending...)}
-	c.undelivered.Store(len(pending) > 0)
+	nc, end := c.takeFraming(nc)
+	c.undelivered.Store(len(c.unread) > 0)
 	_ = nc.SetDeadline(time.Time{}) // on a dead connection, the first read reports the cause
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -149,6 +149,9 @@ func (d *Driver) AttachBeside(other *Conn, nc net.Conn, pending []byte, h Handle
 	}
 	if !admitted {
 		c.abortLocked(ErrStopped)
+	}
+	if c.framing != nil {
+		c.heedFrames(end)
 	}
 	return c
 }

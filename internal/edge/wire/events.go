@@ -9,11 +9,15 @@ import (
 
 // deliver takes the outcome of one read. The bytes belong to the transport.
 func (c *Conn) deliver(fresh []byte, err error) {
+	if c.framing != nil {
+		fresh = c.unframe(fresh)
+	}
 	c.mu.Lock()
-	if err != nil && c.readErr == nil && !c.done {
-		c.readErr = err
-		c.transport.setReading(false)
-		c.schedule()
+	if err != nil {
+		if c.framing != nil {
+			c.framing.draining = false
+		}
+		c.endInput(err)
 	}
 	c.account.received += uint32(len(fresh)) //nolint:gosec // it may wrap around
 	closing, paused := c.closing, c.paused
@@ -62,6 +66,9 @@ func (c *Conn) service() {
 	c.mu.Lock()
 	drained, starved, closing := c.drainDue && !c.closing, c.starvedDue && !c.closing, c.closing
 	c.scheduled, c.drainDue, c.starvedDue = false, false, false
+	if c.framing != nil {
+		c.sendPongs()
+	}
 	c.mu.Unlock()
 
 	if closing {
@@ -117,7 +124,7 @@ func (c *Conn) settle() bool {
 	if c.readErr != nil && !c.paused && !c.offerDue {
 		c.closeLocked(c.readErr)
 	}
-	finished := c.closing && c.readErr != nil && c.transport.backlog() == 0
+	finished := c.closing && !c.peerMaySend() && c.transport.backlog() == 0
 	if !finished && !c.aborted {
 		return false
 	}

@@ -18,8 +18,6 @@ func (s *stream) progress() (p progress, known bool) {
 			layer = l.Conn
 		case interface{ NetConn() net.Conn }:
 			layer = l.NetConn()
-		case interface{ Transport() net.Conn }:
-			layer = l.Transport()
 		case syscall.Conn:
 			if socket, err := l.SyscallConn(); err == nil {
 				_ = socket.Control(func(fd uintptr) { p, known = kernelProgress(fd) }) // a closed socket is unknown

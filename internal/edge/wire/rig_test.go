@@ -23,17 +23,22 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // kind is one way of serving a connection. The contract holds for all of them.
 type kind struct {
-	name     string
-	portable bool
-	tls      uint16
+	name      string
+	portable  bool
+	tls       uint16
+	webSocket bool
 }
 
 var kinds = []kind{
-	{"polled", false, 0},
-	{"polled TLS 1.2", false, tls.VersionTLS12},
-	{"polled TLS 1.3", false, tls.VersionTLS13},
-	{"portable", true, 0},
-	{"portable TLS 1.3", true, tls.VersionTLS13},
+	{"polled", false, 0, false},
+	{"polled TLS 1.2", false, tls.VersionTLS12, false},
+	{"polled TLS 1.3", false, tls.VersionTLS13, false},
+	{"portable", true, 0, false},
+	{"portable TLS 1.3", true, tls.VersionTLS13, false},
+	{"polled ws", false, 0, true},
+	{"polled wss", false, tls.VersionTLS13, true},
+	{"portable ws", true, 0, true},
+	{"portable wss", true, tls.VersionTLS13, true},
 }
 
 type rig struct {
@@ -42,7 +47,9 @@ type rig struct {
 	driver *Driver
 }
 
-func eachKind(t *testing.T, o Options, test func(r rig)) {
+func eachKind(t *testing.T, o Options, test func(r rig)) { eachOf(t, kinds, o, test) }
+
+func eachOf(t *testing.T, kinds []kind, o Options, test func(r rig)) {
 	t.Parallel()
 	for _, k := range kinds {
 		t.Run(k.name, func(t *testing.T) {
@@ -80,6 +87,14 @@ var tlsConfigs = sync.OnceValues(func() (server, client *tls.Config) {
 
 // pair returns a connection to attach, and its far end.
 func (r rig) pair() (near, far net.Conn) {
+	if r.kind.webSocket {
+		return r.upgrade(r.transportPair())
+	}
+	return r.transportPair()
+}
+
+// transportPair is a pair without any WebSocket layer.
+func (r rig) transportPair() (near, far net.Conn) {
 	ln, err := new(net.ListenConfig).Listen(r.Context(), "tcp", "127.0.0.1:0")
 	must(r.T, err)
 	far, err = new(net.Dialer).DialContext(r.Context(), "tcp", ln.Addr().String())

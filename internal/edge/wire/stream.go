@@ -34,9 +34,6 @@ type stream struct {
 func newStream(c *Conn, nc net.Conn) *stream {
 	s := &stream{conn: c}
 	s.nc, s.intake = tapIntake(nc)
-	if s.intake == nil {
-		c.driver.pulse.join()
-	}
 	s.wake.L = &c.mu
 	go s.readLoop()
 	return s
@@ -48,7 +45,7 @@ func (s *stream) unread() bool {
 	if s.intake != nil {
 		return s.intake.unread()
 	}
-	return !s.inRead.Load() || s.conn.driver.pulse.stalled()
+	return !s.inRead.Load()
 }
 
 func (s *stream) setReading(on bool) {
@@ -76,12 +73,9 @@ func (s *stream) closeWrite() {
 }
 
 func (s *stream) close() {
-	if s.intake == nil {
-		s.conn.driver.pulse.leave()
-	}
 	s.queued, s.shutDue = nil, false
 	s.wake.Signal()
-	go s.nc.Close() // TLS and WebSocket may block in a farewell
+	go s.nc.Close() // TLS may block in a farewell
 }
 
 func (s *stream) startWriter() {

@@ -7,7 +7,7 @@ package wire
 //
 // True means "ask again soon", and not that the peer was heard: it is also the answer for a moment
 // after a read, and while a connection that is not polled is paused. Where the socket is out of reach,
-// as below WebSocket, it is the answer after any stall, and bytes that have only just come are missed.
+// as below TLS that is not on a connection from Wrap, bytes that no read has returned yet are missed.
 func (c *Conn) Unread() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -84,26 +83,6 @@ func TestWhatWaitsForResumeIsUnread(t *testing.T) {
 		_ = await(r.T, h.closed) // a reset will do as well
 		r.awaitAllRead(c)
 	})
-}
-
-func TestWithoutASocketAStallCountsAsUnread(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, kinds[0], Options{})
-	near, far := net.Pipe()
-	defer far.Close()
-	c := r.driver.Attach(near, nil, newSpy(echo))
-	c.Resume()
-	r.awaitAllRead(c)
-
-	p := &r.driver.pulse
-	p.mu.Lock()
-	time.Sleep(4 * pulseInterval) // the stall
-	resumed := Now()
-	p.mu.Unlock()
-	r.awaitAllRead(c)
-	if waited := time.Duration(Now() - resumed); waited < catchUp {
-		t.Fatalf("the reader had %v to catch up", waited)
-	}
 }
 
 func TestAStallIsNotABlockedWrite(t *testing.T) {

@@ -1,140 +1,115 @@
-// Package wsconn carries MQTT over WebSocket as a net.Conn, for both ends.
+// Package wsconn carries MQTT over WebSocket, for both ends. The framing is a Decoder and an Encoder,
+// which work from memory to memory. A Conn runs them on a blocking connection.
 package wsconn
 
 import (
+	"bufio"
 	"bytes"
-	"context"
-	"errors"
-	"io"
 	"net"
-	"slices"
 	"sync"
+	"time"
 
-	"github.com/coder/websocket"
-
-	"github.com/mqttwall/mqttwall/validate/packet"
+	"github.com/gobwas/ws"
 )
 
-// ErrText is returned by Read when the peer sends a text message (MQTT-6.0.0-1).
-var ErrText = errors.New("WebSocket text message where MQTT allows only binary ones")
+// controlLimit is how long a pong or a Close frame may wait for a peer that does not read.
+const controlLimit = 5 * time.Second
 
-// subprotocols are in order of preference; the second is what 3.1 clients send.
-var subprotocols = []string{"mqtt", "mqttv3.1"}
-
-// conn reads messages as one stream, since a peer may split and join packets
-// (MQTT-6.0.0-2). It writes one whole packet a message, since many peers cannot
-// read anything else. After a read has timed out the stream cannot be continued.
-type conn struct {
+// Conn is the stream of MQTT inside a WebSocket connection.
+type Conn struct {
 	// Conn is the transport. It supplies addresses and deadlines.
 	net.Conn
-	ws     *websocket.Conn
-	onText func()
+	controlLimit time.Duration
 
-	message io.Reader // the message being read
+	readMu  sync.Mutex
+	decoder Decoder
+	ahead   []byte // frames that were read with the handshake
 
-	writeMu sync.Mutex
-	frames  *frameWriter
-	header  []byte // the start of a fixed header whose rest is not yet written
+	writeMu  sync.Mutex
+	encoder  Encoder
+	writeErr error
 }
 
-func newConn(frames *frameWriter, ws *websocket.Conn, onText func()) *conn {
-	// Messages are streamed and never held whole; the packet size limit applies.
-	ws.SetReadLimit(-1)
-	return &conn{Conn: frames.Conn, frames: frames, ws: ws, onText: onText}
+// newConn takes what is left in the reader of the handshake.
+func newConn(transport net.Conn, handshake *bufio.Reader, side ws.State, onText func()) *Conn {
+	ahead, _ := handshake.Peek(handshake.Buffered()) // that much is there
+	return &Conn{
+		Conn: transport, controlLimit: controlLimit, ahead: bytes.Clone(ahead),
+		decoder: Decoder{state: side, onText: onText}, encoder: Encoder{masks: side.ClientSide()},
+	}
 }
 
-// Transport returns the connection below, for questions to its socket.
-func (c *conn) Transport() net.Conn { return c.Conn }
+// Detach hands the connection to a caller that moves the bytes itself, and c must not be used again.
+// The Decoder is to be given ahead, even if that is empty, before anything from the transport.
+func (c *Conn) Detach() (transport net.Conn, d Decoder, e Encoder, ahead []byte) {
+	c.decoder.source.Reset(nil) // or the copy would keep c alive
+	return c.Conn, c.decoder, c.encoder, c.ahead
+}
 
-func (c *conn) Read(p []byte) (int, error) {
+// Read also answers pings, and the end of the stream. A peer that has left gives io.EOF, as on TCP.
+func (c *Conn) Read(p []byte) (int, error) {
+	c.readMu.Lock()
+	defer c.readMu.Unlock()
 	for len(p) > 0 {
-		if c.message == nil {
-			if err := c.nextMessage(); err != nil {
-				return 0, err
-			}
+		if end := c.decoder.end; end != nil {
+			_ = c.sendControl(c.sendClose) // the peer may be gone
+			return 0, end
 		}
-		n, err := c.message.Read(p)
-		if err == io.EOF { // A wrapped EOF is a message cut short, not its end.
-			c.message, err = nil, nil
+		n, err := c.readFrames(p)
+		payload, end := c.decoder.Decode(p[:n])
+		if end != nil || len(c.decoder.owed.pongs) > 0 {
+			_ = c.sendControl(c.sendPongs) // the next read or write meets the same error
 		}
-		if n > 0 || err != nil {
-			return n, streamError(err)
+		if len(payload) > 0 || err != nil && end == nil {
+			return len(payload), err
 		}
 	}
 	return 0, nil
 }
 
-func (c *conn) nextMessage() error {
-	kind, message, err := c.ws.Reader(context.Background())
-	if err != nil {
-		return streamError(err)
+func (c *Conn) readFrames(p []byte) (int, error) {
+	if len(c.ahead) == 0 {
+		return c.Conn.Read(p)
 	}
-	if kind != websocket.MessageBinary {
-		if c.onText != nil {
-			c.onText()
-		}
-		_ = c.ws.Close(websocket.StatusUnsupportedData, "MQTT needs binary messages")
-		return ErrText
-	}
-	c.message = message
-	return nil
+	n := copy(p, c.ahead)
+	c.ahead = c.ahead[n:]
+	return n, nil
 }
 
-// streamError makes a peer that left look as it does on TCP.
-func streamError(err error) error {
-	if errors.Is(err, io.EOF) || websocket.CloseStatus(err) != -1 {
-		return io.EOF
-	}
-	return err
-}
-
-func (c *conn) Write(p []byte) (int, error) {
+func (c *Conn) Write(p []byte) (int, error) {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
-	rest := p
-	if len(c.header) > 0 {
-		rest, c.header = slices.Concat(c.header, p), nil
+	if c.encoder.closed {
+		return 0, net.ErrClosed
 	}
-	for len(rest) > 0 {
-		var err error
-		if c.frames.missing > 0 {
-			rest, err = c.frames.piece(rest)
-		} else {
-			rest, err = c.beginPacket(rest)
-		}
-		if err != nil {
-			return 0, err
-		}
+	if c.encoder.Encode(p, c.send); c.writeErr != nil {
+		return 0, c.writeErr
 	}
 	return len(p), nil
 }
 
-// beginPacket sends the packet that b starts with, or begins its frame if it is not all there.
-// Bytes that have no framing count as one packet.
-func (c *conn) beginPacket(b []byte) (rest []byte, err error) {
-	size := len(b)
-	switch header, err := packet.ParseHeader(b); {
-	case errors.Is(err, packet.ErrShort):
-		c.header = bytes.Clone(b)
-		return nil, nil
-	case err == nil:
-		size = header.Total()
-	}
-	if size > len(b) {
-		return b, c.frames.begin(size)
-	}
-	return b[size:], c.ws.Write(context.Background(), websocket.MessageBinary, b[:size])
+// CloseWrite sends the Close frame. Reading goes on until the peer's comes.
+func (c *Conn) CloseWrite() error { return c.sendControl(c.sendClose) }
+
+// sendControl has a limit of its own, since no read deadline can end a write.
+func (c *Conn) sendControl(send func()) error {
+	defer time.AfterFunc(c.controlLimit, func() { _ = c.Close() }).Stop()
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
+	send()
+	return c.writeErr
 }
 
-// CloseWrite sends the closing frame and waits a few seconds at most for the
-// peer's. WebSocket has no half-close, so this ends reading too.
-func (c *conn) CloseWrite() error {
-	return c.ws.Close(websocket.StatusNormalClosure, "")
+func (c *Conn) sendPongs() {
+	c.encoder.Heed(&c.decoder)
+	c.encoder.Encode(nil, c.send)
 }
 
-func (c *conn) Close() error {
-	// The transport goes first, to end a CloseWrite that is still waiting.
-	err := c.Conn.Close()
-	_ = c.ws.CloseNow()
-	return err
+func (c *Conn) sendClose() { c.encoder.Close(c.send) }
+
+// send writes nothing more after a failure, which may have cut a frame short.
+func (c *Conn) send(frames []byte) {
+	if c.writeErr == nil {
+		_, c.writeErr = c.Conn.Write(frames)
+	}
 }

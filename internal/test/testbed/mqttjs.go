@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -77,7 +78,7 @@ type jsReply struct {
 	TopicAliasMaximum        uint16
 }
 
-// Connect connects a new client to host:port.
+// Connect connects a new client to host:port, or to a URL such as ws://host:port/.
 func (m *MQTTJS) Connect(t testing.TB, addr string, options JSOptions) *JSClient {
 	t.Helper()
 	client, err := m.Try(t, addr, options)
@@ -92,7 +93,10 @@ func (m *MQTTJS) Try(t testing.TB, addr string, options JSOptions) (*JSClient, e
 	Must(t, err)
 	t.Cleanup(func() { _ = control.Close() })
 	c := &JSClient{t: t, control: control, lines: json.NewDecoder(control)}
-	connack, err := c.ask(jsRequest{Verb: "connect", URL: "mqtt://" + addr, Login: options})
+	if !strings.Contains(addr, "://") {
+		addr = "mqtt://" + addr
+	}
+	connack, err := c.ask(jsRequest{Verb: "connect", URL: addr, Login: options})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package edge_test
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/coder/websocket"
 
 	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
@@ -47,6 +50,44 @@ func TestPahoOverWebSocket(t *testing.T) {
 		for qos, payload := range []string{"small", strings.Repeat("large", 60000), "last"} {
 			old.Publish("t", byte(qos), payload)
 			page.Expect(payload)
+		}
+		w.Stop()
+	})
+}
+
+func TestMQTTJSOverWebSocketToABrokerOverWebSocket(t *testing.T) {
+	t.Parallel()
+	js := testbed.StartMQTTJS(t)
+	onBothPaths(t, func(t *testing.T, held bool) {
+		w, web := testbed.NewWall(t), testbed.Addr(t)
+		broker := testbed.StartMosquitto(t, testbed.MosquittoOptions{
+			Config: fmt.Sprintf("listener %d 127.0.0.1\nprotocol websockets\nsocket_domain ipv4\n", testca.Port(web)),
+		})
+		broker.WaitLog(" running")
+		run(w, listener("ws", w.Addr)+fmt.Sprintf("[[upstream]]\nurl = \"ws://%s\"\n", web))
+		page := js.Connect(t, "ws://"+w.Addr, testbed.JSOptions{Version: 5, ClientID: "page", Persistent: held})
+		page.Subscribe("t", 1)
+		for _, payload := range []string{"small", strings.Repeat("large", 60000)} {
+			testbed.Must(t, page.Send(testbed.Message{Topic: "t", QoS: 1, Payload: payload}))
+			if got := page.Next().Payload; got != payload {
+				t.Fatalf("got %.20q, want %.20q", got, payload)
+			}
+		}
+
+		// The broker must take the last packets, though the Close frame is right behind them.
+		will := &testbed.Message{Topic: "t", Payload: "will"}
+		brief := js.Connect(t, "ws://"+w.Addr, testbed.JSOptions{Version: 4, ClientID: "brief", Will: will})
+		want := []string{"one", "two", strings.Repeat("three", 20000), "four"}
+		for _, payload := range want {
+			testbed.Must(t, brief.Send(testbed.Message{Topic: "t", Payload: payload}))
+		}
+		brief.Disconnect()
+		again := js.Connect(t, "ws://"+w.Addr, testbed.JSOptions{Version: 4, ClientID: "brief"})
+		testbed.Must(t, again.Send(testbed.Message{Topic: "t", Payload: "no will"}))
+		for _, payload := range append(want, "no will") {
+			if got := page.Next().Payload; got != payload {
+				t.Fatalf("got %.20q, want %.20q", got, payload)
+			}
 		}
 		w.Stop()
 	})
@@ -98,6 +139,26 @@ func TestEveryTransportFeedsTheSameValidatorAndRules(t *testing.T) {
 		w.WaitAudit(testbed.Record{"listener": scheme, "rule": "no-admin"})
 		w.WaitAudit(testbed.Record{"listener": scheme, "check": "subscribe.flags"})
 	}
+}
+
+func TestATextMessageAfterTheLoginIsAudited(t *testing.T) {
+	t.Parallel()
+	w := testbed.NewWall(t)
+	run(w, listener("ws", w.Addr)+upstream("main", openBroker(t).Addr))
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	page, _, err := websocket.Dial(ctx, "ws://"+w.Addr, nil)
+	testbed.Must(t, err)
+	defer func() { _ = page.CloseNow() }()
+	connect := probe.Clean(packet.V311, "page")
+	testbed.Must(t, page.Write(ctx, websocket.MessageBinary, connect.Append(nil)))
+	_, _, err = page.Read(ctx)
+	testbed.Must(t, err)
+	testbed.Must(t, page.Write(ctx, websocket.MessageText, []byte("text")))
+	if _, _, err := page.Read(ctx); websocket.CloseStatus(err) != websocket.StatusUnsupportedData {
+		t.Errorf("got %v", err)
+	}
+	w.WaitAudit(testbed.Record{"listener": "ws", "check": "websocket.text"})
 }
 
 func TestHeldSessionFollowsItsDeviceAcrossTransports(t *testing.T) {
