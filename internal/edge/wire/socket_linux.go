@@ -152,7 +152,11 @@ func (s *socket) send(b []byte) {
 }
 
 func (s *socket) transmit(b []byte) (n int, ok bool) {
-	n, errno := transfer(unix.SYS_SENDTO, s.fd, b, unix.MSG_NOSIGNAL)
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if s.shutDue {
+		flags |= unix.MSG_MORE // the last bytes and the FIN then share a segment
+	}
+	n, errno := transfer(unix.SYS_SENDTO, s.fd, b, flags)
 	if errno != 0 && errno != unix.EAGAIN {
 		s.fail()
 		return 0, false
@@ -180,10 +184,10 @@ func (s *socket) flush() {
 }
 
 func (s *socket) closeWrite() {
+	s.shutDue = true
 	if s.secure != nil {
 		s.send(s.secure.farewell())
 	}
-	s.shutDue = true
 	s.shutIfDue()
 }
 
