@@ -45,6 +45,8 @@ type role struct {
 	progress chan struct{}
 	// onMessage, if set, takes the payloads in place of the ledger.
 	onMessage func(payload []byte)
+	// tickets, if set, keeps the client's TLS session.
+	tickets tls.ClientSessionCache
 }
 
 // properties are those of a typical 5.0 PUBLISH.
@@ -71,8 +73,10 @@ func (t *trial) connect(id string, r role) (*client, error) {
 	t.atEnd(func() { _ = conn.Close() })
 	context.AfterFunc(t.ctx, func() { _ = conn.SetDeadline(time.Now()) })
 	c := &client{t: t, id: id, conn: conn, role: r, answers: make(chan []byte, 1), ended: make(chan struct{})}
-	if t.tls && !r.direct {
-		c.conn = tls.Client(conn, t.clientTLS)
+	if !r.direct {
+		if c.conn, err = t.layersOn(conn, r.tickets); err != nil {
+			return nil, fmt.Errorf("%s: %w", id, err)
+		}
 	}
 	go c.run()
 	answer, err := c.ask(hello.Append(nil))

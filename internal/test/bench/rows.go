@@ -27,7 +27,7 @@ const (
 var held = setup{persistent: true, wideWindows: true}
 
 func rows() []row {
-	return slices.Concat(relayRows(), heldRows(), scaleRows(), sharedRows())
+	return slices.Concat(relayRows(), edgeRows(), heldRows(), scaleRows(), sharedRows())
 }
 
 // proxies has each proxy do the same work in front of one broker.

@@ -236,7 +236,7 @@ const dataDir = "data"
 
 func (t *trial) wallConfig() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "data_dir = %q\n[[listener]]\nurl = \"mqtt%s://%s\"\n", dataDir, onlyIf(t.tls, "s"), t.addr)
+	fmt.Fprintf(&text, "data_dir = %q\n[[listener]]\nurl = \"%s://%s\"\n", dataDir, t.scheme(), t.addr)
 	if t.tls {
 		fmt.Fprintf(&text, "[listener.tls]\ncert_file = %[1]q\nkey_file = %[1]q\n", pemFile)
 	}

@@ -20,6 +20,7 @@ type setup struct {
 	version    packet.Version // 3.1.1 if 0
 	payload    int            // payloadSize if 0
 	tls        bool
+	webSocket  bool
 	persistent bool
 	// wideWindows raises max_inflight, the one default of mqttwall's that is changed.
 	wideWindows bool
