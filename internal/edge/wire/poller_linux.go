@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -84,6 +85,10 @@ func newLoop() (*loop, error) {
 	}, nil
 }
 
+// A loop yields every yieldEvery. The runtime takes a goroutine that has not done so for 10 ms for a
+// hog, even if it sleeps in a system call. Its monitor then polls every 20 µs, which costs a tenth of the CPU.
+const yieldEvery = 5 * time.Millisecond
+
 // wakeupKey marks the eventfd's events; sockets are marked with their descriptors.
 const wakeupKey = -1
 
@@ -92,7 +97,12 @@ func (l *loop) run() {
 	events := make([]unix.EpollEvent, 256)
 	ready := make([]*socket, len(events))
 	var due []*socket
+	var yieldDue Instant
 	for {
+		if now := Now(); now > yieldDue {
+			yieldDue = now.Add(yieldEvery)
+			runtime.Gosched()
+		}
 		timeout, stopping := l.prepareToWait()
 		if stopping {
 			return
