@@ -35,3 +35,17 @@ func TestRevocationListsAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 }
+
+// FuzzCertificateFile requires that any file gives certificates, or an error that names it.
+func FuzzCertificateFile(f *testing.F) {
+	text := testca.Concat(f, testca.New(f, "root").CertFile)
+	der, _ := pem.Decode(text)
+	f.Add(text)
+	f.Add(der.Bytes)
+	f.Fuzz(func(t *testing.T, content []byte) {
+		file := testbed.WriteFile(t, t.TempDir(), "file", string(content))
+		if found, err := pki.LoadCertificates(file); len(found) == 0 && !strings.Contains(fmt.Sprint(err), file) {
+			t.Fatalf("got no certificate, and the error %v", err)
+		}
+	})
+}

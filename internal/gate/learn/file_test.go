@@ -1,6 +1,7 @@
 package learn_test
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -105,4 +106,21 @@ func TestConnectionsLearnWhileTheSummaryIsSavedAndReset(t *testing.T) {
 	teachAll(func() { testbed.Must(t, l.Reset()) })
 	teachAll(func() { summaryOf(t, l) })
 	propose(t, false, l).allows(visits...)
+}
+
+// FuzzStoredSummary requires that whatever a file holds leads to rules that a config takes, or to an error.
+func FuzzStoredSummary(f *testing.F) {
+	l := newLearner()
+	for _, v := range append(fleetOf(3, reportsPower), subscribes(user("app", "ops"), "site/+/power")) {
+		v.teach(l)
+	}
+	var sound bytes.Buffer
+	testbed.Must(f, l.Write(&sound))
+	f.Add(sound.Bytes())
+	f.Fuzz(func(t *testing.T, text []byte) {
+		l, _ := keptIn(t, testbed.WriteFile(t, t.TempDir(), "learned", string(text)), time.Hour)
+		if _, err := learn.Propose([]learn.Summary{summaryOf(t, l)}, false); err == nil {
+			propose(t, false, l)
+		}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -100,4 +101,34 @@ func TestBacktrackingAgreesWithJavaScript(t *testing.T) {
 			}
 		}
 	}
+}
+
+// commonPattern has the same meaning in ECMA-262 and in package regexp, for a plainText.
+var (
+	commonPattern = regexp.MustCompile(`^([a-z)|*+?.^$]|\([a-z^.]|\[\^?[a-z]+\]|\{[1-9](,\d?)?\}|\\[dw])*$`)
+	plainText     = regexp.MustCompile(`^[ -~]*$`)
+)
+
+// FuzzPattern requires that no pattern causes a panic, and that both engines agree where their dialects do.
+func FuzzPattern(f *testing.F) {
+	f.Add(`^(?<unit>[kM])W/\k<unit>h$`, "kW/kh")
+	f.Add(`^[\u0020-\u007e\u{1F600}]+\p{Letter}{2,3}(a|b)*?$`, "a😀éé")
+	f.Add(`^(a|b[cd]{1,2})*?\d+$`, "abcd12")
+	asPayload := mustLoad(f, `{"format": "regex"}`)
+	f.Fuzz(func(t *testing.T, pattern, text string) {
+		_ = asPayload.Test([]byte(quoted(t, pattern)), nil)
+		plain, err := load(t, `{"pattern": `+quoted(t, pattern)+`}`)
+		if err != nil {
+			return
+		}
+		want := plain.Test([]byte(quoted(t, text)), nil)
+		backtracking, err := load(t, `{"pattern": `+quoted(t, "(?=)"+pattern)+`}`)
+		if err != nil || !commonPattern.MatchString(pattern) || !plainText.MatchString(text) {
+			return
+		}
+		got := backtracking.Test([]byte(quoted(t, text)), nil)
+		if (got == nil) != (want == nil) && !strings.Contains(fmt.Sprint(got, want), tooCostly) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
 }

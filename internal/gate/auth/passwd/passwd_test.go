@@ -1,7 +1,9 @@
 package passwd
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha512"
 	"errors"
 	"fmt"
 	"os"
@@ -153,4 +155,23 @@ func BenchmarkRefusal(b *testing.B) {
 			}
 		})
 	}
+}
+
+// FuzzParse requires that a line neither changes the users behind it, nor shows in a warning.
+func FuzzParse(f *testing.F) {
+	sound, err := os.ReadFile("testdata/users")
+	testbed.Must(f, err)
+	for line := range strings.Lines(string(sound)) {
+		f.Add(line)
+	}
+	last := "\nlast:" + newHash([]byte(password))
+	f.Fuzz(func(t *testing.T, line string) {
+		users := parse(line + "CANARY" + last)
+		if h := users.hashes["last"]; h == nil || !bytes.Equal(h.digest, parse(last).hashes["last"].digest) || strings.Contains(fmt.Sprint(users.Warnings), "CANARY") {
+			t.Fatalf("got %v, with the warnings %q", h, users.Warnings)
+		}
+		if h := parse(line).decoy(""); h != nil && len(h.digest) != sha512.Size {
+			t.Fatalf("a digest has %d bytes", len(h.digest))
+		}
+	})
 }
