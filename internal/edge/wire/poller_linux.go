@@ -99,9 +99,9 @@ func (l *loop) run() {
 	var due []*socket
 	var yieldDue Instant
 	for {
-		if now := Now(); now > yieldDue {
-			yieldDue = now.Add(yieldEvery)
+		if Now() > yieldDue {
 			runtime.Gosched()
+			yieldDue = Now().Add(yieldEvery) // from here, or a long wait would have every turn yield
 		}
 		timeout, stopping := l.prepareToWait()
 		if stopping {

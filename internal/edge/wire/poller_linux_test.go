@@ -4,7 +4,9 @@ import (
 	"crypto/tls"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 )
 
@@ -30,6 +32,30 @@ func TestAnIdleConnectionIsPolledAndKeepsNoBuffer(t *testing.T) {
 			wantIdleRecords(t, k.name, s.secure.tls)
 		}
 		c.mu.Unlock()
+	}
+}
+
+// Handshakes and password hashes keep a processor for longer than yieldEvery.
+func TestALoopGetsAWholeSliceAfterALongYield(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const turns = 200
+	var taken atomic.Int32
+	c, _, _ := newRig(t, kinds[0], Options{}).attach("x", func(c *Conn, _ []byte) int {
+		if taken.Add(1) < turns {
+			c.Resume()
+		}
+		return 0
+	})
+	c.Resume()
+	yields := 0
+	for ; taken.Load() < turns; yields++ {
+		for until := Now().Add(yieldEvery); Now() <= until; {
+			continue
+		}
+		runtime.Gosched()
+	}
+	if yields > turns/4 {
+		t.Errorf("the loop gave way %d times in %d turns", yields, turns)
 	}
 }
 
