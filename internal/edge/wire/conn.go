@@ -127,7 +127,9 @@ func (c *Conn) closeLocked(cause error) {
 	c.closing, c.cause = true, cause
 	// A gateway in front of a WebSocket server may take a half-close for an abort.
 	serverHangsUp := c.framing != nil && !c.broken && c.framing.encoder.Close(c.transport.write)
-	if !serverHangsUp || c.readErr != nil {
+	if serverHangsUp && c.readErr == nil {
+		c.framing.awaitsServer = true
+	} else {
 		c.transport.closeWrite()
 	}
 	c.transport.setReading(c.peerMaySend())
@@ -149,6 +151,9 @@ func (c *Conn) endInput(cause error) {
 	}
 	if c.readErr == nil {
 		c.readErr = cause
+		if c.framing != nil && c.framing.awaitsServer {
+			c.transport.closeWrite()
+		}
 	}
 	c.transport.setReading(c.closing && c.peerMaySend())
 	c.schedule()

@@ -230,7 +230,7 @@ func (s *socket) exchange(events uint32) ([]byte, error) {
 		return nil, errno
 	case n == 0:
 		return nil, io.EOF
-	case s.secure == nil || s.conn.closing:
+	case s.secure == nil || s.shutDue: // until then, the peer may end TLS first and wait for our alert
 		return s.loop.raw[:n], nil
 	}
 	return s.decrypt(s.loop.raw[:n])
@@ -266,7 +266,7 @@ func (s *socket) readAhead() ([]byte, error) {
 	defer s.conn.mu.Unlock()
 	s.secure.primed = true
 	s.inHand.Store(true)
-	if s.conn.closing {
+	if s.shutDue {
 		return nil, nil
 	}
 	return s.decrypt(nil)

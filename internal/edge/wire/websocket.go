@@ -15,6 +15,8 @@ type framing struct {
 	encoder wsconn.Encoder
 	// draining says that a bad frame has ended the stream, and that the peer may still be sending.
 	draining bool
+	// awaitsServer says that the Close frame is written, and that the half-close is to follow the server's.
+	awaitsServer bool
 }
 
 // takeFraming returns the connection below nc's WebSocket layer, if it has one. It adds to the
@@ -36,7 +38,7 @@ func (c *Conn) unframe(frames []byte) []byte {
 	c.mu.Lock()
 	closing := c.closing
 	c.mu.Unlock()
-	if closing { // the transport no longer decrypts
+	if closing { // the transport may no longer decrypt
 		return nil
 	}
 	payload, end := c.framing.decoder.Decode(frames)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -68,6 +69,16 @@ func (r rig) rawPair(policy wsconn.Policy, early string) (near, far net.Conn) {
 		}
 		return err
 	}), far
+}
+
+// dialledPair has the end to attach ask for the upgrade. far lies below server.
+func (r rig) dialledPair() (dialled, server, far net.Conn) {
+	near, far := r.transportPair()
+	server = r.accept(far, wsconn.Policy{}, func() (err error) {
+		dialled, err = wsconn.Dial(r.Context(), near, &url.URL{Host: "localhost"})
+		return err
+	})
+	return dialled, server, far
 }
 
 func eachWebSocketKind(t *testing.T, o Options, test func(r rig)) {
@@ -155,12 +166,7 @@ func TestABadFrameEndsTheStreamInGoodOrder(t *testing.T) {
 
 func TestTheEndThatDialledLeavesTheCloseOfTCPToTheServer(t *testing.T) {
 	eachWebSocketKind(t, Options{Linger: time.Hour}, func(r rig) {
-		near, far := r.transportPair()
-		var dialled net.Conn
-		server := r.accept(far, wsconn.Policy{}, func() (err error) {
-			dialled, err = wsconn.Dial(r.Context(), near, &url.URL{Host: "localhost"})
-			return err
-		})
+		dialled, server, far := r.dialledPair()
 		h := newSpy(echo)
 		c := r.driver.Attach(dialled, nil, h)
 		c.Write(largeFrame)
@@ -213,5 +219,23 @@ func TestAPeerThatPingsAndNeverReadsIsClosed(t *testing.T) {
 		if cause := await(r.T, h.closed); !errors.Is(cause, ErrWriteBlocked) {
 			r.Errorf("cause %v", cause)
 		}
+	})
+}
+
+// OpenSSL's two-way shutdown, as in Python's asyncio, keeps TCP open until its close_notify is answered.
+func TestAServerThatEndsTLSFirstIsAnswered(t *testing.T) {
+	overTLS := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !k.webSocket || k.tls == 0 })
+	eachOf(t, overTLS, Options{Linger: time.Hour}, func(r rig) {
+		dialled, server, far := r.dialledPair()
+		h := newSpy(echo)
+		r.driver.Attach(dialled, nil, h).Close()
+		_, err := io.ReadAll(server)
+		must(r.T, err)
+		secured, _ := far.(*tls.Conn)
+		must(r.T, secured.CloseWrite())
+		if alert, err := io.ReadAll(secured.NetConn()); err != nil || len(alert) == 0 {
+			r.Fatalf("read %d bytes, %v; want an alert and the end", len(alert), err)
+		}
+		must(r.T, await(r.T, h.closed))
 	})
 }
