@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/mqttwall/mqttwall/internal/observe/trace"
+	"github.com/mqttwall/mqttwall/rules"
 	"github.com/mqttwall/mqttwall/validate"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
@@ -92,5 +95,43 @@ func TestRepeatsFareAsIfEachWereJudgedInFull(t *testing.T) {
 			!slices.Equal(whole.records, single.records) || !slices.Equal(whole.evidence, single.evidence) || whole.gate.Traffic() != single.gate.Traffic() {
 			t.Fatalf("seed %d: % x\nwhole:  %x %q\nsingly: %x %q", seed, stream, whole.sent, whole.records, single.sent, single.records)
 		}
+	}
+}
+
+// publishCounter is a trace of every client.
+type publishCounter int
+
+func (*publishCounter) Watches(rules.Client) bool { return true }
+
+func (n *publishCounter) Record(e trace.Event) {
+	if e.Kind == trace.Received && e.Header.Type == packet.PUBLISH {
+		*n++
+	}
+}
+
+const threeRepeats = "c= 30 ['t' 01] 30 ['t' 02] 30 ['t' 03]"
+
+func TestATraceSeesEachRepeat(t *testing.T) {
+	t.Parallel()
+	s, traced := newScene(t, 1<<20), new(publishCounter)
+	s.gate.Watch(traced)
+	s.play("open 4\n" + threeRepeats)
+	if *traced != 3 {
+		t.Errorf("traced %d messages of 3", *traced)
+	}
+}
+
+func TestTheLearningCountsEachRepeat(t *testing.T) {
+	t.Parallel()
+	learned := func(chunk int) (clients string) {
+		s := newScene(t, chunk)
+		s.play("config [policy];learn=true\nopen 4\n" + threeRepeats)
+		var summary strings.Builder
+		must(t, s.gate.Learner.Write(&summary))
+		_, clients, _ = strings.Cut(summary.String(), "\n")
+		return clients
+	}
+	if whole, single := learned(1<<20), learned(1); whole != single || !strings.Contains(whole, `"publish"`) {
+		t.Errorf("whole:  %s\nsingly: %s", whole, single)
 	}
 }
