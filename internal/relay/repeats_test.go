@@ -135,3 +135,18 @@ func TestTheLearningCountsEachRepeat(t *testing.T) {
 		t.Errorf("whole:  %s\nsingly: %s", whole, single)
 	}
 }
+
+// A frame that got its topic back is longer than it came, so only a part of its front would be compared.
+func TestAFrameLikeARewrittenOneIsJudged(t *testing.T) {
+	t.Parallel()
+	newScene(t, 1<<20).play(`
+		config [[rule]];action='deny';on=['publish'];retain=true
+		open 5
+		c 31 ['a' [23 0001]]
+		audit denied
+		c 30 ['' [23 0001] 01] 30 ['a' [23 0000]]
+		>b 30 ['a' [23 0001] 01]
+		>c e0 [94]
+		audit violation
+		ended mqttwall`)
+}
