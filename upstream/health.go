@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 )
 
 // Health is what is known of one address. It counts as up until a dial or a
@@ -29,7 +31,7 @@ type address struct {
 	// hangsUp is since when it has hung up on every handshake, with no connection open.
 	hangsUp moment
 	// ordered wakes the watcher.
-	ordered chan struct{}
+	ordered wait.Signal
 
 	mu    sync.Mutex
 	state Health
@@ -40,7 +42,7 @@ type address struct {
 func newAddress(target *url.URL) *address {
 	// The query of a WebSocket URL may hold a token.
 	shown := url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path}
-	return &address{url: target, ordered: make(chan struct{}, 1), state: Health{URL: shown.String(), Up: true, Since: time.Now()}}
+	return &address{url: target, ordered: wait.NewSignal(), state: Health{URL: shown.String(), Up: true, Since: time.Now()}}
 }
 
 func (a *address) health() Health {
@@ -57,10 +59,7 @@ func (a *address) orderProbe() <-chan struct{} {
 	defer a.mu.Unlock()
 	if a.probeDone == nil {
 		a.probeDone = make(chan struct{})
-		select {
-		case a.ordered <- struct{}{}:
-		default:
-		}
+		a.ordered.Send()
 	}
 	return a.probeDone
 }

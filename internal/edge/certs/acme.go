@@ -18,6 +18,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/pki"
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 )
 
 const (
@@ -197,7 +198,7 @@ func (a *acme) obtain(ctx context.Context, domain string) {
 			if ctx.Err() == nil {
 				a.log.Error().Str("domain", domain).Err(err).Msg("cannot obtain a certificate; trying again")
 			}
-			if !pause(ctx, a.renewCheck) {
+			if !wait.For(ctx, a.renewCheck) {
 				return
 			}
 		}
@@ -240,7 +241,7 @@ func (a *acme) close() {
 		}
 		a.working.Wait()
 	}()
-	pause(ctx, stopWait)
+	wait.For(ctx, stopWait)
 }
 
 type acmeSource struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/config"
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 )
 
 // filePoll is how often files are looked at. Polling, unlike change events,
@@ -148,20 +149,10 @@ func (m *Manager) Start(ctx context.Context) {
 		m.acme.order(ctx)
 	}
 	m.polling.Go(func() {
-		for pause(ctx, filePoll) {
+		for wait.For(ctx, filePoll) {
 			m.refresh()
 		}
 	})
-}
-
-// pause waits, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 func (m *Manager) refresh() {

@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"slices"
 	"time"
+
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 )
 
 const (
@@ -17,16 +19,16 @@ const (
 // an interval, and certmagic then takes on just one of a name's certificates.
 func (a *acme) renewInTime(ctx context.Context, domain string) {
 	for ctx.Err() == nil {
-		wait := 24 * time.Hour
+		delay := 24 * time.Hour
 		for _, k := range a.keepers {
 			if err := k.renewIfDue(ctx, domain); err != nil && ctx.Err() == nil {
 				a.log.Error().Str("domain", domain).Err(err).Msg("cannot renew a certificate; trying again")
 			}
 			if cert := k.certificate(domain); cert != nil {
-				wait = min(wait, lifetime(cert.Leaf)/looksPerLifetime)
+				delay = min(delay, lifetime(cert.Leaf)/looksPerLifetime)
 			}
 		}
-		pause(ctx, max(wait, shortestLook))
+		wait.For(ctx, max(delay, shortestLook))
 	}
 }
 

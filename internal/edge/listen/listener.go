@@ -13,6 +13,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 )
 
@@ -75,23 +76,20 @@ func (s *Set) serve(l *listener) {
 }
 
 func (s *Set) accept(ctx context.Context, l *listener) {
-	wait := firstAcceptWait
+	delay := firstAcceptWait
 	for ctx.Err() == nil {
 		raw, err := l.socket.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err == nil {
-			wait = firstAcceptWait
+			delay = firstAcceptWait
 			s.begin(ctx, l, raw)
 			continue
 		}
-		s.opts.Log.Error().Str("listener", l.settings.Load().Name).Err(err).Dur("retry_in", wait).Msg("cannot accept a connection")
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
-		wait = min(2*wait, lastAcceptWait)
+		s.opts.Log.Error().Str("listener", l.settings.Load().Name).Err(err).Dur("retry_in", delay).Msg("cannot accept a connection")
+		wait.For(ctx, delay)
+		delay = min(2*delay, lastAcceptWait)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 )
 
@@ -21,16 +22,17 @@ const MinLine = 1600
 
 // copier gives a Receiver its lines. It sums in a table of its own, so that it goes on while the file fails.
 type copier struct {
-	node                string
-	to                  Receiver
-	wake, closing, done chan struct{}
+	node          string
+	to            Receiver
+	wake          wait.Signal
+	closing, done chan struct{}
 
 	mu    sync.Mutex
 	table table
 }
 
 func startCopier(node string, to Receiver) *copier {
-	c := &copier{node: node, to: to, wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
+	c := &copier{node: node, to: to, wake: wait.NewSignal(), closing: make(chan struct{}), done: make(chan struct{})}
 	go c.run()
 	return c
 }
@@ -40,7 +42,7 @@ func (c *copier) add(r Record, now time.Time) {
 	isNew := c.table.add(r, now)
 	c.mu.Unlock()
 	if isNew {
-		signal(c.wake)
+		c.wake.Send()
 	}
 }
 

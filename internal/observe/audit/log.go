@@ -17,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/stall"
 )
 
@@ -64,8 +65,9 @@ type Log struct {
 	watch     stall.Watch
 
 	// These ask things of the writing goroutine.
-	wake, reopens, closing chan struct{}
-	flushes                chan chan error
+	wake, reopens wait.Signal
+	closing       chan struct{}
+	flushes       chan chan error
 
 	closeOnce sync.Once
 	closeErr  error // set before done is closed
@@ -83,7 +85,7 @@ type Log struct {
 // fails, such as a FIFO without a reader, gives a log that is failing until it does open.
 func Open(o Options) (*Log, error) {
 	l := &Log{
-		node: o.Node, logger: o.Logger, out: outputFor(o), wake: make(chan struct{}, 1), reopens: make(chan struct{}, 1),
+		node: o.Node, logger: o.Logger, out: outputFor(o), wake: wait.NewSignal(), reopens: wait.NewSignal(),
 		closing: make(chan struct{}), flushes: make(chan chan error), done: make(chan struct{}),
 	}
 	if o.CopyTo != nil {
@@ -148,14 +150,7 @@ func (l *Log) Write(r Record) {
 		l.copier.add(r, now)
 	}
 	if isNew {
-		signal(l.wake)
-	}
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
+		l.wake.Send()
 	}
 }
 
@@ -163,7 +158,7 @@ func signal(to chan<- struct{}) {
 // It does not wait, and a failure goes to the operational log.
 func (l *Log) Reopen() {
 	if l != nil {
-		signal(l.reopens)
+		l.reopens.Send()
 	}
 }
 

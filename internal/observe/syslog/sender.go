@@ -14,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/stall"
 )
@@ -62,11 +63,12 @@ type Status struct {
 
 // Sender is an audit.Receiver. It is safe for concurrent use.
 type Sender struct {
-	options             Options
-	log                 zerolog.Logger
-	watch               stall.Watch
-	cancel              context.CancelFunc
-	wake, closing, done chan struct{}
+	options       Options
+	log           zerolog.Logger
+	watch         stall.Watch
+	cancel        context.CancelFunc
+	wake          wait.Signal
+	closing, done chan struct{}
 
 	mu                    sync.Mutex
 	format                format
@@ -81,7 +83,7 @@ func Start(o Options, log zerolog.Logger) *Sender {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Sender{
 		options: o, log: log.With().Str("syslog", o.Address).Logger(), cancel: cancel,
-		wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
+		wake: wait.NewSignal(), closing: make(chan struct{}), done: make(chan struct{}),
 		format: newFormat(o.Facility, o.Node), queue: queue{limit: o.MaxQueued},
 	}
 	go s.run(ctx)
@@ -101,10 +103,7 @@ func (s *Sender) Receive(at time.Time, event audit.Event, line []byte) {
 			s.tellLoss()
 		}
 	}
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	s.wake.Send()
 }
 
 func (s *Sender) tellLoss() {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/store"
 )
@@ -49,7 +50,7 @@ type Log struct {
 	// run tells this process's connections from those of an earlier one.
 	run     string
 	pending pending
-	filling chan struct{}
+	filling wait.Signal
 	failing atomic.Bool
 
 	// writing is held for the fields below it.
@@ -63,7 +64,7 @@ type Log struct {
 
 // Start returns a Log that writes until Close.
 func Start(o Options) *Log {
-	l := &Log{options: o, run: strings.ToLower(rand.Text()[:6]), filling: make(chan struct{}, 1), writing: make(chan struct{}, 1)}
+	l := &Log{options: o, run: strings.ToLower(rand.Text()[:6]), filling: wait.NewSignal(), writing: make(chan struct{}, 1)}
 	l.pruner = pruner{store: o.Store, limits: o.Limits, processes: processes{ownRun: l.run}}
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
@@ -90,10 +91,7 @@ func (l *Log) Add(clientID string, e Event) {
 	}
 	e.Time, e.Node = time.Now().UTC().Truncate(time.Microsecond), l.options.Node
 	if l.pending.add(Key(clientID), &e) {
-		select {
-		case l.filling <- struct{}{}:
-		default:
-		}
+		l.filling.Send()
 	}
 }
 

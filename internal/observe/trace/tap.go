@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
@@ -28,7 +29,7 @@ const (
 
 // Tap is one running trace.
 type Tap struct {
-	filled chan struct{}
+	filled wait.Signal
 
 	mu          sync.Mutex
 	selector    selector
@@ -50,10 +51,7 @@ func (t *Tap) record(e *Event) {
 	}
 	line := lineOf(e, topic, t.selector.Payloads)
 	t.queue, t.queuedBytes = append(t.queue, line), t.queuedBytes+line.weight()
-	select {
-	case t.filled <- struct{}{}:
-	default:
-	}
+	t.filled.Send()
 }
 
 // weight is about how much memory the line takes.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/rules"
 )
 
@@ -30,7 +31,7 @@ func (ts *Taps) Open(f Filter, operator bool) (t *Tap, stop func(), err error) {
 	if len(ts.running) == MaxTaps || len(ts.running) == MaxTaps-1 && !operator {
 		return nil, nil, ErrTooMany
 	}
-	t = &Tap{selector: newSelector(f), filled: make(chan struct{}, 1)}
+	t = &Tap{selector: newSelector(f), filled: wait.NewSignal()}
 	ts.install(append(slices.Clone(ts.running), t))
 	return t, func() {
 		ts.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/gate/auth/web"
+	"github.com/mqttwall/mqttwall/internal/hold/wait"
 )
 
 const (
@@ -52,11 +53,11 @@ func NewKeySet(server *web.Server, refresh time.Duration, earlier *KeySet, log z
 
 // Poll fetches the keys if that is due.
 func (s *KeySet) Poll(ctx context.Context, now time.Time) {
-	last, wait := s.state.Load(), s.refresh
+	last, interval := s.state.Load(), s.refresh
 	if last.err != nil {
-		wait = min(wait, retryAfter)
+		interval = min(interval, retryAfter)
 	}
-	if now.Sub(last.tried) >= wait {
+	if now.Sub(last.tried) >= interval {
 		_, _ = s.since(ctx, now) // logged
 	}
 }
@@ -80,9 +81,7 @@ func (s *KeySet) since(ctx context.Context, asked time.Time) ([]Key, error) {
 	if !next.tried.Before(asked) {
 		return next.keys, next.err
 	}
-	select {
-	case <-time.After(time.Until(next.tried.Add(fetchGap))):
-	case <-ctx.Done():
+	if !wait.For(ctx, time.Until(next.tried.Add(fetchGap))) {
 		return nil, ctx.Err()
 	}
 	next.tried = time.Now()
