@@ -7,7 +7,6 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/gate"
 	"github.com/mqttwall/mqttwall/internal/gate/auth"
-	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/rules"
 )
 
@@ -54,11 +53,11 @@ func (s *Server) expelUntrusted() {
 func (s *Server) expelIfUntrusted(live *gate.Live) {
 	switch methods := s.methods.Load(); {
 	case s.listeners.IsRevoked(live.Client):
-		s.gate.Expel(live, audit.Denied, "revoked", "The client's certificate has been revoked.")
+		s.gate.Expel(live, "revoked", "The client's certificate has been revoked.")
 	case methods.Removed(live.Client):
-		s.gate.Expel(live, audit.Denied, auth.RemovedRule, "The client's user has been removed from the password file.")
+		s.gate.Expel(live, auth.RemovedRule, "The client's user has been removed from the password file.")
 	case !methods.Admits(live.Client):
-		s.gate.Expel(live, audit.Denied, auth.UnverifiedRule, "The client has passed none of the methods that its listener now enforces.")
+		s.gate.Expel(live, auth.UnverifiedRule, "The client has passed none of the methods that its listener now enforces.")
 	}
 }
 

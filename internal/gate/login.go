@@ -125,7 +125,7 @@ func (g *Gate) EndWithToken(p *Peer, at time.Time) {
 		l := p.live()
 		g.registry.mu.Unlock()
 		if l.kick != nil {
-			g.expel(&l, audit.Denied, tokenExpiredRule, "The client's token has expired.", packet.MaximumConnectTime)
+			g.expel(&l, tokenExpiredRule, "The client's token has expired.", packet.MaximumConnectTime)
 		}
 	})
 }

@@ -114,13 +114,13 @@ func (g *Gate) Clients() []Live {
 func (l *Live) Kick(code packet.Code, why string) { l.kick(code, why) }
 
 // Expel audits that the named rule no longer admits a live client, and kicks it.
-func (g *Gate) Expel(l *Live, event audit.Event, rule, why string) {
-	g.expel(l, event, rule, why, packet.NotAuthorized)
+func (g *Gate) Expel(l *Live, rule, why string) {
+	g.expel(l, rule, why, packet.NotAuthorized)
 }
 
-func (g *Gate) expel(l *Live, event audit.Event, rule, why string, code packet.Code) {
+func (g *Gate) expel(l *Live, rule, why string, code packet.Code) {
 	g.record(l.Serial, &l.Client, l.Remote.Port(), audit.Record{
-		Event: event, Rule: rule, Action: ActionClose, From: audit.FromClient, Detail: why,
+		Event: audit.Denied, Rule: rule, Action: ActionClose, From: audit.FromClient, Detail: why,
 	})
 	l.kick(code, why)
 }
@@ -142,12 +142,12 @@ func (g *Gate) RejudgeOne(p *Peer) (l Live, admitted bool) {
 
 func (g *Gate) rejudge(l *Live) (admitted bool) {
 	if _, blocked := g.Blocks.Match(l.Client); blocked {
-		g.Expel(l, audit.Denied, guard.BlockRule, blockReason)
+		g.Expel(l, guard.BlockRule, blockReason)
 		return false
 	}
 	d := g.Policy().For(l.Client).Connect()
 	if !d.Allowed {
-		g.Expel(l, audit.Denied, d.Rule, d.Reason)
+		g.Expel(l, d.Rule, d.Reason)
 	}
 	return d.Allowed
 }
