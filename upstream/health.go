@@ -107,9 +107,8 @@ var ErrSilent = errors.New("the broker does not answer")
 // ReportAnswer says that one of Addresses has sent a CONNACK.
 func (u *Upstream) ReportAnswer(address string) {
 	u.Witness(address).Heard()
-	p := u.pool.Load()
-	if i := slices.Index(p.names, address); i >= 0 && p.addresses[i].witness.silent.Swap(false) {
-		u.observe(p.addresses[i], nil)
+	if a := u.pool.Load().find(address); a != nil && a.witness.silent.Swap(false) {
+		u.observe(a, nil)
 	}
 }
 

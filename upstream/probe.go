@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/mqttwall/mqttwall/validate/packet"
@@ -47,8 +46,8 @@ func (p *pool) probe(ctx context.Context, target *url.URL, wasSilent, inDoubt bo
 // CONNACK of that level. It logs in without credentials, so a refusal of those will do.
 func (u *Upstream) Understands(ctx context.Context, address string, v packet.Version, bridge bool) bool {
 	p, understood := u.pool.Load(), false
-	if i := slices.Index(p.names, address); i >= 0 {
-		_, _ = p.visit(ctx, p.addresses[i].url, func(conn net.Conn) error {
+	if a := p.find(address); a != nil {
+		_, _ = p.visit(ctx, a.url, func(conn net.Conn) error {
 			code, err := greet(conn, v, bridge)
 			understood = err == nil && code != packet.UnsupportedProtocolVersion
 			return nil

@@ -52,6 +52,14 @@ func (u *Upstream) Name() string { return u.name }
 // Addresses returns those of the upstream's present Config.
 func (u *Upstream) Addresses() []string { return slices.Clone(u.pool.Load().names) }
 
+// find undoes identify. It returns nil for a name that the pool lacks.
+func (p *pool) find(name string) *address {
+	if i := slices.Index(p.names, name); i >= 0 {
+		return p.addresses[i]
+	}
+	return nil
+}
+
 func (p *pool) identify(a *address) string { return p.names[slices.Index(p.addresses, a)] }
 
 // Limits returns what the broker can take.

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,9 +23,8 @@ type Witness struct {
 
 // Witness returns that of one of Addresses, or nil.
 func (u *Upstream) Witness(address string) *Witness {
-	p := u.pool.Load()
-	if i := slices.Index(p.names, address); i >= 0 {
-		return &p.addresses[i].witness
+	if a := u.pool.Load().find(address); a != nil {
+		return &a.witness
 	}
 	return nil
 }
