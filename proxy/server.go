@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -174,8 +175,8 @@ func (s *Server) openLogs(cfg *config.Config, o Options) (err error) {
 func (s *Server) onClose(undo func()) { s.undo = append(s.undo, undo) }
 
 func (s *Server) close() {
-	for i := len(s.undo) - 1; i >= 0; i-- {
-		s.undo[i]()
+	for _, undo := range slices.Backward(s.undo) {
+		undo()
 	}
 }
 

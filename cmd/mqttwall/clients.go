@@ -76,7 +76,7 @@ func printHistory(history api.History) error {
 	}
 	w := newColumns()
 	for _, e := range history.Events {
-		columns := []string{e.Time.Format("2006-01-02T15:04:05.000Z07:00"), string(e.Kind), logging.Printable(e.Summary)}
+		columns := []string{e.Time.Format(logging.TimeFormat), string(e.Kind), logging.Printable(e.Summary)}
 		if e.Node != "" {
 			columns = slices.Insert(columns, 1, logging.Cells(e.Node))
 		}

@@ -9,9 +9,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/mqttwall/mqttwall/internal/gate/guard"
+	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/store"
 )
 
@@ -33,11 +33,7 @@ func noteName(b *guard.Block) string {
 }
 
 func encode(block guard.Block) ([]byte, error) {
-	stored := storedBlock{Block: block}
-	if !utf8.ValidString(block.Value) {
-		stored.Bytes = []byte(block.Value)
-	}
-	return json.Marshal(stored)
+	return json.Marshal(storedBlock{Block: block, Bytes: logging.Unspellable(block.Value)})
 }
 
 func decode(note []byte) (guard.Block, error) {

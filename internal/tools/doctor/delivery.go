@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
+	"github.com/mqttwall/mqttwall/upstream"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
 // usualWindow is the default of the upstream key delivery_window.
-const usualWindow = 20
+var usualWindow = upstream.DefaultLimits().DeliveryWindow
 
 // Delivery is how the broker treats a connected subscriber that is slow to acknowledge, as a link is.
 type Delivery struct {
