@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,6 +81,22 @@ func (w *Wall) Reload(config string) {
 	before := len(w.Log())
 	Must(w.t, w.Signal(syscall.SIGHUP))
 	Eventually(w.t, "the reload", func() bool { return strings.Contains(w.Log()[before:], "reload") })
+}
+
+// Do runs a command of mqttwall with the wall's config, requires success, and returns its output.
+func (w *Wall) Do(args ...string) string {
+	w.t.Helper()
+	return Run(w.t, Binary(w.t), append(args, "--config", w.ConfigPath)...)
+}
+
+// Trouble returns the output of mqttwall status, which must fail.
+func (w *Wall) Trouble() string {
+	w.t.Helper()
+	output, err := exec.CommandContext(w.t.Context(), Binary(w.t), "status", "--config", w.ConfigPath).CombinedOutput()
+	if err == nil {
+		w.t.Errorf("status exits with 0:\n%s", output)
+	}
+	return string(output)
 }
 
 // Record is one line of the audit log. Fields that are not strings are in their JSON form.

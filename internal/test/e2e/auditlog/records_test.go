@@ -44,7 +44,7 @@ func TestConnectionsAreRecordedOnBothPaths(t *testing.T) {
 			ended("polite", "client", "DISCONNECT")
 			clients["abrupt"].Raw.Close()
 			ended("abrupt", "client", "closed the connection")
-			n.command("clients", "kick", "kicked")
+			n.Do("clients", "kick", "kicked")
 			ended("kicked", "mqttwall", "the operator")
 			if _, err := testbed.Dial(t, n.Addr).Raw.Connect(connect(packet.V311, "refused")); err == nil {
 				t.Error("the refused client got in")
@@ -104,7 +104,7 @@ func TestRecordsNameTheNodeAndTheCertificate(t *testing.T) {
 	}
 
 	testbed.ConnectPaho(t, secure, testbed.PahoOptions{ClientID: "d1", Persistent: true, TLS: ca.ClientTLS(own)}).Subscribe("t", 1)
-	n.command("clients", "kick", "d1")
+	n.Do("clients", "kick", "d1")
 	n.WaitAudit(naming(own, testbed.Record{"action": "kick"}))
 	n.WaitAudit(naming(own, testbed.Record{"event": "disconnected"}))
 

@@ -84,8 +84,3 @@ func (n *node) get(path string) string {
 	testbed.Must(n.t, err)
 	return string(body)
 }
-
-func (n *node) command(args ...string) {
-	n.t.Helper()
-	testbed.Run(n.t, testbed.Binary(n.t), append(args, "--config", n.ConfigPath)...)
-}

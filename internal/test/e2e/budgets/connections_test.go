@@ -65,7 +65,7 @@ func TestAnIdentityHasALimitOnItsSessions(t *testing.T) {
 	connect("e", "ann").Ping()
 	n.WaitAudit(testbed.Record{"rule": "budget.identity", "client_id": "e"})
 
-	testbed.Run(t, testbed.Binary(t), "sessions", "purge", "b", "--config", n.ConfigPath)
+	n.Do("sessions", "purge", "b")
 	n.await("the purged session to be gone", func() bool { return n.used("sessions_per_identity") == 1 })
 	connect("f", "ann")
 	if held := n.metric("mqttwall_sessions{"); held != 3 || n.used("sessions_per_identity") != 2 {

@@ -32,7 +32,7 @@ func TestUnfinishedFramesKeepNoLargeMessageOut(t *testing.T) {
 				go func() { _ = client.Raw.SendRaw(frame[:len(frame)-1]) }()
 			}
 			n.await("the others to wait", func() bool { return n.metric("mqttwall_memory_waiting") == stalling-fit })
-			if status := n.status(); !strings.Contains(status, "large packets wait for memory") {
+			if status := n.Trouble(); !strings.Contains(status, "large packets wait for memory") {
 				t.Errorf("status does not warn:\n%s", status)
 			}
 			served()
@@ -108,7 +108,7 @@ func TestAFanOutStaysWithinTheTotalLimitAndSparesConnectedDevices(t *testing.T) 
 	payloads := fanOut(n)
 	n.WaitAudit(testbed.Record{"rule": "store.full"})
 	served()
-	if status := n.status(); !strings.Contains(status, "max_total_bytes") || !strings.Contains(status, "queued_bytes is nearly spent") {
+	if status := n.Trouble(); !strings.Contains(status, "max_total_bytes") || !strings.Contains(status, "queued_bytes is nearly spent") {
 		t.Errorf("status does not name the limit:\n%s", status)
 	}
 	if bytes := n.metric("mqttwall_queued_bytes"); bytes > limit || bytes < 0.9*limit {

@@ -4,10 +4,7 @@ package budgets_test
 
 import (
 	"fmt"
-	"io"
 	"net"
-	"net/http"
-	"os/exec"
 	"regexp"
 	"strconv"
 	"testing"
@@ -46,33 +43,17 @@ func (n *node) config(extra string) string {
 // metric adds up the series that begin with prefix.
 func (n *node) metric(prefix string) (sum float64) {
 	n.t.Helper()
-	request, err := http.NewRequestWithContext(n.t.Context(), http.MethodGet, "http://"+n.admin+"/metrics", nil)
-	testbed.Must(n.t, err)
-	response, err := http.DefaultClient.Do(request)
-	testbed.Must(n.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	testbed.Must(n.t, err)
-	series := regexp.MustCompile(`(?m)^`+regexp.QuoteMeta(prefix)+`\S* (\S+)$`).FindAllSubmatch(text, -1)
+	text := testbed.Scrape(n.t, n.admin)
+	series := regexp.MustCompile(`(?m)^`+regexp.QuoteMeta(prefix)+`\S* (\S+)$`).FindAllStringSubmatch(text, -1)
 	if len(series) == 0 {
 		n.t.Fatal("there is no series", prefix)
 	}
 	for _, match := range series {
-		value, err := strconv.ParseFloat(string(match[1]), 64)
+		value, err := strconv.ParseFloat(match[1], 64)
 		testbed.Must(n.t, err)
 		sum += value
 	}
 	return sum
-}
-
-// status returns the text of a command that must report trouble.
-func (n *node) status() string {
-	n.t.Helper()
-	text, err := exec.CommandContext(n.t.Context(), testbed.Binary(n.t), "status", "--config", n.ConfigPath).CombinedOutput()
-	if err == nil {
-		n.t.Errorf("status exits with 0:\n%s", text)
-	}
-	return string(text)
 }
 
 func (n *node) used(budget string) int {

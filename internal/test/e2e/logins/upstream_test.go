@@ -3,7 +3,6 @@ package logins_test
 import (
 	"crypto/tls"
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -81,8 +80,7 @@ func TestAWrongUpstreamPasswordIsAnOutageAndNobodysFault(t *testing.T) {
 	s.WaitAudit(testbed.Record{"rule": "upstream.login", "client_id": "meter"})
 	refuses(t, s.Addr, as(probe.Clean(packet.V311, "relayed"), "bob"), packet.ServerUnavailable)
 	refuses(t, s.Addr, as(probe.Persistent(packet.V311, "new"), "bob"), packet.ServerUnavailable)
-	status, err := exec.CommandContext(t.Context(), testbed.Binary(t), "status", "--config", s.ConfigPath).CombinedOutput()
-	if err == nil || !strings.Contains(string(status), "refused its upstream's username") {
+	if status := s.Trouble(); !strings.Contains(status, "refused its upstream's username") {
 		t.Errorf("status must warn: %s", status)
 	}
 	testbed.Eventually(t, "the log to tell", func() bool { return strings.Contains(s.Log(), "logins are failing") })

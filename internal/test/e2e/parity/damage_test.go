@@ -44,14 +44,14 @@ func TestNodeStartsWithADamagedSessionThatCanBeListedAndPurged(t *testing.T) {
 	testbed.Resume(t, wall.Addr, sound).Receive("backlog")
 	wall.WaitAudit(testbed.Record{"rule": "session.damaged", "client_id": "broken"})
 	refusal(t, wall.Addr, broken)
-	list := wall.command("sessions", "list")
+	list := wall.Do("sessions", "list")
 	if !slices.ContainsFunc(strings.Split(list, "\n"), func(line string) bool {
 		return strings.Contains(line, "broken") && strings.Contains(line, "damaged")
 	}) {
 		t.Errorf("the session is not listed as damaged:\n%s", list)
 	}
 
-	wall.command("sessions", "purge", "broken")
+	wall.Do("sessions", "purge", "broken")
 	if testbed.Connect(t, wall.Addr, broken).Connack.SessionPresent {
 		t.Error("the purged session is still present")
 	}

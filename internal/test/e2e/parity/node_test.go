@@ -42,12 +42,6 @@ func (n *node) config(broker, extra string) string {
 	return n.Config(broker, fmt.Sprintf("%s\n[admin]\nlisten = %q\n", extra, n.admin))
 }
 
-// command runs mqttwall against the node, and requires success.
-func (n *node) command(args ...string) string {
-	n.t.Helper()
-	return testbed.Run(n.t, testbed.Binary(n.t), append(args, "--config", n.ConfigPath)...)
-}
-
 func get[T any](n *node, path string, params url.Values) T {
 	n.t.Helper()
 	token, err := api.ReadToken(filepath.Join(n.Dir, "data", "admin.token"))

@@ -55,7 +55,7 @@ func deviceOfB(v packet.Version) packet.Connect {
 var configChanges = map[string]func(n *node, config string){
 	"reload": func(n *node, config string) {
 		n.Configure(config)
-		n.command("reload")
+		n.Do("reload")
 	},
 	"restart": func(n *node, config string) {
 		n.Configure(config)
@@ -116,7 +116,7 @@ func TestPurgeFreesAClientIDAfterItsUpstreamIsRenamed(t *testing.T) {
 		s.Configure(s.withSecond("renamed"))
 		s.Restart()
 
-		s.command("sessions", "purge", "of-b")
+		s.Do("sessions", "purge", "of-b")
 
 		testbed.Connect(t, s.Addr, deviceOfB(v)).Publish("data", 1, "afresh")
 		testbed.WaitRouted(t, s.b, "data", "afresh")

@@ -96,7 +96,7 @@ func TestAWrongPasswordOnARunningLinkShowsAndHoldsNoSubackUp(t *testing.T) {
 	s.Reload(s.config(shared + linkLogin("wrong")))
 	s.waitMetric(`shared_link_connections{upstream="main"}`, 2)
 	testbed.Connect(t, s.Addr, probe.Login(probe.Persistent(v311, "device"), "ann", "secret")).Subscribe(1, "cmd/x")
-	if warning := s.warning(); !strings.Contains(warning, "refuses the shared link's login") {
+	if warning := s.Trouble(); !strings.Contains(warning, "refuses the shared link's login") {
 		t.Errorf("status says %s", warning)
 	}
 }

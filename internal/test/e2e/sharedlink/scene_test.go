@@ -110,15 +110,9 @@ func (s *scene) waitAway(sessions int) {
 	s.waitMetric(`sessions{device="away",upstream="main"}`, sessions)
 }
 
-// command runs mqttwall against the node, and requires success.
-func (s *scene) command(args ...string) string {
-	s.t.Helper()
-	return testbed.Run(s.t, testbed.Binary(s.t), append(args, "--config", s.ConfigPath)...)
-}
-
 func (s *scene) inspect(clientID string) (session api.SessionDetail) {
 	s.t.Helper()
-	testbed.Must(s.t, json.Unmarshal([]byte(s.command("sessions", "inspect", "--json", clientID)), &session))
+	testbed.Must(s.t, json.Unmarshal([]byte(s.Do("sessions", "inspect", "--json", clientID)), &session))
 	return session
 }
 

@@ -29,7 +29,7 @@ func large(size int) string {
 func (s *scene) storedBytes() int {
 	s.t.Helper()
 	path := filepath.Join(s.t.TempDir(), "backup")
-	s.command("backup", path)
+	s.Do("backup", path)
 	file, err := os.Open(path)
 	testbed.Must(s.t, err)
 	defer file.Close()
@@ -70,11 +70,11 @@ func TestAPayloadIsStoredOnceUntilItsLastSessionIsDone(t *testing.T) {
 		if stored := s.storedBytes(); stored < size || stored > 2*size {
 			t.Fatalf("the store has %d bytes for a message of %d", stored, size)
 		}
-		if exported := s.command("sessions", "export", "meter3"); !strings.Contains(exported, base64.StdEncoding.EncodeToString([]byte(firmware))) {
+		if exported := s.Do("sessions", "export", "meter3"); !strings.Contains(exported, base64.StdEncoding.EncodeToString([]byte(firmware))) {
 			t.Errorf("the export has %.200s", exported)
 		}
 		s.Restart()
-		s.command("sessions", "purge", "meter0")
+		s.Do("sessions", "purge", "meter0")
 		for i := 1; i < fleet; i++ {
 			s.resume(v311, fmt.Sprint("meter", i)).Receive(firmware, "behind it")
 		}
@@ -91,11 +91,11 @@ func TestABackupOfSharedPayloadsIsRestoredWhole(t *testing.T) {
 		s.office().Publish("cmd/all", 1, firmware)
 		s.waitQueued(3)
 		backup := filepath.Join(t.TempDir(), "backup")
-		s.command("backup", backup)
+		s.Do("backup", backup)
 		s.Stop()
 
 		s.Configure("data_dir = \"restored\"\n" + s.config(shared+store()))
-		s.command("store", "restore", backup)
+		s.Do("store", "restore", backup)
 		s.Start()
 		s.waitUp()
 		s.office().Publish("cmd/all", 1, "afterwards")

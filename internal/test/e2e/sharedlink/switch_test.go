@@ -140,7 +140,7 @@ func TestMovingASessionBetweenKindsOfLink(t *testing.T) {
 			s.sleepers(1)
 			s.office().Publish("cmd/all", 1, "before")
 			s.waitQueued(1)
-			s.command("sessions", "move", "meter0", "--to", "second")
+			s.Do("sessions", "move", "meter0", "--to", "second")
 			s.waitMetric(`links{state="up",upstream="second"}`, 1)
 			s.waitMetric(`shared_link_sessions{upstream="main"}`, 0)
 			s.office().Publish("cmd/all", 1, "on the old broker")

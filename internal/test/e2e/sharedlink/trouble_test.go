@@ -59,16 +59,6 @@ func TestOneDeviceCannotKeepTheFleetOffTheAir(t *testing.T) {
 	}
 }
 
-// warning returns the output of status, which must fail.
-func (s *scene) warning() string {
-	s.t.Helper()
-	output, err := exec.CommandContext(s.t.Context(), testbed.Binary(s.t), "status", "--config", s.ConfigPath).CombinedOutput()
-	if err == nil {
-		s.t.Errorf("status succeeds with %s", output)
-	}
-	return string(output)
-}
-
 func TestALinkThatTheBrokerRefusesKeepsAllQueues(t *testing.T) {
 	t.Parallel()
 	login := func(password string) string {
@@ -83,7 +73,7 @@ func TestALinkThatTheBrokerRefusesKeepsAllQueues(t *testing.T) {
 	s.WaitAudit(testbed.Record{"rule": "shared.refused"})
 	device := testbed.Connect(t, s.Addr, connect)
 	device.Publish("up", 1, "kept")
-	if warning := s.warning(); !strings.Contains(warning, "refuses the shared link's login") {
+	if warning := s.Trouble(); !strings.Contains(warning, "refuses the shared link's login") {
 		t.Errorf("status says %s", warning)
 	}
 	s.Reload(s.config(login("right")))
@@ -99,7 +89,7 @@ func TestATopicThatTheBrokerDeniesLeavesTheOthersWorking(t *testing.T) {
 	s.broker.Change(func(o *lenient.Options) { o.RefuseSubscribe = []string{"cmd/#"} })
 	testbed.Must(t, s.broker.Restart(false))
 	s.WaitAudit(testbed.Record{"rule": "shared.topic_refused", "topic": "cmd/#"})
-	if warning := s.warning(); !strings.Contains(warning, "refuses one of shared_topics") {
+	if warning := s.Trouble(); !strings.Contains(warning, "refuses one of shared_topics") {
 		t.Errorf("status says %s", warning)
 	}
 	device, office := s.resume(v311, "meter0"), s.office()
@@ -183,7 +173,7 @@ topics = ["cmd/secret"]`)
 
 	guest.Raw.Disconnect()
 	s.waitAway(1)
-	s.command("blocks", "add", "client_id", "guest")
+	s.Do("blocks", "add", "client_id", "guest")
 	s.WaitAudit(testbed.Record{"rule": "session.revoked", "client_id": "guest"})
 	if session := s.inspect("guest"); session.Paused != "blocked" || !session.SharedLink {
 		t.Errorf("the session is %+v", session)
