@@ -37,13 +37,6 @@ func (g *Gate) Connections() map[Lane]ConnectionCount {
 	return counts
 }
 
-// Registered counts the clients that are connected.
-func (g *Gate) Registered() int {
-	g.registry.mu.Lock()
-	defer g.registry.mu.Unlock()
-	return len(g.registry.live)
-}
-
 // Volume is an amount of traffic. A frame that closed its connection adds no bytes.
 type Volume struct {
 	Frames, Bytes uint64

@@ -16,7 +16,7 @@ import (
 // then ask again. Asking audits nothing, counts nothing, keeps none of the caller's bytes, and may
 // be repeated. A nil wake says that the caller cannot wait, and is always answered with true.
 
-// ReadyForFrame is ReadyToPublish or ReadyToReceive for the first frame of data, before Next. It
+// ReadyForFrame prepares MayPublish or MayReceive for the first frame of data, before Next. It
 // tests nothing but a whole PUBLISH, and nothing on a link. It also has any connection give way to
 // the others when its frames have caused far more work than their size.
 func (p *Peer) ReadyForFrame(from validate.Direction, data []byte, wake func()) bool {
@@ -50,9 +50,6 @@ const (
 func (p *Peer) addExtraWork(n int) {
 	p.extraWork = int32(min(int(p.extraWork)+n, maxExtraWork))
 }
-
-// ReadyToPublish prepares MayPublish.
-func (p *Peer) ReadyToPublish(m rules.Message, wake func()) bool { return p.ready(publishing, m, wake) }
 
 // ReadyToReceive prepares MayReceive.
 func (p *Peer) ReadyToReceive(m rules.Message, wake func()) bool { return p.ready(receiving, m, wake) }

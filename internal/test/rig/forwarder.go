@@ -22,7 +22,6 @@ type Forwarder struct {
 	mu       sync.Mutex
 	thawed   *sync.Cond
 	pairs    map[*pair]struct{}
-	accepted int
 	refusing bool
 	frozen   bool
 }
@@ -69,13 +68,6 @@ func (f *Forwarder) Open() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return len(f.pairs)
-}
-
-// Accepted returns the number of connections so far, refused ones included.
-func (f *Forwarder) Accepted() int {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.accepted
 }
 
 // Close ends the forwarder and its connections.
@@ -131,7 +123,7 @@ func (f *Forwarder) serve(client *net.TCPConn) {
 
 func (f *Forwarder) connect(client *net.TCPConn) *pair {
 	var refusing bool
-	f.change(func() { f.accepted++; refusing = f.refusing })
+	f.change(func() { refusing = f.refusing })
 	if refusing {
 		return nil
 	}

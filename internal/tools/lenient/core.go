@@ -24,7 +24,6 @@ type Output struct {
 // Received is a frame that a client sent.
 type Received struct {
 	*probe.Frame
-	Conn     ConnID
 	ClientID string
 }
 
@@ -32,7 +31,6 @@ type Received struct {
 type Routed struct {
 	packet.Publish
 	ClientID string // of the publisher
-	Will     bool
 }
 
 // Core is the broker. The same calls always give the same outputs. It is not
@@ -161,7 +159,7 @@ func (b *Core) record(c *conn, f *probe.Frame) {
 	if c.session != nil {
 		clientID = c.session.id
 	}
-	b.Received = append(b.Received, Received{Frame: f, Conn: c.id, ClientID: clientID})
+	b.Received = append(b.Received, Received{Frame: f, ClientID: clientID})
 }
 
 func (b *Core) takeOutputs() []Output {

@@ -11,9 +11,8 @@ import (
 
 type message struct {
 	packet.Publish
-	from   string
-	at     time.Time
-	isWill bool
+	from string
+	at   time.Time
 }
 
 // awaitingPubrel is a QoS 2 message between PUBREC and PUBREL.
@@ -121,7 +120,7 @@ func (b *Core) pubrel(c *conn, id packet.ID) {
 
 func (b *Core) route(m message) {
 	if b.Record {
-		b.Routed = append(b.Routed, Routed{Publish: m.Publish, ClientID: m.from, Will: m.isWill})
+		b.Routed = append(b.Routed, Routed{Publish: m.Publish, ClientID: m.from})
 	}
 	if m.Retain {
 		b.retained = slices.DeleteFunc(b.retained, func(old message) bool { return bytes.Equal(old.Topic, m.Topic) })

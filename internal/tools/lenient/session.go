@@ -203,5 +203,5 @@ func (b *Core) sendWill(s *session) {
 	if b.StripWillUserProperties {
 		publish.Properties = publish.Properties.Without(packet.UserProperty)
 	}
-	b.route(message{Publish: publish, from: s.id, at: b.now, isWill: true})
+	b.route(message{Publish: publish, from: s.id, at: b.now})
 }
