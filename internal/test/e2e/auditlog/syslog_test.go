@@ -80,7 +80,8 @@ func openLog(t *testing.T, table string) *audit.Log {
 
 func TestTheLargestRecordArrivesAsOneWholeMessage(t *testing.T) {
 	onEveryTransport(t, func(t *testing.T, server *rsyslog) {
-		log, text := openLog(t, server.table()), strings.Repeat("\x01", 2000)
+		// JSON spells this byte in six, and a name is not cut at it as it is at the lowest ones.
+		log, text := openLog(t, server.table()), strings.Repeat("\x1f", 2000)
 		log.Write(audit.Record{Event: audit.Violation, ClientID: text, Username: text, Topic: text, Detail: text, Evidence: []byte(text)}.
 			WithCert(&rules.Certificate{Subject: text, Issuer: text, Serial: strings.Repeat("f", 100), Fingerprint: strings.Repeat("f", 64)}))
 		whole := text[:256] + "…"
