@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // Health is what is known of one address. It counts as up until a dial or a

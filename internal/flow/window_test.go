@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/flow"
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // sender has messages without end, and can wait to be woken.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/session"
 	"github.com/mqttwall/mqttwall/internal/session/link"
 	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/hold/cluster"
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/session/queue"
 	"github.com/mqttwall/mqttwall/internal/session/sharedlink"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/wait"
 	"github.com/mqttwall/mqttwall/validate"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/edge/certs"
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // Waits after a failed accept, which mostly means that file descriptors ran out.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // unclaimer gives up the claims on finished sessions. Each stays registered until

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // Receiver takes a copy of the log.

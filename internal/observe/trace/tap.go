@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/observe/timeline"
+	"github.com/mqttwall/mqttwall/internal/wait"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 

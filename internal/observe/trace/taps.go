@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
+	"github.com/mqttwall/mqttwall/internal/wait"
 	"github.com/mqttwall/mqttwall/rules"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/gate/auth/web"
-	"github.com/mqttwall/mqttwall/internal/hold/wait"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 const (

@@ -1,4 +1,4 @@
-// Package wait has the two ways in which the background work of held sessions waits.
+// Package wait has the two ways in which background work waits.
 package wait
 
 import (
