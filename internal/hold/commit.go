@@ -181,7 +181,9 @@ func (c *committer) write(batch []pending) ([]store.SessionID, error) {
 	ctx, cancel := c.host.node.Lease.StoreContext(size)
 	defer cancel()
 	start := time.Now()
+	c.host.Driver.Lull.Begin() // what arrives from now on is for the next commit
 	fenced, err := c.host.Store.Commit(ctx, writes)
+	c.host.Driver.Lull.End()
 	if observe := c.observe.Load(); observe != nil && err == nil {
 		(*observe)(time.Since(start))
 	}

@@ -47,7 +47,7 @@ type socketSet struct {
 
 // attach gives e its socket, which is read once the machine wants that.
 func (s *socketSet) attach(e *endpoint, conn net.Conn, pending []byte) {
-	e.conn, e.paused = e.host.Driver.Attach(conn, pending, e), true
+	e.conn, e.paused = e.host.Driver.AttachLulled(conn, pending, e), true
 	if e.from == validate.FromBroker {
 		e.conn.SetClass(budget.Link)
 		e.witness.Opened()

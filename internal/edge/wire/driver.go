@@ -68,6 +68,9 @@ type Options struct {
 
 // Driver serves connections until Stop.
 type Driver struct {
+	// Lull is heeded by the connections of AttachLulled.
+	Lull Lull
+
 	writeLimit, frameLimit, maxFrame atomic.Int64
 
 	memory        *budget.Pool
@@ -91,7 +94,7 @@ func NewDriver(o Options) (*Driver, error) {
 	d.SetFrameLimits(packet.MaxLength, time.Minute)
 	if !o.Portable {
 		var err error
-		if d.poller, err = newPoller(); err != nil {
+		if d.poller, err = newPoller(&d.Lull); err != nil {
 			return nil, fmt.Errorf("start the socket poller: %w", err)
 		}
 	}
@@ -128,12 +131,27 @@ func (d *Driver) all() []*Conn {
 // which is copied, is offered before anything read from nc. For TLS to be polled, the connection
 // below it must have come from Wrap, and the handshake must be complete.
 func (d *Driver) Attach(nc net.Conn, pending []byte, h Handler) *Conn {
-	return d.AttachBeside(nil, nc, pending, h)
+	return d.attach(placement{}, nc, pending, h)
+}
+
+// AttachLulled is Attach for a connection whose input may wait during a Lull. It shares no loop with the others.
+func (d *Driver) AttachLulled(nc net.Conn, pending []byte, h Handler) *Conn {
+	return d.attach(placement{lulled: true}, nc, pending, h)
 }
 
 // AttachBeside is Attach for a connection that trades bytes with other: they share a loop, which
 // saves waking a second thread.
 func (d *Driver) AttachBeside(other *Conn, nc net.Conn, pending []byte, h Handler) *Conn {
+	return d.attach(placement{beside: other}, nc, pending, h)
+}
+
+// placement says which loops may serve a connection.
+type placement struct {
+	beside *Conn
+	lulled bool
+}
+
+func (d *Driver) attach(at placement, nc net.Conn, pending []byte, h Handler) *Conn {
 	c := &Conn{driver: d, handler: h, paused: true, unread: append([]byte(nil), pending...)}
 	nc, end := c.takeFraming(nc)
 	c.undelivered.Store(len(c.unread) > 0)
@@ -142,7 +160,7 @@ func (d *Driver) AttachBeside(other *Conn, nc net.Conn, pending []byte, h Handle
 	defer c.mu.Unlock()
 	admitted := d.admit(c)
 	if admitted {
-		c.transport = d.poller.adopt(c, nc, other)
+		c.transport = d.poller.adopt(c, nc, at)
 	}
 	if c.transport == nil {
 		c.transport = newStream(c, nc)

@@ -14,33 +14,40 @@ import (
 
 // poller spreads sockets over its loops.
 type poller struct {
+	// loops has those for prompt connections first, and then as many that heed the lull.
 	loops []*loop
 	next  atomic.Uint32
 }
 
 // newPoller leaves half of the processors to handshakes and the store. A loop waits in a system
 // call, and the runtime keeps taking processors away from such calls when it has none idle.
-func newPoller() (*poller, error) {
-	p := &poller{}
-	for range max(1, runtime.GOMAXPROCS(0)/2) {
-		l, err := newLoop()
-		if err != nil {
-			p.stop()
-			return nil, err
+func newPoller(lull *Lull) (*poller, error) {
+	p, ofEachKind := &poller{}, max(1, runtime.GOMAXPROCS(0)/2)
+	for _, heeded := range []*Lull{new(Lull), lull} {
+		for range ofEachKind {
+			l, err := newLoop(heeded)
+			if err != nil {
+				p.stop()
+				return nil, err
+			}
+			p.loops = append(p.loops, l)
+			go l.run()
 		}
-		p.loops = append(p.loops, l)
-		go l.run()
 	}
 	return p, nil
 }
 
-func (p *poller) pick(beside *Conn) *loop {
-	if beside != nil {
-		if s, ok := beside.transport.(*socket); ok {
+func (p *poller) pick(at placement) *loop {
+	if at.beside != nil {
+		if s, ok := at.beside.transport.(*socket); ok {
 			return s.loop
 		}
 	}
-	return p.loops[p.next.Add(1)%uint32(len(p.loops))] //nolint:gosec // a few loops
+	loops := p.loops[:len(p.loops)/2]
+	if at.lulled {
+		loops = p.loops[len(loops):]
+	}
+	return loops[p.next.Add(1)%uint32(len(loops))] //nolint:gosec // a few loops
 }
 
 func (p *poller) stop() {
@@ -58,6 +65,9 @@ type loop struct {
 	epoll, wakeup int
 	finished      chan struct{}
 	raw, plain    []byte
+	lull          *Lull
+	// behind says that this turn has found so much that gathering more would save nothing.
+	behind bool
 
 	mu       sync.Mutex
 	sockets  map[int32]*socket
@@ -66,7 +76,7 @@ type loop struct {
 	stopping bool
 }
 
-func newLoop() (*loop, error) {
+func newLoop(lull *Lull) (*loop, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
@@ -80,7 +90,7 @@ func newLoop() (*loop, error) {
 		return nil, errors.Join(os.NewSyscallError("epoll_ctl", err), unix.Close(epoll), unix.Close(wakeup))
 	}
 	return &loop{
-		epoll: epoll, wakeup: wakeup, finished: make(chan struct{}),
+		epoll: epoll, wakeup: wakeup, finished: make(chan struct{}), lull: lull,
 		raw: make([]byte, maxRead), sockets: map[int32]*socket{},
 	}, nil
 }
@@ -98,6 +108,7 @@ func (l *loop) run() {
 	ready := make([]*socket, len(events))
 	var due []*socket
 	var yieldDue Instant
+	lullTimer := time.NewTimer(maxLull)
 	for {
 		if Now() > yieldDue {
 			runtime.Gosched()
@@ -112,6 +123,8 @@ func (l *loop) run() {
 			n = 0
 		}
 		due = l.awake(events[:n], ready, due[:0])
+		l.behind = n == len(events)
+		began := Now()
 		for i, s := range ready[:n] {
 			if s != nil {
 				s.handle(events[i].Events)
@@ -124,6 +137,9 @@ func (l *loop) run() {
 		}
 		clear(ready[:n])
 		clear(due)
+		if !l.behind {
+			l.lull.wait(lullTimer, began.Add(maxLull))
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestAnIdleConnectionIsPolledAndKeepsNoBuffer(t *testing.T) {
@@ -100,4 +101,28 @@ func shakeInMemory(t *testing.T) (server, client *secure) {
 	must(t, <-shaken)
 	server.shim.detached, client.shim.detached = true, true
 	return server, client
+}
+
+func TestALullSpacesTheReadsOfLulledConnectionsOnly(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, kinds[0], Options{})
+	near, far := r.pair()
+	r.driver.AttachLulled(near, nil, newSpy(echo)).Resume()
+	r.driver.Lull.Begin()
+	defer r.driver.Lull.End()
+	const trips = 20
+	start := time.Now()
+	for range trips + 1 {
+		r.send(far, "a")
+		r.expect(far, "a")
+	}
+	if took := time.Since(start); took < (trips-1)*maxLull {
+		t.Errorf("%d round trips took only %v", trips, took)
+	}
+	for range runtime.GOMAXPROCS(0) {
+		c, _, _ := r.attach("", echo)
+		if s, _ := c.transport.(*socket); s.loop.lull == &r.driver.Lull {
+			t.Error("another connection heeds the lull")
+		}
+	}
 }

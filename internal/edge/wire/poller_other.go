@@ -7,8 +7,8 @@ import "net"
 // poller is absent on this system, so every connection becomes a stream.
 type poller struct{}
 
-func newPoller() (*poller, error) { return &poller{}, nil }
+func newPoller(*Lull) (*poller, error) { return &poller{}, nil }
 
-func (*poller) adopt(*Conn, net.Conn, *Conn) transport { return nil }
+func (*poller) adopt(*Conn, net.Conn, placement) transport { return nil }
 
 func (*poller) stop() {}

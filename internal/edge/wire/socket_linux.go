@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mqttwall/mqttwall/internal/budget"
 )
 
 // socket is the polled transport. The Conn's lock guards its fields; only its loop reads from the
@@ -27,7 +29,7 @@ type socket struct {
 }
 
 // adopt returns nil, and leaves nc as it was, if nc cannot be polled.
-func (p *poller) adopt(c *Conn, nc net.Conn, beside *Conn) transport {
+func (p *poller) adopt(c *Conn, nc net.Conn, at placement) transport {
 	if p == nil {
 		return nil
 	}
@@ -42,7 +44,7 @@ func (p *poller) adopt(c *Conn, nc net.Conn, beside *Conn) transport {
 	if sec != nil {
 		sec.shim.detached = true
 	}
-	s := &socket{conn: c, loop: p.pick(beside), secure: sec, fd: fd}
+	s := &socket{conn: c, loop: p.pick(at), secure: sec, fd: fd}
 	s.loop.add(s)
 	return s
 }
@@ -175,6 +177,7 @@ func (s *socket) flush() {
 	if !ok || n == 0 {
 		return
 	}
+	s.loop.behind = s.loop.behind || n >= budget.Small
 	if s.queued = s.queued[n:]; len(s.queued) == 0 {
 		s.queued = nil
 		s.watch()
@@ -223,6 +226,7 @@ func (s *socket) exchange(events uint32) ([]byte, error) {
 	}
 	s.inHand.Store(true)
 	n, errno := transfer(unix.SYS_RECVFROM, s.fd, s.loop.raw[:s.conn.readLimit()], 0)
+	s.loop.behind = s.loop.behind || n >= budget.Small
 	switch {
 	case errno == unix.EAGAIN:
 		return nil, nil
