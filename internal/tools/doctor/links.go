@@ -19,8 +19,12 @@ type Cost struct {
 	RateWithLinks int  `json:"rate_with_links,omitempty"`
 }
 
-// slowed reports whether the idle connections took over three quarters of the throughput.
-func (c Cost) slowed() bool { return c.RateWithLinks < c.RateAlone/4 }
+// slowed reports whether the idle connections took over three quarters of the throughput. With only
+// a few of them, other work on the machine is the likelier cause.
+func (c Cost) slowed() bool {
+	const few = 100
+	return c.Links >= few && c.RateWithLinks < c.RateAlone/4
+}
 
 func checkLinks(v *visit) Finding {
 	publisher := v.guest()
@@ -37,6 +41,9 @@ func checkLinks(v *visit) Finding {
 		}
 	}
 	v.cost.RateAlone, v.cost.RateWithLinks = alone, v.publishRate(publisher)
+	for retries := 2; retries > 0 && v.cost.slowed(); retries-- { // one stall can spoil so short a run
+		v.cost.RateWithLinks = max(v.cost.RateWithLinks, v.publishRate(publisher))
+	}
 	if v.cost.Refused {
 		// Relayed clients and the screening of passwords need some of the connections.
 		v.limits.MaxLinks = max(1, v.cost.Links*9/10)

@@ -57,9 +57,7 @@ func TestSharedLinkAdvice(t *testing.T) {
 		"two in all": {lenient.Faults{MaxClients: 2}, true, SharedLink{Needed: NeedYes, Full: true, Obstacle: TooFewConnections},
 			"cannot serve a shared link: it took only 2 of the 3"},
 	}, func(t *testing.T, r row) {
-		report := examineLinks(t, r.faults, r.intrusive)
-		r.want.Slowed = report.SharedLink.Slowed // A loaded machine can slow any broker.
-		wantAdvice(t, report, r.want, r.says)
+		wantAdvice(t, examineLinks(t, r.faults, r.intrusive), r.want, r.says)
 	})
 }
 
@@ -75,7 +73,8 @@ func TestSharedLinkAdviceByThroughput(t *testing.T) {
 			"needs no shared link for up to 2,000 devices"},
 		"less is left": {OK, Cost{Links: 2000, RateAlone: 400, RateWithLinks: 99}, SharedLink{Needed: NeedYes, Slowed: true},
 			"needs a shared link: idle connections slow it badly"},
-		"broken off": {Unknown, Cost{Links: 7}, SharedLink{Needed: NeedUnknown}, "has no result"},
+		"too few to tell": {OK, Cost{Links: 99, RateAlone: 400, RateWithLinks: 1}, SharedLink{Needed: NeedNo}, "needs no shared link for up to 99 devices"},
+		"broken off":      {Unknown, Cost{Links: 7}, SharedLink{Needed: NeedUnknown}, "has no result"},
 	}, func(t *testing.T, r row) {
 		e := &examination{Options: optionsFor("broker.test", packet.V311), limits: upstream.DefaultLimits(), cost: r.cost}
 		e.limits.Versions, e.findings = upstream.AllVersions, []Finding{{Check: idleLinks, Status: r.status}}
