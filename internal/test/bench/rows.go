@@ -79,14 +79,16 @@ func relayRows() []row {
 
 func heldRows() []row {
 	const whole, tenth = "1,000,000", "100,000"
-	const withNagle, inMemory, relayed = "mqttwall, broker with Nagle", "mosquitto, in memory", "relayed"
+	const withNagle, longQueue = "mqttwall, broker with Nagle", "mqttwall, broker with a long queue"
+	const inMemory, relayed = "mosquitto, in memory", "relayed"
 	synced := func(window int) []side {
 		work := flood{qos: 1, window: window, setup: held}.run
-		joined := held
-		joined.nagle = true
+		joined, roomy := held, held
+		joined.nagle, roomy.longQueue = true, true
 		return []side{
 			wall(string(mqttwall), work),
 			wall(withNagle, flood{qos: 1, window: window, setup: joined}.run),
+			wall(longQueue, flood{qos: 1, window: window, setup: roomy}.run),
 			{name: string(nats), broker: nats, work: work},
 			{name: inMemory, broker: mosquitto, work: work},
 		}
@@ -95,11 +97,12 @@ func heldRows() []row {
 		return []goal{
 			{figure: perSecond, of: string(mqttwall), over: string(nats), atLeast: ratio},
 			{figure: perSecond, of: withNagle, over: string(nats)},
+			{figure: perSecond, of: longQueue, over: string(nats)},
 		}
 	}
 	return []row{
 		{"held", "QoS 1, 4 publishers with window 100, synced before each acknowledgement", 5, synced(100),
-			append(overNats(15), goal{figure: perSecond, of: string(mqttwall), over: inMemory, atLeast: 0.9})},
+			append(overNats(15), goal{figure: perSecond, of: string(mqttwall), over: inMemory, atLeast: 0.9}, goal{figure: perSecond, of: longQueue, over: inMemory})},
 		{"held-1", "the same with window 1", 3, synced(1), overNats(1)},
 		{"held-latency", "1,000 held publishers and a held subscriber, 5,000 QoS 1 messages a second", 3,
 			withDirect([]side{wall(string(mqttwall), fleet{clients: 1000, setup: held}.run), wall(relayed, fleet{clients: 1000}.run)}),

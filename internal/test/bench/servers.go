@@ -189,7 +189,7 @@ func (t *trial) mosquittoConfig() string {
 	}
 	return fmt.Sprintf("allow_anonymous true\nmax_inflight_messages %d\n", maxInflight) +
 		onlyIf(t.brokerLog, "log_dest topic\n") + onlyIf(t.nagle, "set_tcp_nodelay false\n") +
-		onlyIf(t.packetLog, "log_type all\n")
+		onlyIf(t.packetLog, "log_type all\n") + onlyIf(t.longQueue, fmt.Sprintf("max_queued_messages %d\n", 4*maxInflight))
 }
 
 // haproxyConfig checks the CONNECT, which is all of MQTT that HAProxy can check. It has one thread,
@@ -241,6 +241,9 @@ func (t *trial) wallConfig() string {
 		fmt.Fprintf(&text, "[listener.tls]\ncert_file = %[1]q\nkey_file = %[1]q\n", pemFile)
 	}
 	fmt.Fprintf(&text, "[[upstream]]\nurl = \"mqtt://%s\"\n%s", t.brokerAddr, t.upstreamKeys)
+	if t.longQueue {
+		fmt.Fprintf(&text, "publish_window = %[1]d\ndelivery_window = %[1]d\n", maxInflight)
+	}
 	if t.wideWindows {
 		fmt.Fprintf(&text, "max_inflight = %[1]d\n[sessions]\nmax_inflight = %[1]d\n", maxInflight)
 	}

@@ -28,6 +28,8 @@ type setup struct {
 	admin       bool
 	// nagle lets mosquitto join small packets, as it does by default.
 	nagle bool
+	// longQueue gives mosquitto a queue of four windows, so that mqttwall may publish a whole one.
+	longQueue bool
 	// brokerLog has mosquitto publish who connects and leaves.
 	brokerLog bool
 	// packetLog has mosquitto log every packet.
