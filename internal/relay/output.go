@@ -9,10 +9,6 @@ import (
 // Output is the result of one step, and the room that the step works in. It belongs to no
 // connection: Reset it and use it for any.
 type Output struct {
-	// Ended means that both connections are to be closed, once the bytes are sent. While the
-	// will is being judged, that of the broker stays open.
-	Ended bool
-
 	boxes  [2]outbox // by receiver
 	frame  validate.Frame
 	limits upstream.Limits
@@ -24,7 +20,6 @@ func (o *Output) Bytes(to validate.Direction) []byte { return o.boxes[to].bytes 
 
 // Reset readies o for the next step.
 func (o *Output) Reset() {
-	o.Ended = false
 	o.boxes[client].reset()
 	o.boxes[broker].reset()
 }

@@ -245,7 +245,7 @@ func (r *Relay) end(by gate.Party, why string, out *Output) {
 	if by != gate.ByBroker && r.peer.Protocol.Connected() && r.will != nil {
 		r.settleWill(out)
 	}
-	r.ended, out.Ended = true, true
+	r.ended = true
 	r.brokerLeft = by == gate.ByBroker
 	r.window.leave()
 	r.peer.Ended(by, why)

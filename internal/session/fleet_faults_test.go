@@ -103,7 +103,7 @@ func (f *fleet) allNodesStop() {
 		f.pass(choose(f, time.Millisecond, time.Second))
 	}
 	young := choose(f, f.nodes...)
-	young.hub, young.upSince = young.newHub(0, false), f.now
+	young.hub = young.newHub(0, false)
 	for _, d := range f.devices {
 		if f.oneIn(2) {
 			young.claim(d)

@@ -27,7 +27,6 @@ type fleetNode struct {
 	actors    []*fleetActor
 	commons   session.Commons
 	storeFull bool
-	upSince   time.Time
 
 	// sealed wait for the next commit, and batch is the one under way.
 	sealed    []share
@@ -102,7 +101,7 @@ func (n *fleetNode) start() {
 			own = link
 		}
 	}
-	n.hub, n.upSince = n.newHub(own, false), f.now
+	n.hub = n.newHub(own, false)
 	n.claimOrphans()
 	n.hub.SetStoreFull(n.storeFull)
 	n.hub.activate()

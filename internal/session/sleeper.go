@@ -139,7 +139,7 @@ func (s *Sleeper) Summary(clientID string, hub *sharedlink.Status) Summary {
 	r, status, rest := s.record(clientID), sharedlink.LinkStatus(hub, s.credentials != nil), row.Reader{Rest: s.rest}
 	progress := row.Reader{Rest: rest.Block()}
 	summary := Summary{
-		Owner: r.Client, Away: r.Away, Link: status.State, Shared: true, Paused: status.Paused, OutageSince: status.OutageSince,
+		Owner: r.Client, Away: r.Away, Link: status.State, Shared: true, Paused: status.Paused,
 		DeadLetters: progress.Uvarint(),
 	}
 	var toDevice queue.Queue

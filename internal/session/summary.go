@@ -23,7 +23,6 @@ type Summary struct {
 	Shared bool
 	// Paused is why no link is dialled, as in link.Status.
 	Paused             string
-	OutageSince        time.Time
 	HasWill            bool
 	Subscriptions      int
 	ToDevice, ToBroker queue.Backlog
@@ -42,7 +41,7 @@ func (s *Session) Summary() Summary {
 	r, status := s.record.Get(), s.link.Status()
 	return Summary{
 		Owner: r.Client, Away: r.Away, Ended: r.Ended, Releasing: r.Releasing || s.settings.NoLongerHeld,
-		Link: status.State, Shared: status.Shared, Paused: status.Paused, OutageSince: status.OutageSince,
+		Link: status.State, Shared: status.Shared, Paused: status.Paused,
 		HasWill: r.Will != nil, Subscriptions: s.subscriptions.Len(),
 		ToDevice: s.toDevice.Backlog(), ToBroker: s.toBroker.Backlog(), DeadLetters: s.deadLetters.Get(),
 	}
