@@ -19,7 +19,7 @@ type Route struct {
 	ServerNames []string `toml:"server_names"`
 	// ClientIDs matches the client id.
 	ClientIDs []string `toml:"client_ids"`
-	// Usernames matches the user name as the client sent it.
+	// Usernames matches the user name, which is the verified one if a login method has checked the client.
 	Usernames []string `toml:"usernames"`
 }
 

@@ -23,7 +23,7 @@ type Rule struct {
 	Group
 
 	// Topics lists the topic filters that the rule matches. They may hold `{client_id}`,
-	// `{username}` and `{cert_cn}`.
+	// `{username}`, `{cert_cn}` and `{claim.NAME}`.
 	Topics []string `toml:"topics"`
 	// Filters lists subscription filters to deny as written, such as `#`.
 	Filters []string `toml:"filters"`
