@@ -113,8 +113,8 @@ func (n *newcomer) read(ctx context.Context) bool {
 	case ctx.Err() != nil:
 		n.refuse(&gate.Refusal{Code: packet.ServerUnavailable, Why: wire.ErrStopped.Error()})
 	default:
-		if len(data) > 0 { // or else it is a health check, and no news
-			n.peer.Ended(gate.WhyLost(validate.FromClient, err))
+		if by, why := n.peer.Lost(validate.FromClient, err); len(data) > 0 || by == gate.ByWall { // or else it is a health check, and no news
+			n.peer.Ended(by, why)
 		}
 		n.dismiss(nil)
 	}

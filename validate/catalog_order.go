@@ -163,4 +163,9 @@ var (
 		summary: "A WebSocket message is text, not binary.",
 		v311:    "6.0.0-1", v5: "6.0.0-1",
 	})
+	// WebSocketFrame is for a WebSocket frame that breaks RFC 6455.
+	WebSocketFrame = define(Check{
+		name: "websocket.frame", actions: closeBoth, code: packet.ProtocolError, fixed: true,
+		summary: "A WebSocket frame breaks RFC 6455.",
+	})
 )

@@ -1,12 +1,8 @@
 package gate
 
 import (
-	"errors"
-	"io"
-
 	"github.com/rs/zerolog"
 
-	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
 	"github.com/mqttwall/mqttwall/internal/observe/trace"
@@ -86,25 +82,4 @@ func WhyClosed(f *validate.Frame) string {
 		}
 	}
 	return opaqueReason
-}
-
-// WhyLost words the cause of a closed connection for Ended.
-func WhyLost(side validate.Direction, cause error) (Party, string) {
-	by := ByClient
-	if side == validate.FromBroker {
-		by = ByBroker
-	}
-	_, panicked := errors.AsType[*wire.PanicError](cause)
-	switch {
-	case cause == nil:
-		return ByWall, "closed"
-	case errors.Is(cause, io.EOF):
-		return by, "the " + side.String() + " closed the connection"
-	case errors.Is(cause, wire.ErrWriteBlocked):
-		return ByWall, "the " + side.String() + " stopped reading for write_timeout"
-	case panicked, errors.Is(cause, wire.ErrStopped), errors.Is(cause, wire.ErrFrameStalled), errors.Is(cause, wire.ErrOverBudget):
-		return ByWall, cause.Error()
-	default:
-		return by, "the connection to the " + side.String() + " failed: " + cause.Error()
-	}
 }

@@ -221,7 +221,7 @@ func (s *scene) do(verb, rest string) {
 		}
 		s.now = until
 	case "lost":
-		by, why := gate.WhyLost(sides[rest], io.EOF)
+		by, why := s.relay.peer.Lost(sides[rest], io.EOF)
 		s.step(func() { s.relay.Lost(sides[rest], by, why, &s.out) })
 	default:
 		s.failf("unknown line")

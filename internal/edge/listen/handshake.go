@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -18,7 +17,6 @@ import (
 	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/rules"
-	"github.com/mqttwall/mqttwall/validate"
 )
 
 // errUnremarkable ends a connection without an audit record: a load balancer's
@@ -141,23 +139,12 @@ func (h *handshake) upgrade(context.Context) error {
 		return nil
 	}
 	h.check = "handshake.websocket"
-	policy := wsconn.Policy{Paths: h.Paths, Origins: h.Origins, OnText: textReporter(h.opts.Audit, h.Name, h.conn.Remote, h.conn.Cert)}
-	stream, err := wsconn.Accept(h.conn.Conn, policy)
+	stream, err := wsconn.Accept(h.conn.Conn, wsconn.Policy{Paths: h.Paths, Origins: h.Origins})
 	if errors.Is(err, wsconn.ErrNoRequest) {
 		return errUnremarkable
 	}
 	h.conn.Conn = stream
 	return err
-}
-
-func textReporter(write func(audit.Record), listener string, remote netip.AddrPort, cert *rules.Certificate) func() {
-	return func() {
-		v := new(validate.Conn).Raise(validate.WebSocketText, validate.FromClient, "")
-		write(audit.Record{
-			Event: audit.Violation, Check: v.Check.Name(), Spec: v.Spec, Action: v.Action.String(), From: audit.FromClient,
-			Listener: listener, Remote: remote, Detail: v.Detail,
-		}.WithCert(cert))
-	}
 }
 
 func (h *handshake) report(err error) {

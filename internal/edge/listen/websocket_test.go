@@ -85,19 +85,6 @@ func TestWebSocketUpgrade(t *testing.T) {
 	listed.waitAudit("handshake.websocket", "the origin")
 }
 
-func TestWebSocketTextMessageEndsTheConnection(t *testing.T) {
-	t.Parallel()
-	e := start(t, wsListener)
-	ws, _ := dialWS(t, "ws://"+e.addr(), nil)
-	testbed.Must(t, ws.Write(patient(t), websocket.MessageText, []byte("0\x00")))
-	if _, _, err := ws.Read(patient(t)); websocket.CloseStatus(err) != websocket.StatusUnsupportedData {
-		t.Errorf("got %v", err)
-	}
-	if r := e.waitAudit("websocket.text"); r.Spec != "MQTT-6.0.0-1" {
-		t.Errorf("record %+v", r)
-	}
-}
-
 func TestBadUpgradeRequestsAreAuditedWithoutTheirBytes(t *testing.T) {
 	t.Parallel()
 	e := start(t, wsListener)

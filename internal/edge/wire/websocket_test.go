@@ -13,7 +13,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -143,13 +142,11 @@ func TestABadFrameEndsTheStreamInGoodOrder(t *testing.T) {
 		for _, c := range []struct {
 			frame, farewell string
 			cause           error
-			texts           int32
 		}{
-			{clientFrame(ws.OpText, "t"), "\x88\x1c\x03\xebMQTT needs binary messages", wsconn.ErrText, 1},
-			{"\x82\x01x", "\x88\x02\x03\xea", ws.ErrProtocolMaskRequired, 0},
+			{clientFrame(ws.OpText, "t"), "\x88\x1c\x03\xebMQTT needs binary messages", wsconn.ErrText},
+			{"\x82\x01x", "\x88\x02\x03\xea", wsconn.ErrBadFrame},
 		} {
-			var texts atomic.Int32
-			near, far := r.rawPair(wsconn.Policy{OnText: func() { texts.Add(1) }}, "")
+			near, far := r.rawPair(wsconn.Policy{}, "")
 			h := newSpy(echo)
 			r.driver.Attach(near, nil, h).Resume()
 			r.send(far, clientFrame(ws.OpBinary, pingreq)+c.frame+clientFrame(ws.OpBinary, flood)) // fails on a reset
@@ -157,8 +154,8 @@ func TestABadFrameEndsTheStreamInGoodOrder(t *testing.T) {
 				r.Errorf("read %.60q, %v", got, err)
 			}
 			must(r.T, far.Close())
-			if cause := await(r.T, h.closed); !errors.Is(cause, c.cause) || texts.Load() != c.texts {
-				r.Errorf("cause %v, with %d reports of text", cause, texts.Load())
+			if cause := await(r.T, h.closed); !errors.Is(cause, c.cause) {
+				r.Errorf("cause %v", cause)
 			}
 		}
 	})

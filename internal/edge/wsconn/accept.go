@@ -24,8 +24,6 @@ var errNotHTTP = errors.New("the client did not send an HTTP request; it may be 
 type Policy struct {
 	// Paths and Origins hold patterns, Origins in lower case.
 	Paths, Origins []string
-	// OnText is called when the client sends a text message.
-	OnText func()
 }
 
 // Accept answers the upgrade request on transport. The caller sets the
@@ -53,7 +51,7 @@ func Accept(transport net.Conn, policy Policy) (net.Conn, error) {
 	if err := agree(transport, req); err != nil {
 		return nil, err
 	}
-	return newConn(transport, reader, ws.StateServerSide, policy.OnText), nil
+	return newConn(transport, reader, ws.StateServerSide), nil
 }
 
 // readRequest parses a request only when all of it is there. Parsed, a request of many short headers

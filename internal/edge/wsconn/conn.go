@@ -31,11 +31,11 @@ type Conn struct {
 }
 
 // newConn takes what is left in the reader of the handshake.
-func newConn(transport net.Conn, handshake *bufio.Reader, side ws.State, onText func()) *Conn {
+func newConn(transport net.Conn, handshake *bufio.Reader, side ws.State) *Conn {
 	ahead, _ := handshake.Peek(handshake.Buffered()) // that much is there
 	return &Conn{
 		Conn: transport, controlLimit: controlLimit, ahead: bytes.Clone(ahead),
-		decoder: Decoder{state: side, onText: onText}, encoder: Encoder{masks: side.ClientSide()},
+		decoder: Decoder{state: side}, encoder: Encoder{masks: side.ClientSide()},
 	}
 }
 

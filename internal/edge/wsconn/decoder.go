@@ -9,14 +9,17 @@ import (
 	"github.com/gobwas/ws"
 )
 
-// ErrText ends the stream when the peer sends a text message (MQTT-6.0.0-1).
-var ErrText = errors.New("WebSocket text message where MQTT allows only binary ones")
+var (
+	// ErrText ends the stream when the peer sends a text message (MQTT-6.0.0-1).
+	ErrText = errors.New("WebSocket text message where MQTT allows only binary ones")
+	// ErrBadFrame is wrapped around what RFC 6455 forbids in a frame's header.
+	ErrBadFrame = errors.New("invalid WebSocket frame")
+)
 
 // Decoder reads messages as one stream, since a peer may split and join packets (MQTT-6.0.0-2).
 // It keeps no byte of a message, so a frame's declared length costs nothing.
 type Decoder struct {
-	onText func()
-	state  ws.State
+	state ws.State
 
 	// start has as much of the next header as has come.
 	start   [ws.MaxHeaderSize]byte
@@ -74,10 +77,10 @@ func (d *Decoder) beginFrame(data []byte) (rest []byte, begun bool) {
 	}
 	switch {
 	case err != nil:
-		d.fail(err)
+		d.end, d.owed.status = fmt.Errorf("%w: %w", ErrBadFrame, err), ws.StatusProtocolError
 		return nil, false
 	case header.OpCode == ws.OpText:
-		d.refuseText()
+		d.end, d.owed.status = ErrText, ws.StatusUnsupportedData
 		return nil, false
 	case header.OpCode.IsControl():
 	case header.Fin:
@@ -107,19 +110,9 @@ func (d *Decoder) takeClose(body []byte) {
 	}
 	status, reason := ws.ParseCloseFrameData(body) // a body of one byte gives 0, which is invalid
 	if err := ws.CheckCloseFrameData(status, reason); err != nil {
-		d.fail(err)
+		// This is no ErrBadFrame, since the peer is leaving of its own accord.
+		d.end, d.owed.status = fmt.Errorf("invalid WebSocket Close frame: %w", err), ws.StatusProtocolError
 		return
 	}
 	d.end, d.owed.status = io.EOF, status
-}
-
-func (d *Decoder) refuseText() {
-	d.end, d.owed.status = ErrText, ws.StatusUnsupportedData
-	if d.onText != nil {
-		d.onText()
-	}
-}
-
-func (d *Decoder) fail(cause error) {
-	d.end, d.owed.status = fmt.Errorf("WebSocket protocol violation: %w", cause), ws.StatusProtocolError
 }

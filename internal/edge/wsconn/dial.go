@@ -26,7 +26,7 @@ func Dial(ctx context.Context, transport net.Conn, target *url.URL) (net.Conn, e
 	case !inTime():
 		err = ctx.Err()
 	case err == nil:
-		return newConn(transport, reader, ws.StateClientSide, nil), nil
+		return newConn(transport, reader, ws.StateClientSide), nil
 	case limited.N == 0:
 		err = fmt.Errorf("the HTTP response is longer than %d bytes", maxHead)
 	}

@@ -55,11 +55,10 @@ func publish(size int) []byte {
 type outcome struct {
 	payload, answers string
 	end              error
-	texts            int
 }
 
 func decode(side ws.State, stream string, nextCut func() int) (o outcome) {
-	d, e := Decoder{state: side, onText: func() { o.texts++ }}, Encoder{}
+	d, e := Decoder{state: side}, Encoder{}
 	var payload []byte
 	for rest := []byte(stream); len(rest) > 0; {
 		n := min(len(rest), nextCut())
@@ -105,7 +104,7 @@ func TestWhatEachFrameCauses(t *testing.T) {
 	} {
 		for _, cut := range []int{1, 3, 1000} {
 			got := decode(ws.StateServerSide, before+c.frames+after, every(cut))
-			if got.payload != c.payload || got.answers != frame(closing, "", c.status) || !errors.Is(got.end, c.end) || (got.texts == 1) != errors.Is(c.end, ErrText) {
+			if got.payload != c.payload || got.answers != frame(closing, "", c.status) || !errors.Is(got.end, c.end) {
 				t.Errorf("%s, in pieces of %d: %#v", name, cut, got)
 			}
 		}
@@ -210,7 +209,7 @@ func FuzzFraming(f *testing.F) {
 			side, peer = peer, side
 		}
 		whole, pieces := decode(side, string(input), every(len(input))), decode(side, string(input), every(piece))
-		if fmt.Sprint(whole.end) != fmt.Sprint(pieces.end) || whole.payload != pieces.payload || whole.answers != pieces.answers || whole.texts != pieces.texts {
+		if fmt.Sprint(whole.end) != fmt.Sprint(pieces.end) || whole.payload != pieces.payload || whole.answers != pieces.answers {
 			t.Fatalf("whole: %#v\nin pieces: %#v", whole, pieces)
 		}
 		if end := decode(ws.StateClientSide, whole.answers, every(piece)).end; !errors.Is(end, io.EOF) {

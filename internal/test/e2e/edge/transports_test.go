@@ -1,16 +1,18 @@
 package edge_test
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/coder/websocket"
+	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
 
 	"github.com/mqttwall/mqttwall/internal/edge/pki"
 	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
@@ -141,24 +143,33 @@ func TestEveryTransportFeedsTheSameValidatorAndRules(t *testing.T) {
 	}
 }
 
-func TestATextMessageAfterTheLoginIsAudited(t *testing.T) {
+func TestABadWebSocketFrameIsAViolationOfItsClient(t *testing.T) {
 	t.Parallel()
 	w := testbed.NewWall(t)
 	run(w, listener("ws", w.Addr)+upstream("main", openBroker(t).Addr))
-	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
-	defer cancel()
-	page, _, err := websocket.Dial(ctx, "ws://"+w.Addr, nil)
-	testbed.Must(t, err)
-	defer func() { _ = page.CloseNow() }()
-	connect := probe.Clean(packet.V311, "page")
-	testbed.Must(t, page.Write(ctx, websocket.MessageBinary, connect.Append(nil)))
-	_, _, err = page.Read(ctx)
-	testbed.Must(t, err)
-	testbed.Must(t, page.Write(ctx, websocket.MessageText, []byte("text")))
-	if _, _, err := page.Read(ctx); websocket.CloseStatus(err) != websocket.StatusUnsupportedData {
-		t.Errorf("got %v", err)
+	for check, frame := range map[string]string{"websocket.text": "\x81\x81\x00\x00\x00\x00t", "websocket.frame": "\x82\x01x"} {
+		for id, connect := range map[string]*packet.Connect{
+			"": nil, "relayed": new(probe.Clean(packet.V311, "relayed")), "held": new(probe.Persistent(packet.V311, "held")),
+		} {
+			conn, _, _, err := ws.Dial(t.Context(), "ws://"+w.Addr)
+			testbed.Must(t, err)
+			testbed.Must(t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
+			want := testbed.Record{"listener": "ws", "check": check, "remote": conn.LocalAddr().String()}
+			if connect != nil {
+				testbed.Must(t, wsutil.WriteClientBinary(conn, connect.Append(nil)))
+				_, err = wsutil.ReadServerBinary(conn)
+				testbed.Must(t, err)
+				want["client_id"] = id
+			}
+			_, err = io.WriteString(conn, frame)
+			testbed.Must(t, err)
+			if answer, err := ws.ReadFrame(conn); err != nil || answer.Header.OpCode != ws.OpClose {
+				t.Errorf("%s from %q: got %+v (error: %v)", check, id, answer, err)
+			}
+			testbed.Must(t, conn.Close())
+			w.WaitAudit(want)
+		}
 	}
-	w.WaitAudit(testbed.Record{"listener": "ws", "check": "websocket.text"})
 }
 
 func TestHeldSessionFollowsItsDeviceAcrossTransports(t *testing.T) {
