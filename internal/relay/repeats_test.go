@@ -71,30 +71,42 @@ func framesOf(stream []byte) (frames [][]byte) {
 	return frames
 }
 
-// Fed one frame at a time, a relay never has a frame behind the one that it judges, so each takes the full way.
 func TestRepeatsFareAsIfEachWereJudgedInFull(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(550) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		v, from := packet.V311+packet.Version(rng.IntN(2)), validate.Direction(rng.IntN(2))
-		stream := nearRepeats(rng, v)
-		run := func(reads ...[]byte) *scene {
-			s := newScene(t, 1<<20)
-			s.play("config " + repeatConfigs[int(seed)%len(repeatConfigs)])
-			properties := map[packet.Version]string{packet.V5: "[22 0001]"}[v]
-			s.do("connect", fmt.Sprintf("10 ['MQTT' %02d 02 003c %s 'dev']", uint8(v), properties))
-			s.do("b", "20 [00 00 "+properties+"]")
-			for _, read := range reads {
-				s.unread[from] = append(s.unread[from], read...)
-				s.offer(from)
-			}
-			return s
+		compareWithFullJudgement(t, repeatConfigs[int(seed)%len(repeatConfigs)], v, from, nearRepeats(rng, v))
+	}
+}
+
+func FuzzRepeats(f *testing.F) {
+	f.Add(uint8(0), uint8(0), nearRepeats(rand.New(rand.NewPCG(1, 0)), packet.V311))
+	f.Add(uint8(1), uint8(1), []byte("\x30\x05\x00\x01a\x00x\x30\x05\x00\x01a\x00y"))
+	f.Fuzz(func(t *testing.T, config, side uint8, stream []byte) {
+		compareWithFullJudgement(t, repeatConfigs[int(config)%len(repeatConfigs)], packet.V311+packet.Version(side&1), validate.Direction(side>>1&1), stream)
+	})
+}
+
+// Fed one frame at a time, a relay never has a frame behind the one that it judges, so each takes the full way.
+func compareWithFullJudgement(t *testing.T, config string, v packet.Version, from validate.Direction, stream []byte) {
+	t.Helper()
+	run := func(reads ...[]byte) *scene {
+		s := newScene(t, 1<<20)
+		s.play("config " + config)
+		properties := map[packet.Version]string{packet.V5: "[22 0001]"}[v]
+		s.do("connect", fmt.Sprintf("10 ['MQTT' %02d 02 003c %s 'dev']", uint8(v), properties))
+		s.do("b", "20 [00 00 "+properties+"]")
+		for _, read := range reads {
+			s.unread[from] = append(s.unread[from], read...)
+			s.offer(from)
 		}
-		whole, single := run(stream), run(framesOf(stream)...)
-		if !bytes.Equal(whole.sent[client], single.sent[client]) || !bytes.Equal(whole.sent[broker], single.sent[broker]) ||
-			!slices.Equal(whole.records, single.records) || !slices.Equal(whole.evidence, single.evidence) || whole.gate.Traffic() != single.gate.Traffic() {
-			t.Fatalf("seed %d: % x\nwhole:  %x %q\nsingly: %x %q", seed, stream, whole.sent, whole.records, single.sent, single.records)
-		}
+		return s
+	}
+	whole, single := run(stream), run(framesOf(stream)...)
+	if !bytes.Equal(whole.sent[client], single.sent[client]) || !bytes.Equal(whole.sent[broker], single.sent[broker]) ||
+		!slices.Equal(whole.records, single.records) || !slices.Equal(whole.evidence, single.evidence) || whole.gate.Traffic() != single.gate.Traffic() {
+		t.Fatalf("%q, %v from the %v: % x\nwhole:  %x %q\nsingly: %x %q", config, v, from, stream, whole.sent, whole.records, single.sent, single.records)
 	}
 }
 
