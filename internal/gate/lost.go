@@ -7,6 +7,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/budget"
 	"github.com/mqttwall/mqttwall/internal/edge/wire"
 	"github.com/mqttwall/mqttwall/internal/edge/wsconn"
+	"github.com/mqttwall/mqttwall/internal/gate/guard"
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/validate"
 )
@@ -18,9 +19,9 @@ func (p *Peer) Lost(side validate.Direction, cause error) (Party, string) {
 	record := audit.Record{Event: audit.Denied, Action: ActionClose, From: side.String()}
 	switch {
 	case errors.Is(cause, wsconn.ErrText):
-		return ByWall, p.Raise(validate.WebSocketText, side, "")
+		return ByWall, p.broke(validate.WebSocketText, side, "")
 	case errors.Is(cause, wsconn.ErrBadFrame):
-		return ByWall, p.Raise(validate.WebSocketFrame, side, "The "+side.String()+" sent an "+cause.Error()+".")
+		return ByWall, p.broke(validate.WebSocketFrame, side, "The "+side.String()+" sent an "+cause.Error()+".")
 	case errors.Is(cause, wire.ErrFrameStalled):
 		record.Rule, record.Detail = frameTimeoutRule, "The client began a packet, and then sent nothing more."
 		p.Record(record)
@@ -29,6 +30,15 @@ func (p *Peer) Lost(side validate.Direction, cause error) (Party, string) {
 		p.Record(record)
 	}
 	return whyLost(side, cause)
+}
+
+// broke is Raise, and counts toward a ban as Next would.
+func (p *Peer) broke(check *validate.Check, side validate.Direction, detail string) string {
+	why := p.Raise(check, side, detail)
+	if side == validate.FromClient {
+		p.offend(guard.Violation)
+	}
+	return why
 }
 
 func whyLost(side validate.Direction, cause error) (Party, string) {

@@ -143,33 +143,51 @@ func TestEveryTransportFeedsTheSameValidatorAndRules(t *testing.T) {
 	}
 }
 
+const textFrame, unmaskedFrame = "\x81\x81\x00\x00\x00\x00t", "\x82\x01x"
+
+// dialWebSocket logs in too, unless connect is nil.
+func dialWebSocket(t *testing.T, addr string, connect *packet.Connect) net.Conn {
+	t.Helper()
+	conn, _, _, err := ws.Dial(t.Context(), "ws://"+addr)
+	testbed.Must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	testbed.Must(t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
+	if connect != nil {
+		testbed.Must(t, wsutil.WriteClientBinary(conn, connect.Append(nil)))
+		_, err = wsutil.ReadServerBinary(conn)
+		testbed.Must(t, err)
+	}
+	return conn
+}
+
+func sendBadFrame(t *testing.T, conn net.Conn, frame string) {
+	t.Helper()
+	_, err := io.WriteString(conn, frame)
+	testbed.Must(t, err)
+	if answer, err := ws.ReadFrame(conn); err != nil || answer.Header.OpCode != ws.OpClose {
+		t.Errorf("%q got %+v (error: %v)", frame, answer, err)
+	}
+}
+
 func TestABadWebSocketFrameIsAViolationOfItsClient(t *testing.T) {
 	t.Parallel()
 	w := testbed.NewWall(t)
-	run(w, listener("ws", w.Addr)+upstream("main", openBroker(t).Addr))
-	for check, frame := range map[string]string{"websocket.text": "\x81\x81\x00\x00\x00\x00t", "websocket.frame": "\x82\x01x"} {
+	run(w, listener("ws", w.Addr)+upstream("main", openBroker(t).Addr)+"[bans]\nviolations = 6\nwindow = '1h'\n")
+	for check, frame := range map[string]string{"websocket.text": textFrame, "websocket.frame": unmaskedFrame} {
 		for id, connect := range map[string]*packet.Connect{
 			"": nil, "relayed": new(probe.Clean(packet.V311, "relayed")), "held": new(probe.Persistent(packet.V311, "held")),
 		} {
-			conn, _, _, err := ws.Dial(t.Context(), "ws://"+w.Addr)
-			testbed.Must(t, err)
-			testbed.Must(t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
+			conn := dialWebSocket(t, w.Addr, connect)
 			want := testbed.Record{"listener": "ws", "check": check, "remote": conn.LocalAddr().String()}
 			if connect != nil {
-				testbed.Must(t, wsutil.WriteClientBinary(conn, connect.Append(nil)))
-				_, err = wsutil.ReadServerBinary(conn)
-				testbed.Must(t, err)
 				want["client_id"] = id
 			}
-			_, err = io.WriteString(conn, frame)
-			testbed.Must(t, err)
-			if answer, err := ws.ReadFrame(conn); err != nil || answer.Header.OpCode != ws.OpClose {
-				t.Errorf("%s from %q: got %+v (error: %v)", check, id, answer, err)
-			}
+			sendBadFrame(t, conn, frame)
 			testbed.Must(t, conn.Close())
 			w.WaitAudit(want)
 		}
 	}
+	w.WaitAudit(testbed.Record{"event": "banned"}) // only if each of the six has counted, and none twice
 }
 
 func TestHeldSessionFollowsItsDeviceAcrossTransports(t *testing.T) {
