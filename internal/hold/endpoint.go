@@ -182,11 +182,11 @@ func (e *endpoint) Starved(*wire.Conn) { e.owner.inspect(func() { e.peer.Starved
 
 // Closed implements wire.Handler.
 func (e *endpoint) Closed(_ *wire.Conn, cause error) {
+	by, why := e.lost(cause)
 	e.owner.do(func(now time.Time) {
 		if e.closed {
 			return
 		}
-		by, why := e.peer.Lost(e.from, cause)
 		e.close(by, why)
 		if by == gate.ByWall {
 			e.owner.events().Abort(now, e.id, packet.UnspecifiedError, why)
@@ -202,6 +202,13 @@ func (e *endpoint) Closed(_ *wire.Conn, cause error) {
 	if e.gone != nil {
 		close(e.gone)
 	}
+}
+
+// lost audits a fault even if the owner has let go of the socket while that was draining.
+func (e *endpoint) lost(cause error) (gate.Party, string) {
+	e.owner.mutex().Lock()
+	defer e.owner.mutex().Unlock()
+	return e.peer.Lost(e.from, cause)
 }
 
 func (e *endpoint) send(action outbox.Send) {

@@ -181,11 +181,15 @@ func (p *Pair) Starved(c *wire.Conn) {
 // Closed is part of wire.Handler.
 func (p *Pair) Closed(c *wire.Conn, cause error) {
 	defer p.countClosed(c)
-	p.step(client, func(_ wire.Instant, out *Output) {
-		side := p.sideOf(c)
-		by, why := p.relay.peer.Lost(side, cause)
-		p.relay.Lost(side, by, why, out)
-	})
+	by, why := p.lost(c, cause)
+	p.step(client, func(_ wire.Instant, out *Output) { p.relay.Lost(p.sideOf(c), by, why, out) })
+}
+
+// lost is no step, as a fault is to be audited even if the relay has ended while the socket was draining.
+func (p *Pair) lost(c *wire.Conn, cause error) (gate.Party, string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.relay.peer.Lost(p.sideOf(c), cause)
 }
 
 // countClosed closes the other connection too, in case the step has panicked.

@@ -190,6 +190,19 @@ func TestABadWebSocketFrameIsAViolationOfItsClient(t *testing.T) {
 	w.WaitAudit(testbed.Record{"event": "banned"}) // only if each of the six has counted, and none twice
 }
 
+func TestABadWebSocketFrameIsAuditedThoughItsClientIsBackBeforeItHangsUp(t *testing.T) {
+	t.Parallel()
+	w := testbed.NewWall(t)
+	run(w, listener("ws", w.Addr)+upstream("main", openBroker(t).Addr))
+	for id, connect := range map[string]packet.Connect{"relayed": probe.Clean(packet.V311, "relayed"), "held": probe.Persistent(packet.V311, "held")} {
+		first := dialWebSocket(t, w.Addr, &connect)
+		sendBadFrame(t, first, textFrame)
+		dialWebSocket(t, w.Addr, &connect)
+		testbed.Must(t, first.Close())
+		w.WaitAudit(testbed.Record{"check": "websocket.text", "client_id": id})
+	}
+}
+
 func TestHeldSessionFollowsItsDeviceAcrossTransports(t *testing.T) {
 	t.Parallel()
 	ca, broker := testca.New(t, "root"), openBroker(t)
