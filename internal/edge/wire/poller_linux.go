@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,27 +15,38 @@ import (
 
 // poller spreads sockets over its loops.
 type poller struct {
-	// loops has those for prompt connections first, and then as many that heed the lull.
-	loops []*loop
-	next  atomic.Uint32
+	prompt, lulled []*loop
+	next           atomic.Uint32
 }
+
+// maxLulledLoops is enough to feed the one committer. Each loop takes two of the reserved files.
+const maxLulledLoops = 4
 
 // newPoller leaves half of the processors to handshakes and the store. A loop waits in a system
 // call, and the runtime keeps taking processors away from such calls when it has none idle.
-func newPoller(lull *Lull) (*poller, error) {
-	p, ofEachKind := &poller{}, max(1, runtime.GOMAXPROCS(0)/2)
-	for _, heeded := range []*Lull{new(Lull), lull} {
-		for range ofEachKind {
-			l, err := newLoop(heeded)
-			if err != nil {
-				p.stop()
-				return nil, err
-			}
-			p.loops = append(p.loops, l)
-			go l.run()
-		}
+func newPoller(lull *Lull) (p *poller, err error) {
+	p, loops := &poller{}, max(1, runtime.GOMAXPROCS(0)/2)
+	if p.prompt, err = startLoops(loops, new(Lull)); err == nil {
+		p.lulled, err = startLoops(min(loops, maxLulledLoops), lull)
+	}
+	if err != nil {
+		p.stop()
+		return nil, err
 	}
 	return p, nil
+}
+
+// startLoops returns those that it has started with an error too.
+func startLoops(n int, lull *Lull) (loops []*loop, _ error) {
+	for range n {
+		l, err := newLoop(lull)
+		if err != nil {
+			return loops, err
+		}
+		loops = append(loops, l)
+		go l.run()
+	}
+	return loops, nil
 }
 
 func (p *poller) pick(at placement) *loop {
@@ -43,9 +55,9 @@ func (p *poller) pick(at placement) *loop {
 			return s.loop
 		}
 	}
-	loops := p.loops[:len(p.loops)/2]
+	loops := p.prompt
 	if at.lulled {
-		loops = p.loops[len(loops):]
+		loops = p.lulled
 	}
 	return loops[p.next.Add(1)%uint32(len(loops))] //nolint:gosec // a few loops
 }
@@ -54,7 +66,7 @@ func (p *poller) stop() {
 	if p == nil {
 		return
 	}
-	for _, l := range p.loops {
+	for _, l := range slices.Concat(p.prompt, p.lulled) {
 		l.stop()
 	}
 }
