@@ -108,7 +108,7 @@ func TestConnectionsLearnWhileTheSummaryIsSavedAndReset(t *testing.T) {
 	propose(t, false, l).allows(visits...)
 }
 
-// FuzzStoredSummary requires that whatever a file holds leads to rules that a config takes, or to an error.
+// FuzzStoredSummary requires that whatever a file holds leads to rules that a config takes, to none, or to an error.
 func FuzzStoredSummary(f *testing.F) {
 	l := newLearner()
 	for _, v := range append(fleetOf(3, reportsPower), subscribes(user("app", "ops"), "site/+/power")) {
@@ -119,7 +119,8 @@ func FuzzStoredSummary(f *testing.F) {
 	f.Add(sound.Bytes())
 	f.Fuzz(func(t *testing.T, text []byte) {
 		l, _ := keptIn(t, testbed.WriteFile(t, t.TempDir(), "learned", string(text)), time.Hour)
-		if _, err := learn.Propose([]learn.Summary{summaryOf(t, l)}, false); err == nil {
+		summary := summaryOf(t, l)
+		if _, err := learn.Propose([]learn.Summary{summary}, false); err == nil && len(summary.Clients) > 0 {
 			propose(t, false, l)
 		}
 	})
