@@ -180,7 +180,11 @@ func TestRenewalKeepsClientsConnected(t *testing.T) {
 			e.waitCertificates(2)
 			// On a busy machine so short a certificate may expire before it is verified.
 			client := with(ca.ClientTLS(domain), func(c *tls.Config) { c.InsecureSkipVerify = true })
-			for _, cfg := range []*tls.Config{client, testca.RSAOnly(client)} {
+			// A client that took both types would then be given the other one.
+			ecdsaOnly := with(client.Clone(), func(c *tls.Config) {
+				c.MaxVersion, c.CipherSuites = tls.VersionTLS12, []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256}
+			})
+			for _, cfg := range []*tls.Config{ecdsaOnly, testca.RSAOnly(client)} {
 				conn, err := e.tryTLS(cfg)
 				testbed.Must(t, err)
 				first := conn.ConnectionState().PeerCertificates[0]
