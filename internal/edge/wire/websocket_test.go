@@ -40,17 +40,17 @@ func (m messenger) Write(p []byte) (int, error) {
 }
 
 // accept answers the upgrade request that ask makes.
-func (r rig) accept(near net.Conn, policy wsconn.Policy, ask func() error) net.Conn {
+func (r rig) accept(near net.Conn, ask func() error) net.Conn {
 	asked := make(chan error, 1)
 	go func() { asked <- ask() }()
-	near, err := wsconn.Accept(near, policy)
+	near, err := wsconn.Accept(near, wsconn.Policy{})
 	must(r.T, errors.Join(err, <-asked))
 	return near
 }
 
 func (r rig) upgrade(near, far net.Conn) (_, _ net.Conn) {
 	client := messenger{below: far}
-	near = r.accept(near, wsconn.Policy{}, func() (err error) {
+	near = r.accept(near, func() (err error) {
 		client.Conn, err = wsconn.Dial(r.Context(), far, &url.URL{Host: "localhost"})
 		return err
 	})
@@ -58,9 +58,9 @@ func (r rig) upgrade(near, far net.Conn) (_, _ net.Conn) {
 }
 
 // rawPair sends early in one write with the request. Its far end is for frames.
-func (r rig) rawPair(policy wsconn.Policy, early string) (near, far net.Conn) {
+func (r rig) rawPair(early string) (near, far net.Conn) {
 	near, far = r.transportPair()
-	return r.accept(near, policy, func() error {
+	return r.accept(near, func() error {
 		_, err := io.WriteString(far, "GET / HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
 			"Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Version: 13\r\n\r\n"+early)
 		if err == nil {
@@ -73,7 +73,7 @@ func (r rig) rawPair(policy wsconn.Policy, early string) (near, far net.Conn) {
 // dialledPair has the end to attach ask for the upgrade. far lies below server.
 func (r rig) dialledPair() (dialled, server, far net.Conn) {
 	near, far := r.transportPair()
-	server = r.accept(far, wsconn.Policy{}, func() (err error) {
+	server = r.accept(far, func() (err error) {
 		dialled, err = wsconn.Dial(r.Context(), near, &url.URL{Host: "localhost"})
 		return err
 	})
@@ -89,7 +89,7 @@ func TestAnotherLibraryIsServed(t *testing.T) {
 		ctx := r.Context()
 		near, far := r.transportPair()
 		var client *websocket.Conn
-		near = r.accept(near, wsconn.Policy{}, func() (err error) {
+		near = r.accept(near, func() (err error) {
 			reuse := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return far, nil }}
 			client, _, err = websocket.Dial(ctx, "ws://localhost", &websocket.DialOptions{HTTPClient: &http.Client{Transport: reuse}})
 			return err
@@ -123,7 +123,7 @@ func TestFramesRightBehindTheHandshakeAreServed(t *testing.T) {
 	eachWebSocketKind(t, Options{Linger: time.Hour}, func(r rig) {
 		stream := clientFrame(ws.OpBinary, "one\n") + clientFrame(ws.OpPing, "p") + clientFrame(ws.OpBinary, "two\n") + clientFrame(ws.OpClose, "")
 		for cut := range len(stream) + 1 {
-			near, far := r.rawPair(wsconn.Policy{}, stream[:cut])
+			near, far := r.rawPair(stream[:cut])
 			r.send(far, stream[cut:])
 			r.expect(near, "one\n"[:cut%3])
 			got := make(chan string, 2)
@@ -146,7 +146,7 @@ func TestABadFrameEndsTheStreamInGoodOrder(t *testing.T) {
 			{clientFrame(ws.OpText, "t"), "\x88\x1c\x03\xebMQTT needs binary messages", wsconn.ErrText},
 			{"\x82\x01x", "\x88\x02\x03\xea", wsconn.ErrBadFrame},
 		} {
-			near, far := r.rawPair(wsconn.Policy{}, "")
+			near, far := r.rawPair("")
 			h := newSpy(echo)
 			r.driver.Attach(near, nil, h).Resume()
 			r.send(far, clientFrame(ws.OpBinary, pingreq)+c.frame+clientFrame(ws.OpBinary, flood)) // fails on a reset
@@ -182,7 +182,7 @@ func TestTheEndThatDialledLeavesTheCloseOfTCPToTheServer(t *testing.T) {
 
 func TestPingsAddNothingToABacklogAndTheLatestIsAnsweredAfterIt(t *testing.T) {
 	eachWebSocketKind(t, Options{}, func(r rig) {
-		near, far := r.rawPair(wsconn.Policy{}, "")
+		near, far := r.rawPair("")
 		got := make(chan string, 1)
 		c := r.driver.Attach(near, nil, newSpy(lines(got)))
 		c.Resume()
@@ -205,7 +205,7 @@ func TestPingsAddNothingToABacklogAndTheLatestIsAnsweredAfterIt(t *testing.T) {
 
 func TestAPeerThatPingsAndNeverReadsIsClosed(t *testing.T) {
 	eachWebSocketKind(t, Options{WriteLimit: 50 * time.Millisecond}, func(r rig) {
-		near, far := r.rawPair(wsconn.Policy{}, "")
+		near, far := r.rawPair("")
 		h := newSpy(echo)
 		r.driver.Attach(near, nil, h).Resume()
 		for pings := strings.Repeat(clientFrame(ws.OpPing, flood[:125]), 30); len(h.closed) == 0; {

@@ -164,7 +164,7 @@ func sendBadFrame(t *testing.T, conn net.Conn, frame string) {
 	t.Helper()
 	_, err := io.WriteString(conn, frame)
 	testbed.Must(t, err)
-	if answer, err := ws.ReadFrame(conn); err != nil || answer.Header.OpCode != ws.OpClose {
+	if answer, err := ws.ReadHeader(conn); err != nil || answer.OpCode != ws.OpClose {
 		t.Errorf("%q got %+v (error: %v)", frame, answer, err)
 	}
 }
