@@ -114,6 +114,11 @@ func (s sample) waitLinks(t *testing.T, broker *lenient.Server, admin *api.Calle
 	if s.shared {
 		return
 	}
+	testbed.Eventually(t, "the sessions to leave the shared link", func() bool {
+		status, err := api.Call[api.Status](t.Context(), admin, http.MethodGet, "status", nil)
+		testbed.Must(t, err)
+		return !slices.ContainsFunc(status.SharedLinks, func(link api.SharedLink) bool { return link.Sessions > 0 })
+	})
 	waitForLink(t, broker, "camera", "camera/#")
 	waitForLink(t, broker, "meter", "meter/#")
 	// Only an own link has a broker to tell of the meter's UNSUBSCRIBE.
