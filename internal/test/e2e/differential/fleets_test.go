@@ -18,6 +18,8 @@ import (
 //     a held session. Whether it arrives depends on who reconnects first. A backend
 //     does send while its broker is up, as nobody then races with it.
 //   - A QoS 0 message that is not retained, sent during a fault: it may be lost.
+//   - A QoS 0 value that a device sets during a fault, just before it dies. It arrives
+//     only if the device happens to reconnect in between.
 //   - A device that dies just as mqttwall has it reconnect after an outage. Its will
 //     waits for reconnect_grace, since mqttwall cannot tell it from a slow device.
 //   - Which jobs a broker keeps for an absent member of a shared subscription.
@@ -69,13 +71,14 @@ var presence = fleet{name: "presence", shows: []factKind{retained, lastValue, wi
 			}
 			w.pick(lamps).cut()
 		}
+		victim := w.pick(lamps)
 		for _, lamp := range append([]*client{steady}, lamps...) {
-			if lamp.isOn() {
+			if lamp.isOn() && (w.calm() || lamp != victim) {
 				w.set(lamp, statePrefix+lamp.id+"/level", 0)
 			}
 		}
 		w.settleIfCalm()
-		if victim := w.pick(lamps); victim.isOn() {
+		if victim.isOn() {
 			w.unplug(victim)
 		}
 	}
