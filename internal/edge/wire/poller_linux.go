@@ -26,7 +26,7 @@ const maxLulledLoops = 4
 // call, and the runtime keeps taking processors away from such calls when it has none idle.
 func newPoller(lull *Lull) (p *poller, err error) {
 	p, loops := &poller{}, max(1, runtime.GOMAXPROCS(0)/2)
-	if p.prompt, err = startLoops(loops, new(Lull)); err == nil {
+	if p.prompt, err = startLoops(loops, nil); err == nil {
 		p.lulled, err = startLoops(min(loops, maxLulledLoops), lull)
 	}
 	if err != nil {
@@ -77,7 +77,7 @@ type loop struct {
 	epoll, wakeup int
 	finished      chan struct{}
 	raw, plain    []byte
-	lull          *Lull
+	lull          *Lull // nil for a prompt loop
 	// behind says that this turn has found so much that gathering more would save nothing.
 	behind bool
 
@@ -136,7 +136,10 @@ func (l *loop) run() {
 		}
 		due = l.awake(events[:n], ready, due[:0])
 		l.behind = n == len(events)
-		began := Now()
+		var lullOver Instant
+		if l.lull != nil {
+			lullOver = Now().Add(maxLull)
+		}
 		for i, s := range ready[:n] {
 			if s != nil {
 				s.handle(events[i].Events)
@@ -149,8 +152,8 @@ func (l *loop) run() {
 		}
 		clear(ready[:n])
 		clear(due)
-		if !l.behind {
-			l.lull.wait(lullTimer, began.Add(maxLull))
+		if l.lull != nil && !l.behind {
+			l.lull.wait(lullTimer, lullOver)
 		}
 	}
 }
