@@ -13,6 +13,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/observe/audit"
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // Rule names the limit in the audit log.
@@ -52,7 +53,7 @@ type Keeper struct {
 	opts Options
 	stop context.CancelFunc
 	done chan struct{}
-	wake chan struct{}
+	wake wait.Signal
 
 	// newLimit is one that has yet to come into force.
 	newLimit      atomic.Pointer[int64]
@@ -73,7 +74,7 @@ func Start(limit int64, opts Options) *Keeper {
 }
 
 func newKeeper(limit int64, opts Options) *Keeper {
-	k := &Keeper{opts: opts, done: make(chan struct{}), wake: make(chan struct{}, 1)}
+	k := &Keeper{opts: opts, done: make(chan struct{}), wake: wait.NewSignal()}
 	k.newLimit.Store(&limit)
 	return k
 }
@@ -105,10 +106,7 @@ func (k *Keeper) Stop() {
 }
 
 func (k *Keeper) hurry() {
-	select {
-	case k.wake <- struct{}{}:
-	default:
-	}
+	k.wake.Send()
 }
 
 func (k *Keeper) run(ctx context.Context) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mqttwall/mqttwall/internal/test/rig"
+	"github.com/mqttwall/mqttwall/internal/wait"
 	"github.com/mqttwall/mqttwall/validate/packet"
 )
 
@@ -99,14 +100,7 @@ func (t *trial) atEnd(undo func()) {
 func (t *trial) scaled(n int) int { return max(1, n/t.Shrink) }
 
 // sleep reports false if the trial has failed meanwhile.
-func (t *trial) sleep(d time.Duration) bool {
-	select {
-	case <-t.ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
+func (t *trial) sleep(d time.Duration) bool { return wait.For(t.ctx, d) }
 
 // await waits until missing gives 0, for as long as its answer keeps changing.
 func (t *trial) await(what string, every time.Duration, missing func() int64) error {
