@@ -199,7 +199,7 @@ func TestABadWebSocketFrameIsAuditedThoughItsClientIsBackBeforeItHangsUp(t *test
 		sendBadFrame(t, first, textFrame)
 		dialWebSocket(t, w.Addr, &connect)
 		testbed.Must(t, first.Close())
-		w.WaitAudit(testbed.Record{"check": "websocket.text", "client_id": id})
+		w.WaitAudit(testbed.Record{"check": "websocket.text", "spec": "MQTT-6.0.0-1", "client_id": id})
 	}
 }
 
