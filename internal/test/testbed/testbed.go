@@ -38,6 +38,19 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 	}
 }
 
+// Dwindles waits until nothing is left. It is for bulk work, whose pace depends on the machine: it
+// fails the test only if the count stands still.
+func Dwindles(t testing.TB, what string, left func() int) {
+	t.Helper()
+	for least := left(); least > 0; {
+		var now int
+		if !rig.Poll(context.Background(), func() bool { now = left(); return now < least }) {
+			t.Fatalf("%d %s were left, and none went in %s", now, what, Patience)
+		}
+		least = now
+	}
+}
+
 // Must fails the test on an error.
 func Must(t testing.TB, err error) {
 	t.Helper()

@@ -2,7 +2,6 @@ package budgets_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,16 +64,7 @@ func TestSubscribersThatReadLateAllGetALargeMessage(t *testing.T) {
 			payload, _ := largePublish("large")
 			n.atBroker().Publish("large", 1, payload)
 			served()
-			received := make(chan error)
-			for _, subscriber := range subscribers {
-				go func() {
-					_, err := subscriber.Raw.Receive()
-					received <- err
-				}()
-			}
-			for range subscribers {
-				testbed.Must(t, <-received)
-			}
+			n.receiveAll(subscribers, payload)
 			n.await("all memory to be free", func() bool { return n.used("memory_bytes") == 0 })
 		})
 	}
@@ -93,7 +83,10 @@ func TestAFanOutOfFiveTimesTheBudgetIsAllDelivered(t *testing.T) {
 	served, sleepers := n.bystanders(), n.sleepers(160)
 	payloads := fanOut(n)
 	served()
-	n.await("all to be stored", func() bool { return n.queued() == len(sleepers)*len(payloads) })
+	n.dwindles("messages to store", func() int { return len(sleepers)*len(payloads) - n.queued() })
+	if queued := n.queued(); queued != len(sleepers)*len(payloads) {
+		t.Errorf("%d messages are queued", queued)
+	}
 	for _, connect := range sleepers {
 		device := testbed.Resume(t, n.Addr, connect)
 		device.Receive(payloads...)
@@ -118,25 +111,7 @@ func TestAFanOutStaysWithinTheTotalLimitAndSparesConnectedDevices(t *testing.T) 
 	for _, connect := range sleepers {
 		devices = append(devices, testbed.Resume(t, n.Addr, connect))
 	}
-	missing := make(chan int)
-	for _, device := range devices {
-		go func() {
-			wanted := slices.Clone(payloads)
-			for len(wanted) > 0 {
-				message, err := device.Raw.Receive()
-				if err != nil {
-					break
-				}
-				wanted = slices.DeleteFunc(wanted, func(payload string) bool { return payload == string(message.Payload) })
-			}
-			missing <- len(wanted)
-		}()
-	}
-	for range devices {
-		if count := <-missing; count > 0 {
-			t.Errorf("a device lacks %d messages", count)
-		}
-	}
+	n.receiveAll(devices, payloads...)
 }
 
 func TestSessionsWithManyFiltersShareOneBudget(t *testing.T) {
@@ -185,7 +160,7 @@ func TestAReplayThatFillsTheMemoryStillHearsTheBroker(t *testing.T) {
 		device.Raw.Disconnect()
 	}
 	n.broker.Start()
-	n.await("the replay", func() bool { return n.metric(`mqttwall_queued_messages{to="broker"`) == 0 })
+	n.dwindles("messages to replay", func() int { return int(n.metric(`mqttwall_queued_messages{to="broker"`)) })
 	for _, connect := range sleepers {
 		testbed.Resume(t, n.Addr, connect).Receive(payload)
 	}

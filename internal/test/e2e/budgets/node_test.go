@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
 	"github.com/mqttwall/mqttwall/internal/tools/probe"
@@ -66,14 +68,57 @@ func (n *node) limit(budget string) int {
 
 func (n *node) queued() int { return int(n.metric("mqttwall_queued_messages")) }
 
-// await also requires that memory is within its budget whenever it looks.
+func (n *node) mustKeepBudget() {
+	n.t.Helper()
+	if used, limit := n.used("memory_bytes"), n.limit("memory_bytes"); used > limit+limit/2 {
+		n.t.Fatalf("%d bytes are in use, of %d", used, limit)
+	}
+}
+
+// await and dwindles also require that memory is within its budget whenever they look.
 func (n *node) await(what string, holds func() bool) {
 	n.t.Helper()
 	testbed.Eventually(n.t, what, func() bool {
-		if used, limit := n.used("memory_bytes"), n.limit("memory_bytes"); used > limit+limit/2 {
-			n.t.Fatalf("%d bytes are in use, of %d", used, limit)
-		}
+		n.mustKeepBudget()
 		return holds()
+	})
+}
+
+func (n *node) dwindles(what string, left func() int) {
+	n.t.Helper()
+	testbed.Dwindles(n.t, what, func() int {
+		n.mustKeepBudget()
+		return left()
+	})
+}
+
+// receiveAll has the clients read at once, until each has had all payloads. They take turns at the
+// node's memory, so one may have to wait for all the others.
+func (n *node) receiveAll(clients []*testbed.Client, payloads ...string) {
+	n.t.Helper()
+	arrivals := make(chan error, len(clients)*len(payloads))
+	for _, client := range clients {
+		client.Raw.Timeout = time.Hour
+		go func() {
+			for wanted := slices.Clone(payloads); len(wanted) > 0; {
+				message, err := client.Raw.Receive()
+				if err != nil {
+					arrivals <- err
+					return
+				}
+				if i := slices.Index(wanted, string(message.Payload)); i >= 0 {
+					wanted = slices.Delete(wanted, i, i+1)
+					arrivals <- nil
+				}
+			}
+		}()
+	}
+	left := cap(arrivals)
+	testbed.Dwindles(n.t, "deliveries", func() int {
+		for ; len(arrivals) > 0; left-- {
+			testbed.Must(n.t, <-arrivals)
+		}
+		return left
 	})
 }
 
