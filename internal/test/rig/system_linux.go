@@ -1,12 +1,9 @@
 package rig
 
 import (
-	"bufio"
 	"errors"
-	"fmt"
 	"net/netip"
 	"os"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,25 +33,19 @@ func holdForks() (undo func()) {
 	return syscall.ForkLock.RUnlock
 }
 
-// isListening asks the kernel, since a trial connection would show in the
-// server's logs and counters.
+// isListening sends no trial connection, which would show in the server's logs and counters. It binds
+// the address: among sockets with SO_REUSEADDR, as servers have it, only one that listens is in
+// another's way. /proc/net/tcp would tell too, but each read walks the kernel's whole table of connections.
 func isListening(addr netip.AddrPort) bool {
-	return inListenTable("/proc/net/tcp", addr.Port()) || inListenTable("/proc/net/tcp6", addr.Port())
-}
-
-func inListenTable(path string, port uint16) bool {
-	const stateListen = "0A"
-	table, err := os.Open(path)
+	family, name := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(addr.Port()), Addr: addr.Addr().As16()})
+	if addr.Addr().Is4() {
+		family, name = unix.AF_INET, &unix.SockaddrInet4{Port: int(addr.Port()), Addr: addr.Addr().As4()}
+	}
+	defer holdForks()()
+	socket, err := unix.Socket(family, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return false
 	}
-	defer func() { _ = table.Close() }()
-	suffix := fmt.Sprintf(":%04X", port)
-	for rows := bufio.NewScanner(table); rows.Scan(); {
-		fields := strings.Fields(rows.Text())
-		if len(fields) > 3 && fields[3] == stateListen && strings.HasSuffix(fields[1], suffix) {
-			return true
-		}
-	}
-	return false
+	defer func() { _ = unix.Close(socket) }()
+	return unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) == nil && errors.Is(unix.Bind(socket, name), unix.EADDRINUSE)
 }
