@@ -28,9 +28,7 @@ type connection struct {
 	heard     time.Time
 	// unreadUntil is until when the broker's answer may be waiting in mqttwall's own socket.
 	unreadUntil time.Time
-	// The answer to a ping shows that the broker has taken all that was sent before it.
-	pingsSent, pingsAnswered uint32
-	lastPing                 time.Time
+	pings       outbox.Pings
 
 	recent recentQoS0
 	// replaying says that some messages have waited ever since the connection began.
@@ -130,7 +128,7 @@ func (c *connection) receive(f *validate.Frame) error {
 		c.qos0Copies = qos0Copies{}
 		c.unsubscribed(&f.Unsuback)
 	case packet.PINGRESP:
-		c.pingsAnswered = min(c.pingsAnswered+1, c.pingsSent)
+		c.pings.Answer()
 		c.confirmQoS0()
 	case packet.DISCONNECT:
 		c.disconnected(f.Disconnect.Code)
@@ -140,19 +138,9 @@ func (c *connection) receive(f *validate.Frame) error {
 	return nil
 }
 
-// ping returns the value that pingsAnswered has once it is answered.
-func (c *connection) ping() uint32 {
-	c.SendPingreq()
-	if !c.pinging() {
-		c.lastPing = c.link.clock.Now()
-	}
-	c.pingsSent++
-	return c.pingsSent
-}
+func (c *connection) ping() uint32 { return c.pings.Send(&c.Conn, c.link.clock.Now()) }
 
-func (c *connection) pinging() bool { return c.pingsAnswered < c.pingsSent }
-
-func (c *connection) pinged() bool { return c.pingsAnswered > 0 }
+func (c *connection) pinged() bool { return c.pings.Answered > 0 }
 
 // watch acts on the deadlines that have come. It may end the connection.
 func (c *connection) watch() {
@@ -166,7 +154,7 @@ func (c *connection) watch() {
 		return
 	case overdue:
 		c.blameExchange() // some brokers ignore a SUBSCRIBE with too many filters
-		c.timedOut("the broker did not answer in time", c.pinging())
+		c.timedOut("the broker did not answer in time", c.pings.Pending())
 		return
 	}
 	if l.clock.Due(c.pingDeadline()) {
@@ -184,7 +172,7 @@ func (c *connection) watch() {
 // timedOut gives the connection up. A broker that leaves a ping unanswered too has stopped altogether.
 func (c *connection) timedOut(why string, pingOverdue bool) {
 	l := c.link
-	silent := pingOverdue && c.pinging() && !c.heard.After(c.lastPing)
+	silent := pingOverdue && c.pings.Pending() && !c.heard.After(c.pings.Last)
 	l.giveUp(outbox.Close{Why: why, Silent: silent})
 	if silent {
 		l.trackOutage(protocol.Silent)
@@ -224,8 +212,8 @@ func (c *connection) ackDeadline() time.Time {
 func (c *connection) answerDeadline() time.Time {
 	timeout := c.link.settings.Broker.AckTimeout
 	var asked time.Time
-	if c.pinging() {
-		asked = c.lastPing
+	if c.pings.Pending() {
+		asked = c.pings.Last
 	}
 	if c.exchange != nil {
 		asked = clock.Earliest(asked, c.exchange.sentAt)
@@ -238,8 +226,8 @@ func (c *connection) answerDeadline() time.Time {
 }
 
 func (c *connection) pingDeadline() time.Time {
-	if c.pinging() || c.keepAlive == 0 {
+	if c.pings.Pending() || c.keepAlive == 0 {
 		return time.Time{}
 	}
-	return c.lastPing.Add(c.keepAlive)
+	return c.pings.Last.Add(c.keepAlive)
 }

@@ -83,7 +83,7 @@ func (l *Own) CheckLogin(c Candidate) {
 			l.check = &loginCheck{link: l, candidate: c}
 			l.check.begin()
 		}
-	case k.then != nil && (l.conn == nil || k.ping > 0 && l.conn.pingsAnswered >= k.ping || l.clock.Due(k.waitUntil)):
+	case k.then != nil && (l.conn == nil || k.ping > 0 && l.conn.pings.Answered >= k.ping || l.clock.Due(k.waitUntil)):
 		then := k.then
 		k.then, k.waitUntil = nil, time.Time{}
 		then()
@@ -256,7 +256,7 @@ func (k *loginCheck) sideLoginAccepted() {
 	l := k.link
 	if k.lostLink {
 		l.lostToScreening = true
-	} else if k.marked && l.conn != nil && l.conn.pingsAnswered >= k.ping {
+	} else if k.marked && l.conn != nil && l.conn.pings.Answered >= k.ping {
 		l.record.Edit().MaybeCleanStarted = false // the link has outlived the login
 	}
 	switch c := k.candidate; {

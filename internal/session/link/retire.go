@@ -59,7 +59,7 @@ const (
 func (l *Own) CaughtUp() bool {
 	c := l.conn
 	if c != nil && c.state >= Waiting && !c.caughtUp {
-		progress := Progress{PingsAnswered: c.pingsAnswered, Received: c.received, Unreleased: uint64(l.receipts.Len()), Window: l.settings.Broker.DeliveryWindow}
+		progress := Progress{PingsAnswered: c.pings.Answered, Received: c.received, Unreleased: uint64(l.receipts.Len()), Window: l.settings.Broker.DeliveryWindow}
 		c.caughtUp = c.catchUp.Done(l.clock.Now(), progress, c.ping)
 	}
 	return c != nil && c.caughtUp
@@ -88,7 +88,7 @@ func (l *Own) Retire() bool {
 
 // lastQoS0Confirmed keeps the clean start from overtaking the link's last messages.
 func (c *connection) lastQoS0Confirmed() bool {
-	if c.unconfirmedQoS0() && !c.pinging() {
+	if c.unconfirmedQoS0() && !c.pings.Pending() {
 		c.ping()
 	}
 	return !c.unconfirmedQoS0()

@@ -90,20 +90,20 @@ func (c *connection) maySendQoS0(topic []byte) bool {
 		const maxAudited = 256
 		r.lastTopic = append(r.lastTopic[:0], topic[:min(len(topic), maxAudited)]...)
 	}
-	r.sentAt, r.pingsBefore, r.onTrial = l.clock.Now(), c.pingsSent, l.suspectTopics.has(key)
+	r.sentAt, r.pingsBefore, r.onTrial = l.clock.Now(), c.pings.Sent, l.suspectTopics.has(key)
 	return true
 }
 
 // proveHarmless sends a ping behind a suspect.
 func (c *connection) proveHarmless() {
-	if c.recent.onTrial && c.pingsSent == c.recent.pingsBefore {
+	if c.recent.onTrial && c.pings.Sent == c.recent.pingsBefore {
 		c.ping()
 	}
 }
 
 func (c *connection) confirmQoS0() {
 	r := &c.recent
-	if c.pingsAnswered <= r.pingsBefore {
+	if c.pings.Answered <= r.pingsBefore {
 		return
 	}
 	for _, key := range r.topics {

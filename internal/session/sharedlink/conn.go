@@ -35,10 +35,8 @@ type conn struct {
 	// unreadUntil is until when the broker's answer may be waiting in mqttwall's own socket.
 	unreadUntil time.Time
 	keepAlive   time.Duration
-	// The answer to a ping shows that the broker has taken all that was sent before it.
-	pingsSent, pingsAnswered uint32
-	lastPing                 time.Time
-	lastID                   packet.ID
+	pings       outbox.Pings
+	lastID      packet.ID
 	// maybeCorrupt says that the broker has announced a message that it may not send in full.
 	maybeCorrupt bool
 }
@@ -83,7 +81,7 @@ func (c *conn) open(connack *packet.Connack) {
 		c.keepAlive = time.Duration(n) * time.Second // MQTT-3.2.2-21
 	}
 	c.state, c.refused, c.maybeCorrupt, c.since, c.heard = open, false, false, now, now
-	c.pingsSent, c.pingsAnswered, c.lastPing = 0, 0, now
+	c.pings = outbox.Pings{Last: now}
 }
 
 func (c *conn) hear(t time.Time) {
@@ -92,17 +90,7 @@ func (c *conn) hear(t time.Time) {
 	}
 }
 
-// ping returns the value that pingsAnswered has once it is answered.
-func (c *conn) ping() uint32 {
-	c.SendPingreq()
-	if !c.pinging() {
-		c.lastPing = c.hub.clock.Now()
-	}
-	c.pingsSent++
-	return c.pingsSent
-}
-
-func (c *conn) pinging() bool { return c.pingsAnswered < c.pingsSent }
+func (c *conn) ping() uint32 { return c.pings.Send(&c.Conn, c.hub.clock.Now()) }
 
 func (c *conn) nextID() packet.ID {
 	c.lastID = c.lastID%math.MaxUint16 + 1
@@ -132,19 +120,19 @@ func (c *conn) replayPatience() time.Duration {
 
 func (c *conn) pingDeadline() time.Time {
 	switch {
-	case c.pinging():
-		return c.silenceDeadline(c.lastPing, c.hub.settings.Broker.AckTimeout)
+	case c.pings.Pending():
+		return c.silenceDeadline(c.pings.Last, c.hub.settings.Broker.AckTimeout)
 	case c.keepAlive == 0:
 		return time.Time{}
 	}
-	return c.lastPing.Add(c.keepAlive)
+	return c.pings.Last.Add(c.keepAlive)
 }
 
 // alive pings when that is due. If the broker has not answered the last ping, it ends the connection and reports false.
 func (c *conn) alive() bool {
 	switch {
 	case !c.hub.clock.Due(c.pingDeadline()):
-	case c.pinging():
+	case c.pings.Pending():
 		c.end(outbox.Close{Why: "the broker did not answer in time", Silent: true})
 		return false
 	default:

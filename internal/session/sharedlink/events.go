@@ -91,7 +91,7 @@ func (h *Hub) Receive(now time.Time, id outbox.ConnID, f *validate.Frame) {
 	c := e.connection()
 	switch c.hear(now); f.Header.Type {
 	case packet.PINGRESP:
-		c.pingsAnswered = min(c.pingsAnswered+1, c.pingsSent)
+		c.pings.Answer()
 	case packet.DISCONNECT:
 		c.end(outbox.Close{Why: "it sent DISCONNECT " + f.Disconnect.Code.String(), ByPeer: true})
 		e.lost(f.Disconnect.Code != packet.ServerShuttingDown)

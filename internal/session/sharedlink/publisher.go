@@ -235,7 +235,7 @@ func (p *publisher) sendInTurns() {
 			if s.confirmedBy == 0 {
 				p.unconfirmed = append(p.unconfirmed, s)
 			}
-			s.confirmedBy = p.pingsSent + 1
+			s.confirmedBy = p.pings.Sent + 1
 		}
 		s.inLine = false
 		p.line(s)
@@ -243,10 +243,10 @@ func (p *publisher) sendInTurns() {
 }
 
 func (p *publisher) confirmDeadline() time.Time {
-	if len(p.unconfirmed) == 0 || p.pinging() {
+	if len(p.unconfirmed) == 0 || p.pings.Pending() {
 		return time.Time{}
 	}
-	return p.lastPing.Add(confirmEvery)
+	return p.pings.Last.Add(confirmEvery)
 }
 
 // confirm returns the senders whose QoS 0 messages are confirmed by the pings up to this one.
@@ -286,7 +286,7 @@ func (p *publisher) receive(f *validate.Frame) error {
 	case packet.PUBACK, packet.PUBREC, packet.PUBCOMP:
 		p.acknowledged(&f.Ack)
 	case packet.PINGRESP:
-		p.confirm(p.pingsAnswered)
+		p.confirm(p.pings.Answered)
 	default:
 		return unexpected(f)
 	}

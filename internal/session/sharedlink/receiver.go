@@ -204,7 +204,7 @@ func (r *receiver) published(p *packet.Publish) {
 // caughtUp reports whether all has come that the broker had queued when u was first asked.
 func (r *receiver) caughtUp(u *link.CatchUp) bool {
 	return !r.up || u.Done(r.hub.clock.Now(), link.Progress{
-		PingsAnswered: r.pingsAnswered, Received: r.received, Unreleased: uint64(r.receipts.Len()), Window: r.hub.settings.Broker.DeliveryWindow,
+		PingsAnswered: r.pings.Answered, Received: r.received, Unreleased: uint64(r.receipts.Len()), Window: r.hub.settings.Broker.DeliveryWindow,
 	}, r.ping)
 }
 

@@ -103,7 +103,7 @@ func (s *side) advance() {
 
 func (s *side) work() {
 	h := s.hub
-	if t := s.trial; t != nil && s.pingsAnswered >= t.ping && len(s.inFlight) == 0 {
+	if t := s.trial; t != nil && s.pings.Answered >= t.ping && len(s.inFlight) == 0 {
 		s.endTrial()
 	}
 	if s.trial == nil && (!s.yields || !h.clock.Due(s.since.Add(turnLength))) {

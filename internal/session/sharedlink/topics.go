@@ -64,7 +64,7 @@ func (t *topics) retry() {
 // advance reports whether the broker has been told all. New topics go first, so that a change leaves no gap.
 func (t *topics) advance() bool {
 	r, h := t.receiver, t.receiver.hub
-	if x := t.exchange; x != nil && (x.ping == 0 || r.pingsAnswered < x.ping) {
+	if x := t.exchange; x != nil && (x.ping == 0 || r.pings.Answered < x.ping) {
 		return false
 	}
 	if t.exchange = nil; h.clock.Due(t.retryAt) {
@@ -143,7 +143,7 @@ func (t *topics) beingAsked(topic []byte) bool {
 func (t *topics) blameExchange() {
 	switch x := t.exchange; {
 	case x == nil:
-	case x.kind == packet.UNSUBSCRIBE && t.receiver.pingsAnswered > 0:
+	case x.kind == packet.UNSUBSCRIBE && t.receiver.pings.Answered > 0:
 		t.forget(x.topic)
 	case x.kind == packet.SUBSCRIBE:
 		t.doubted = with(t.doubted, x.topic)
