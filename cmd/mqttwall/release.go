@@ -14,6 +14,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/admin/api"
 	"github.com/mqttwall/mqttwall/internal/config"
 	"github.com/mqttwall/mqttwall/internal/observe/logging"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 type sessionsReleaseCmd struct {
@@ -75,9 +76,7 @@ func (c *sessionsReleaseCmd) await(ctx context.Context, caller *api.Caller, refu
 			shown = len(remaining)
 			fmt.Fprintf(os.Stderr, "waiting for %d to drain\n", shown)
 		}
-		select {
-		case <-time.After(min(pause, time.Until(deadline))):
-		case <-ctx.Done():
+		if !wait.For(ctx, min(pause, time.Until(deadline))) {
 			return nil, errors.New("stopped waiting; the sessions go on draining")
 		}
 	}

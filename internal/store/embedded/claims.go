@@ -34,14 +34,7 @@ func (s *Store) dropClaim(id store.SessionID) {
 func (s *Store) unclaim(id store.SessionID) {
 	s.dropClaim(id)
 	s.claimedUpTo = min(s.claimedUpTo, id-1)
-	s.signalVacated()
-}
-
-func (s *Store) signalVacated() {
-	select {
-	case s.vacated <- struct{}{}:
-	default:
-	}
+	s.vacated.Send()
 }
 
 // Node implements store.Claims.
@@ -103,7 +96,7 @@ func (s *Store) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Sessio
 	reached := s.claimedUpTo
 	err := scan(s.db, prefixSpan(sessionPrefix).after(sessionKey(reached)), func(key, clientID []byte) error {
 		if len(sessions) >= limit {
-			s.signalVacated()
+			s.vacated.Send()
 			return errEnough
 		}
 		id, err := parseNumber(key[1:])

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 var errClosed = errors.New("the store is closed")
@@ -65,7 +66,7 @@ type Store struct {
 	// writer out. It is written with turn and claimsMu held, and read with either.
 	claimsMu sync.RWMutex
 	claims   map[store.SessionID]uint64
-	vacated  chan struct{}
+	vacated  wait.Signal
 
 	deletions atomic.Int64
 	letters   letterTotal

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mqttwall/mqttwall/internal/store"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // ErrDamaged means that files of a store are missing or corrupt. Open changed none of them.
@@ -50,7 +51,7 @@ func openLocked(folder *folder, options Options) (*Store, error) {
 		readers:      make(chan struct{}, maxReaders),
 		turn:         make(chan struct{}, 1),
 		claims:       map[store.SessionID]uint64{},
-		vacated:      make(chan struct{}, 1),
+		vacated:      wait.NewSignal(),
 	}
 	fresh, err := folder.isFresh()
 	switch {
@@ -73,7 +74,7 @@ func openLocked(folder *folder, options Options) (*Store, error) {
 	s.disk.opened.Store(true)
 	s.disk.serving.Store(true)
 	s.measure()
-	s.signalVacated()
+	s.vacated.Send()
 	go s.maintain()
 	return s, nil
 }

@@ -86,7 +86,7 @@ func (s *Store) Acquire(ctx context.Context, clientID string) (store.Session, er
 func (s *Store) AcquireUnclaimed(ctx context.Context, limit int) ([]store.Session, error) {
 	claimed, err := s.claim(ctx, `CALL mqttwall_acquire_unowned($1, $2, $3, $4)`, max(limit, 0))
 	if len(claimed) > 0 && len(claimed) == limit {
-		signal(s.vacated)
+		s.vacated.Send()
 	}
 	return claimed, err
 }
@@ -116,7 +116,7 @@ func (s *Store) Renew(ctx context.Context) (time.Duration, error) {
 			// After a failover, another node could be given the number of an unconfirmed lease.
 			if err = confirmed(conn, err); err == nil {
 				s.lease.Store(lease)
-				signal(s.look)
+				s.look.Send()
 			}
 			return err
 		}

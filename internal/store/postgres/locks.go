@@ -9,6 +9,8 @@ import (
 
 	"github.com/caddyserver/certmagic"
 	"github.com/jackc/pgx/v5"
+
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // locks let one node at a time order a certificate. A lock is refreshed while it
@@ -37,9 +39,7 @@ func (l *locks) Lock(ctx context.Context, name string) error {
 		if locked, err := l.TryLock(ctx, name); locked || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
+		if !wait.For(ctx, pollInterval) {
 			return ctx.Err()
 		}
 	}
@@ -67,12 +67,7 @@ func (l *locks) TryLock(ctx context.Context, name string) (bool, error) {
 }
 
 func (l *locks) refresh(holding context.Context, name, holder string) {
-	for {
-		select {
-		case <-time.After(l.length / 6):
-		case <-holding.Done():
-			return
-		}
+	for wait.For(holding, l.length/6) {
 		ctx, cancel := context.WithTimeout(l.pool.life, l.length/3)
 		// At worst the lock runs out, and two nodes order the same certificate.
 		_ = l.pool.exec(ctx, `UPDATE mqttwall_locks SET expires = clock_timestamp() + $3 WHERE name = $1 AND holder = $2`,

@@ -17,6 +17,7 @@ import (
 
 	"github.com/mqttwall/mqttwall/internal/store"
 	"github.com/mqttwall/mqttwall/internal/store/seal"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // Options need a URL and a KeyFile.
@@ -59,9 +60,9 @@ type Store struct {
 	commitTurn, claimTurn, heardTurn int64
 	unheard                          atomic.Bool
 
-	look    chan struct{}
+	look    wait.Signal
 	wanted  chan string
-	vacated chan struct{}
+	vacated wait.Signal
 	waiters waiters
 	used    atomic.Int64
 }
@@ -110,9 +111,9 @@ func newStore(db *database, options Options) *Store {
 		// Two processes may have one name, and a restarted node has none of the claims that it had.
 		node:    cmp.Or(options.Node, host, "node") + "#" + strings.ToLower(rand.Text()[:6]),
 		length:  options.lease(),
-		look:    make(chan struct{}, 1),
+		look:    wait.NewSignal(),
 		wanted:  make(chan string, maxWanted),
-		vacated: make(chan struct{}, 1),
+		vacated: wait.NewSignal(),
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
 	s.general = newPool(s.life, db, generalConnections)

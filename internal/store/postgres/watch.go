@@ -10,6 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 const (
@@ -25,13 +27,6 @@ const (
 	// unclaimed session is the digest of a client id.
 	leaseEnded = "ended"
 )
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
 
 // watch asks the database what there is to do, on a timer and on each notification.
 func (s *Store) watch() {
@@ -81,7 +76,7 @@ func (s *Store) poll(ctx context.Context) error {
 		s.wanted <- string(clientID)
 	}
 	if vacant {
-		signal(s.vacated)
+		s.vacated.Send()
 	}
 	return err
 }
@@ -90,10 +85,7 @@ func (s *Store) poll(ctx context.Context) error {
 func (s *Store) listen() {
 	for s.life.Err() == nil {
 		_ = s.listenOnce()
-		select {
-		case <-time.After(pollInterval):
-		case <-s.life.Done():
-		}
+		wait.For(s.life, pollInterval)
 	}
 }
 
@@ -115,7 +107,7 @@ func (s *Store) listenOnce() error {
 			var notice *pgconn.Notification
 			if notice, err = conn.WaitForNotification(ctx); err == nil {
 				s.waiters.wake(notice.Payload)
-				signal(s.look)
+				s.look.Send()
 			}
 		}
 		cancel()
@@ -129,20 +121,20 @@ func (s *Store) listenOnce() error {
 // waiters are the calls of Acquire, by the digest of their client id.
 type waiters struct {
 	mu       sync.Mutex
-	byDigest map[string]map[chan struct{}]bool
+	byDigest map[string]map[wait.Signal]bool
 }
 
 func (w *waiters) add(clientID string) (woken <-chan struct{}, remove func()) {
 	sum := sha256.Sum256([]byte(clientID))
 	digest := hex.EncodeToString(sum[:])
-	c := make(chan struct{}, 1)
+	c := wait.NewSignal()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byDigest == nil {
-		w.byDigest = map[string]map[chan struct{}]bool{}
+		w.byDigest = map[string]map[wait.Signal]bool{}
 	}
 	if w.byDigest[digest] == nil {
-		w.byDigest[digest] = map[chan struct{}]bool{}
+		w.byDigest[digest] = map[wait.Signal]bool{}
 	}
 	w.byDigest[digest][c] = true
 	return c, func() {
@@ -158,14 +150,14 @@ func (w *waiters) wake(notification string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for c := range w.byDigest[notification] {
-		signal(c)
+		c.Send()
 	}
 	if notification != leaseEnded {
 		return
 	}
 	for _, calls := range w.byDigest {
 		for c := range calls {
-			signal(c)
+			c.Send()
 		}
 	}
 }
