@@ -26,6 +26,15 @@ func (c Cost) slowed() bool {
 	return c.Links >= few && c.RateWithLinks < c.RateAlone/4
 }
 
+// measureWithLinks keeps the best of up to three runs, as one stall can spoil so short a run.
+func (c *Cost) measureWithLinks(rate func() int) {
+	for range 3 {
+		if c.RateWithLinks = max(c.RateWithLinks, rate()); !c.slowed() {
+			return
+		}
+	}
+}
+
 func checkLinks(v *visit) Finding {
 	publisher := v.guest()
 	alone := v.publishRate(publisher)
@@ -40,10 +49,8 @@ func checkLinks(v *visit) Finding {
 			v.cost.Links++
 		}
 	}
-	v.cost.RateAlone, v.cost.RateWithLinks = alone, v.publishRate(publisher)
-	for retries := 2; retries > 0 && v.cost.slowed(); retries-- { // one stall can spoil so short a run
-		v.cost.RateWithLinks = max(v.cost.RateWithLinks, v.publishRate(publisher))
-	}
+	v.cost.RateAlone = alone
+	v.cost.measureWithLinks(func() int { return v.publishRate(publisher) })
 	if v.cost.Refused {
 		// Relayed clients and the screening of passwords need some of the connections.
 		v.limits.MaxLinks = max(1, v.cost.Links*9/10)

@@ -93,3 +93,27 @@ func TestTheSharedLinksKeysMakeAConfig(t *testing.T) {
 		t.Errorf("got %+v", u)
 	}
 }
+
+func TestASlowRunIsRepeatedTwice(t *testing.T) {
+	type row struct {
+		runs []int
+		want int
+	}
+	eachAtOnce(t, map[string]row{
+		"fast":       {[]int{300}, 300},
+		"two stalls": {[]int{1, 2, 300}, 300},
+		"slow":       {[]int{10, 30, 20}, 30},
+	}, func(t *testing.T, r row) {
+		cost, left := Cost{Links: 2000, RateAlone: 400}, r.runs
+		cost.measureWithLinks(func() (rate int) {
+			if len(left) == 0 {
+				t.Fatal("it ran once more")
+			}
+			rate, left = left[0], left[1:]
+			return rate
+		})
+		if cost.RateWithLinks != r.want || len(left) > 0 {
+			t.Errorf("it kept %d and left out %v, want %d", cost.RateWithLinks, left, r.want)
+		}
+	})
+}
