@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Runs gofmt, golangci-lint and go vet on the packages given, tests included.
 set -euo pipefail
+# shellcheck source=.ci/builds.sh
+. "$(dirname "$0")/builds.sh"
 
 unformatted=$(go list -f '{{.Dir}}' "$@" | while read -r dir; do "$(go env GOROOT)/bin/gofmt" -l "$dir"/*.go; done)
 if [[ -n $unformatted ]]; then
@@ -8,9 +10,5 @@ if [[ -n $unformatted ]]; then
 	exit 1
 fi
 
-# Both compile all dependencies. With the tests' flags, the tests need not do it again.
-GOFLAGS="$(go env GOFLAGS) -race"
-export GOFLAGS
-
-golangci-lint run --allow-parallel-runners "$@"
-go vet "$@"
+compiling raced golangci-lint run --allow-parallel-runners "$@"
+compiling raced go vet "$@"

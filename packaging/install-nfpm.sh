@@ -9,5 +9,5 @@ go version -m "$tools/bin/nfpm" 2>/dev/null | grep "/nfpm/v2[[:space:]]$version"
 
 echo "Installing nfpm $version"
 # With a release's flags, so that the two share the compiled standard library.
-CGO_ENABLED=0 GOTOOLCHAIN=$(go env GOVERSION) GOBIN=$tools/bin \
+GOGC=400 CGO_ENABLED=0 GOTOOLCHAIN=$(go env GOVERSION) GOBIN=$tools/bin \
 	go install -trimpath -ldflags '-s -w' "github.com/goreleaser/nfpm/v2/cmd/nfpm@$version"
