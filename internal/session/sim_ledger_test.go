@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -49,8 +50,10 @@ type message struct {
 	takenAt         int
 	// stored counts its rows, and rank is its place among all that were stored.
 	stored, rank int
-	// answered says that its receiver has ended a handshake for it, and settled that a row was deleted.
-	acknowledged, answered, settled bool
+	// answeredAt is when its receiver first ended a handshake for it.
+	answeredAt int
+	// settled says that a row was deleted.
+	acknowledged, settled bool
 	// excused says that it was audited as dropped, or is a dead letter.
 	excused bool
 	arrived int
@@ -150,7 +153,7 @@ func (w *world) noteTaken(p *pipe, f *validate.Frame) {
 		}
 	case kind == packet.PUBACK, kind == packet.PUBCOMP:
 		if s := w.sendings[p.direction()][f.Ack.ID]; s != nil {
-			s.answered = true
+			s.answeredAt = cmp.Or(s.answeredAt, w.step)
 		}
 	}
 }

@@ -107,7 +107,7 @@ func (w *world) accountChange(c store.Change, admitted *audit) {
 		m.settled = true
 		// One that is too large for the device is audited first, and deleted once its id is released.
 		m.excused = m.excused || m.direction == down && len(m.payload) > 200 && w.notices["message.too_large"]
-		if row.QoS == 0 || m.answered || m.excused {
+		if row.QoS == 0 || m.answeredAt > 0 || m.excused {
 			return
 		}
 		// Toward the broker only its own expiry may drop a message.
@@ -244,7 +244,7 @@ func (w *world) accountID(p *pipe, publish *packet.Publish, m *message) {
 	}
 	if !publish.Dup && !p.toBroker {
 		for _, s := range sendings {
-			if s.on != p && !s.settled && !s.answered {
+			if s.on != p && !s.settled && s.answeredAt == 0 {
 				w.fail("promise 3: %v is sent ahead of a resend", m)
 			}
 		}
@@ -263,10 +263,12 @@ func (w *world) arrivedAtBroker(m *message, qos packet.QoS) {
 	m.arrived++
 	switch {
 	case m.arrived == 1 && !m.isWill && !m.excused && !w.ignoredPublishes:
-		if m.number < w.lastRouted[m.qos] {
+		// A broker that had lost m and those behind it can get them back from a snapshot, when m is already being sent anew.
+		lostThenRestarted := m.answeredAt > 0 && m.answeredAt < w.brokerRestartedAt
+		if m.number < w.lastRouted[m.qos] && !lostThenRestarted {
 			w.fail("%v reaches the broker behind a later one", m)
 		}
-		w.lastRouted[m.qos] = m.number
+		w.lastRouted[m.qos] = max(w.lastRouted[m.qos], m.number)
 	case m.arrived > 1 && qos == 2 && len(m.sentOn) == 1 && m.stored == 1 && w.brokerRestartedAt < m.bornAt:
 		w.fail("promise 4: the broker gets %v twice over one link", m)
 	}
