@@ -14,6 +14,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/test/pgtest"
 	"github.com/mqttwall/mqttwall/internal/test/storetest"
 	"github.com/mqttwall/mqttwall/internal/test/testbed"
+	"github.com/mqttwall/mqttwall/internal/wait"
 )
 
 // sample is how many commits a figure is taken from.
@@ -113,10 +114,10 @@ func queryStandby(b *testing.B, s subject) (release func()) {
 func stallBackup(b *testing.B, s subject) (release func()) {
 	exec(b, s.Options, `INSERT INTO mqttwall_notes SELECT int4send(i), convert_to(repeat('x', 1000000), 'UTF8') FROM generate_series(1, 64) i`)
 	ctx, cancel := context.WithCancel(b.Context())
-	stalled := make(chan struct{}, 1)
+	stalled := wait.NewSignal()
 	go func() {
 		_ = s.store.Dump(ctx, func(archive.Record) error {
-			signal(stalled)
+			stalled.Send()
 			<-ctx.Done()
 			return ctx.Err()
 		})
