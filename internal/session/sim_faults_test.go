@@ -56,7 +56,12 @@ func (w *world) longPause() { w.pass(pick(w, 5*time.Second, 31*time.Second, 70*t
 func (w *world) restartBroker() {
 	from := w.broker.Snapshot()
 	if !w.settings.Broker.KeepsState {
-		from = pick(w, from, w.saved, lenient.Snapshot{})
+		switch pick(w, "current", "stale", "none") {
+		case "stale":
+			from, w.brokerRolledBackAt = w.saved, w.step
+		case "none":
+			from = lenient.Snapshot{}
+		}
 	}
 	w.log("the broker restarts")
 	w.broker.Restart(from, w.now)

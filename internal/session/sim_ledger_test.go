@@ -100,9 +100,9 @@ type ledger struct {
 	unclaimed audit
 
 	// The device's session certainly lives if livesSince is after endedAt.
-	livesSince, endedAt                 int
-	brokerRestartedAt, resumedOfflineAt int
-	willsWaived, ignoredPublishes       bool
+	livesSince, endedAt                                     int
+	brokerRestartedAt, brokerRolledBackAt, resumedOfflineAt int
+	willsWaived, ignoredPublishes                           bool
 }
 
 func newLedger() ledger {

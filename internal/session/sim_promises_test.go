@@ -264,8 +264,8 @@ func (w *world) arrivedAtBroker(m *message, qos packet.QoS) {
 	switch {
 	case m.arrived == 1 && !m.isWill && !m.excused && !w.ignoredPublishes:
 		// A broker that had lost m and those behind it can get them back from a snapshot, when m is already being sent anew.
-		lostThenRestarted := m.answeredAt > 0 && m.answeredAt < w.brokerRestartedAt
-		if m.number < w.lastRouted[m.qos] && !lostThenRestarted {
+		lostThenRolledBack := qos == 2 && m.answeredAt > 0 && m.answeredAt < w.brokerRolledBackAt
+		if m.number < w.lastRouted[m.qos] && !lostThenRolledBack {
 			w.fail("%v reaches the broker behind a later one", m)
 		}
 		w.lastRouted[m.qos] = max(w.lastRouted[m.qos], m.number)
