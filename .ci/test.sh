@@ -32,6 +32,6 @@ flags=(-count=1 -timeout=20m -v)
 	raced go test "${flags[@]}" -skip "^$sequential\$" "$@" || failed=1
 	[[ ${#with_sequential[@]} -eq 0 ]] || released go test "${flags[@]}" -run "^$sequential\$" "${with_sequential[@]}" || failed=1
 	# What a Go version that has not been checked would build.
-	released go test "${flags[@]}" -tags safetls ./internal/edge/wire || failed=1
+	raced go test "${flags[@]}" -tags pebblegozstd,safetls ./internal/edge/wire || failed=1
 	exit $failed
 } 2>&1 | awk -f "$(dirname "$0")/summary.awk"

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is long because a loaded machine is no fault.
+// Patience bounds every wait for the next step. It is long because a loaded machine is no fault.
 const Patience = 30 * time.Second
 
 // Poll reports whether condition became true before ctx ended or Patience ran out.

@@ -12,7 +12,7 @@ import (
 	"github.com/mqttwall/mqttwall/internal/test/rig"
 )
 
-// Patience bounds every wait.
+// Patience bounds every wait for the next step.
 const Patience = rig.Patience
 
 // Need returns the path of a program. If it is not installed the test is

@@ -84,9 +84,7 @@ func TestAFanOutOfFiveTimesTheBudgetIsAllDelivered(t *testing.T) {
 	payloads := fanOut(n)
 	served()
 	n.dwindles("messages to store", func() int { return len(sleepers)*len(payloads) - n.queued() })
-	if queued := n.queued(); queued != len(sleepers)*len(payloads) {
-		t.Errorf("%d messages are queued", queued)
-	}
+	n.await("no others to be queued", func() bool { return n.queued() == len(sleepers)*len(payloads) })
 	for _, connect := range sleepers {
 		device := testbed.Resume(t, n.Addr, connect)
 		device.Receive(payloads...)

@@ -18,15 +18,16 @@ import (
 // tag names the release that the test makes.
 const tag = "v1.2.3"
 
-// run returns the output of a command that must succeed. What a developer has set for git, or
-// for the make that runs the tests, must not reach it.
+// run returns the output of a command that must succeed. What a developer has set for git, and
+// what make test has set for make and go, must not reach it.
 func run(t *testing.T, dir string, command ...string) string {
 	t.Helper()
 	var complaints strings.Builder
 	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
 	cmd.Dir, cmd.Stderr = dir, &complaints
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "GIT_") || strings.HasPrefix(v, "MAKEFLAGS=") || strings.HasPrefix(v, "VERSION=")
+		name, _, _ := strings.Cut(v, "=")
+		return strings.HasPrefix(name, "GIT_") || slices.Contains([]string{"MAKEFLAGS", "GOFLAGS", "VERSION"}, name)
 	})
 	cmd.Env = append(cmd.Env, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1")
 	output, err := cmd.Output()

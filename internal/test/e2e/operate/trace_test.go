@@ -102,7 +102,10 @@ func TestAReaderThatStallsLosesLinesIsToldSoAndHoldsUpNoMessage(t *testing.T) {
 	err := api.Follow(t.Context(), n.api, "trace", url.Values{"client_id": {"meter"}, "payloads": {"true"}}, func(line *json.RawMessage) error {
 		if bytes.Contains(*line, []byte(trace.LineStarted)) {
 			// Nothing is read until more has passed than the queue and the sockets can hold.
-			testbed.Must(t, device.Raw.SendRaw(bytes.Repeat(flood.Append(nil, packet.V311), 10_000)))
+			for range 10 {
+				testbed.Must(t, device.Raw.SendRaw(bytes.Repeat(flood.Append(nil, packet.V311), 1000)))
+				device.Ping()
+			}
 			device.Publish("t", 1, "last")
 		} else if bytes.Contains(*line, []byte(`"event":"lost"`)) {
 			return errTold

@@ -75,14 +75,14 @@ func waitForLink(t *testing.T, broker *lenient.Server, clientID, filter string) 
 // waitStored waits until mqttwall has acknowledged n of the broker's deliveries to a client.
 func waitStored(t *testing.T, broker *lenient.Server, clientID string, n int) {
 	t.Helper()
-	testbed.Eventually(t, "the link's acknowledgements", func() bool {
+	testbed.Dwindles(t, "acknowledgements of the link", func() int {
 		acks := 0
 		for _, frame := range broker.Received(packet.PUBACK, packet.PUBCOMP) {
 			if frame.ClientID == clientID {
 				acks++
 			}
 		}
-		return acks >= n
+		return n - acks
 	})
 }
 
