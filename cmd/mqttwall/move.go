@@ -37,6 +37,7 @@ func (c *sessionsMoveCmd) Run(ctx context.Context) error {
 		total.Moved += page.Moved
 		total.AlreadyThere += page.AlreadyThere
 		total.RoutedElsewhere += page.RoutedElsewhere
+		total.UnknownFrom = page.UnknownFrom
 		total.Damaged = append(total.Damaged, page.Damaged...)
 		return page.Next, err
 	})
@@ -54,6 +55,9 @@ func (c *sessionsMoveCmd) Run(ctx context.Context) error {
 }
 
 func (c *sessionsMoveCmd) warn(total *api.Move) {
+	if total.UnknownFrom && matched(total) == 0 {
+		fmt.Fprintf(os.Stderr, "mqttwall: warning: the config has no upstream %q; is the name right?\n", *c.From)
+	}
 	if total.RoutedElsewhere > 0 {
 		fmt.Fprintf(os.Stderr, "mqttwall: warning: the routes send %d of these clients to another upstream, where their next session would begin; add a [[route]] to %q for them\n", total.RoutedElsewhere, c.To)
 	}
@@ -66,10 +70,12 @@ func (c *sessionsMoveCmd) report(total *api.Move) error {
 	switch {
 	case c.JSON:
 		return printJSON(total)
-	case total.Moved+total.AlreadyThere+len(total.Damaged) == 0:
+	case matched(total) == 0:
 		return say("No session matches.")
 	case total.AlreadyThere > 0:
 		return say("Moved %d to %s, which had %d already.", total.Moved, logging.Cells(c.To), total.AlreadyThere)
 	}
 	return say("Moved %d to %s.", total.Moved, logging.Cells(c.To))
 }
+
+func matched(m *api.Move) int { return m.Moved + m.AlreadyThere + len(m.Damaged) }

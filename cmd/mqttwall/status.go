@@ -103,6 +103,9 @@ func writeSharedLink(w io.Writer, link api.SharedLink) {
 func printStatus(s *api.Status, base string) error {
 	w := newColumns()
 	writeHealth(w, s)
+	if s.Shared {
+		fmt.Fprintf(w, "node\t%s, on PostgreSQL\n", logging.Cells(s.Node))
+	}
 	fmt.Fprintf(w, "started\t%s\nmode\t%s\nhold\t%s\n", stamp(s.Started), s.Mode, s.Hold)
 	fmt.Fprintf(w, "clients\t%d relayed, %d held\n", s.Relayed, s.Held)
 	fmt.Fprintf(w, "sessions\t%d, of which %d away and %d being released\n", s.Sessions, s.Away, s.Releasing)

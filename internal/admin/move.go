@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mqttwall/mqttwall/internal/admin/api"
@@ -21,8 +23,8 @@ func (s *Server) move(c *call) (result api.Move, err error) {
 		return result, err
 	}
 	if s.node.Router.Named(to) == nil {
-		names := mapped(s.node.Router.All(), func(u **upstream.Upstream) string { return (*u).Name() })
-		return result, badRequest("the node has no upstream %q, only %q; add it to the config and reload", to, names)
+		names := mapped(s.node.Router.All(), func(u **upstream.Upstream) string { return strconv.Quote((*u).Name()) })
+		return result, badRequest("the node has no upstream %q, only %s; add it to the config and reload", to, english.WordSeries(names, "and"))
 	}
 	views, next, err := s.chooseSessions(c)
 	if err != nil {
@@ -32,6 +34,7 @@ func (s *Server) move(c *call) (result api.Move, err error) {
 	var group errgroup.Group
 	group.SetLimit(maxChanging)
 	result.Next, result.Damaged = next, []api.Name{}
+	result.UnknownFrom = c.params.Has("from") && s.node.Router.Named(c.params.Get("from")) == nil
 	for i := range views {
 		switch view := &views[i]; {
 		case view.Damaged:

@@ -25,7 +25,13 @@ func (s *Server) reload(*call) (api.Reloaded, error) {
 	if err != nil {
 		return api.Reloaded{}, failure(http.StatusUnprocessableEntity, "the old config stays: %v", err)
 	}
-	return api.Reloaded{NeedRestart: append([]string{}, needRestart...)}, nil
+	outcome := api.Reloaded{NeedRestart: append([]string{}, needRestart...)}
+	for view := range s.node.Sessions.Local() {
+		if view.Paused == link.PausedForUpstream {
+			outcome.Stranded++
+		}
+	}
+	return outcome, nil
 }
 
 func (s *Server) backup(c *call) error {

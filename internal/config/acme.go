@@ -107,9 +107,12 @@ func (a *ACME) checkAccount(p problems) {
 		p.Errorf("key_types", `must list "ecdsa", "rsa" or both, once each`)
 	}
 	a.EABKey = Secret(strings.TrimRight(string(a.EABKey), "="))
-	if (a.EABKeyID == "") != (a.EABKey == "") {
-		p.Errorf("eab_key_id", "and eab_key must be set together")
-	} else if _, err := base64.RawURLEncoding.DecodeString(string(a.EABKey)); err != nil {
+	switch _, err := base64.RawURLEncoding.DecodeString(string(a.EABKey)); {
+	case a.EABKeyID != "" && a.EABKey == "":
+		p.Errorf("eab_key", "must be set together with eab_key_id")
+	case a.EABKeyID == "" && a.EABKey != "":
+		p.Errorf("eab_key_id", "must be set together with eab_key")
+	case err != nil:
 		p.Errorf("eab_key", "is not base64url")
 	}
 }

@@ -61,7 +61,8 @@ func TestEdgeMistakesAreExplained(t *testing.T) {
 		{automatic + anAccount + `challenge = "dns-01"`, "needs an [acme.dns] table"},
 		{automatic + anAccount + `http_listen = ":8080"`, "warning: acme.http_listen: the CA dials port 80"},
 		{automatic + anAccount + `tls_alpn_port = 8883`, "warning: acme.tls_alpn_port: the CA dials port 443"},
-		{automatic + anAccount + `eab_key_id = "a"`, "must be set together"},
+		{automatic + anAccount + `eab_key_id = "a"`, "acme.eab_key: must be set together with eab_key_id"},
+		{automatic + anAccount + `eab_key = "YQ"`, "acme.eab_key_id: must be set together with eab_key"},
 		{automatic + anAccount + "[acme.dns]\nserver = \"ns.example.com\"", "tsig_secret: must be set"},
 		{automatic + anAccount + "[acme.dns]\ncommand = [\"./missing.sh\"]", "acme.dns.command: "},
 

@@ -120,6 +120,8 @@ type Move struct {
 	AlreadyThere int `json:"already_there"`
 	// RoutedElsewhere counts the moved clients whose next session the routes would begin on another upstream.
 	RoutedElsewhere int `json:"routed_elsewhere"`
+	// UnknownFrom says that the config has no upstream with the name in the parameter from.
+	UnknownFrom bool `json:"unknown_from,omitempty"`
 	// Damaged are the matched sessions that cannot be moved.
 	Damaged []Name `json:"damaged"`
 	// Next is as in a Page.
@@ -182,4 +184,6 @@ type Blocked struct {
 // Reloaded names the changed keys that keep their values until a restart.
 type Reloaded struct {
 	NeedRestart []string `json:"need_restart"`
+	// Stranded counts the node's sessions whose upstream the config lacks.
+	Stranded int `json:"stranded"`
 }

@@ -2,6 +2,7 @@ package certs
 
 import (
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 	"go.uber.org/zap/zapcore"
@@ -48,7 +49,11 @@ func (b zapBridge) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 func encodeFields(fields []zapcore.Field) *zapcore.MapObjectEncoder {
 	encoder := zapcore.NewMapObjectEncoder()
 	for _, field := range fields {
-		field.AddTo(encoder)
+		if field.Type == zapcore.DurationType {
+			encoder.AddString(field.Key, time.Duration(field.Integer).Round(time.Millisecond).String()) // a bare number has no unit
+		} else {
+			field.AddTo(encoder)
+		}
 	}
 	return encoder
 }

@@ -153,6 +153,9 @@ func (n *Node[S]) claimOrphans(ctx context.Context) error {
 		for _, s := range claimed {
 			s.Wake()
 		}
+		if len(claimed) > 0 && n.Lease.Shared() {
+			n.opts.Logger.Info().Int("sessions", len(claimed)).Msg("this node has claimed sessions that no node ran")
+		}
 	}()
 	for {
 		batch, more, err := n.claimBatch(ctx)

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -66,6 +67,9 @@ func viewsAndBlocks(t *testing.T, s *scene) {
 	s.subscribe(b.Addr, held(packet.V311, "sleeper")).Raw.Disconnect()
 	s.queue("sleeper", 1, numbers(3)...)
 	s.wantSessions(admin, "sleeper away on node1 with 3", "stolen connected on node0 with 0")
+	if status := c.Do("status"); !regexp.MustCompile(`(?m)^node +node2#\w+, on PostgreSQL$`).MatchString(status) {
+		t.Errorf("status does not name the node:\n%s", status)
+	}
 
 	s.post(admin, "blocks/add", url.Values{"kind": {"client_id"}, "value": {"stolen"}})
 	s.wantGoodbye(stolen, packet.NotAuthorized)

@@ -26,7 +26,7 @@ func TestNodeFailures(t *testing.T) {
 }
 
 func killedNode(t *testing.T, s *scene) {
-	a, _, _ := s.start(shortLease, "")
+	a, b, c := s.start(shortLease, "")
 	device := s.subscribe(a.Addr, withWill(held(packet.V311, "meter")))
 	s.subscribe(a.Addr, held(packet.V5, "sleeper")).Raw.Disconnect()
 	s.queue("sleeper", 2, "before")
@@ -38,6 +38,7 @@ func killedNode(t *testing.T, s *scene) {
 	testbed.WaitRouted(t, s.broker, "readings", "owed")
 	testbed.WaitRouted(t, s.broker, "wills", "meter")
 	s.waitRelinked("sleeper")
+	testbed.Eventually(t, "the claim to be logged", func() bool { return strings.Contains(b.Log()+c.Log(), "has claimed sessions") })
 	s.queue("sleeper", 2, "after")
 	testbed.Resume(t, s.front, held(packet.V5, "sleeper")).Receive("before", "after")
 }

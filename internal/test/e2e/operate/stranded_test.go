@@ -88,7 +88,11 @@ func TestCheckNamesTheSessionsThatAConfigWouldStrand(t *testing.T) {
 func TestStrandedSessionIsShownAndCanBeMoved(t *testing.T) {
 	t.Parallel()
 	for how, apply := range map[string]func(*twoBrokers){
-		"reload":  func(s *twoBrokers) { s.run("reload") },
+		"reload": func(s *twoBrokers) {
+			_, stderr, err := s.try("reload")
+			testbed.Must(s.t, err)
+			wantMatch(s.t, stderr, `warning: the config lacks the upstream of 1 of the held sessions`)
+		},
 		"restart": func(s *twoBrokers) { s.Stop(); s.start() },
 	} {
 		t.Run(how, func(t *testing.T) {
@@ -108,6 +112,9 @@ func TestStrandedSessionIsShownAndCanBeMoved(t *testing.T) {
 			s.former.Stop()
 			wantMatch(t, s.run("sessions", "move", "--from", "main", "--to", "new"), `^Moved 1 to new\.$`)
 			s.awaitLink("meter", "new")
+			_, stderr, err := s.try("sessions", "move", "--from", "mian", "--to", "new")
+			testbed.Must(t, err)
+			wantMatch(t, stderr, `warning: the config has no upstream "mian"`)
 			wantMatch(t, s.run("status"), `^ready +yes$`)
 			s.wantNoWarning()
 			s.command(s.next, "meter", "two")
