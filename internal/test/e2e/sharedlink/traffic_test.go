@@ -133,6 +133,7 @@ func TestAGroupsJobsGoToMembersThatAreConnected(t *testing.T) {
 		second.Raw.Disconnect()
 		s.waitAway(2)
 		office.Publish("cmd/jobs", 1, "kept", "kept")
+		s.waitQueued(2) // or a member that is back gets both
 		s.resume(v5, "first").Receive("kept")
 		s.resume(v311, "second").Receive("kept")
 	})
