@@ -27,10 +27,11 @@ type fleetDevice struct {
 	// unacknowledged are its PUBLISH and PUBREL packets, and unreleased the ids of the QoS 2 messages that it has.
 	unacknowledged []*outgoing
 	unreleased     map[packet.ID]bool
-	// resubscribed says that its last SUBSCRIBE for r/# was answered.
-	resubscribed bool
-	got          map[*fleetMessage]int
-	value        string
+	// resubscribed says that lastSubscribe was answered.
+	resubscribed  bool
+	lastSubscribe packet.ID
+	got           map[*fleetMessage]int
+	value         string
 }
 
 type outgoing struct {
@@ -83,7 +84,7 @@ func (d *fleetDevice) subscribe(filters ...string) {
 	for _, filter := range filters {
 		p.Subscriptions = append(p.Subscriptions, packet.Subscription{Filter: []byte(filter), QoS: 2, NoLocal: d.noLocal})
 	}
-	d.resubscribed = false
+	d.resubscribed, d.lastSubscribe = false, p.ID
 	d.send(p)
 }
 
@@ -143,7 +144,7 @@ func (d *fleetDevice) receive(frame *probe.Frame) {
 			d.subscribe("r/#")
 		}
 	case packet.SUBACK:
-		d.resubscribed = !frame.Suback.Codes[0].Failed()
+		d.resubscribed = d.resubscribed || frame.Suback.ID == d.lastSubscribe && !frame.Suback.Codes[0].Failed()
 	case packet.PUBLISH:
 		if p.QoS < 2 || !d.unreleased[p.ID] {
 			d.fleet.deviceGets(d, p)

@@ -187,7 +187,8 @@ func (as *arrivals) awaitsBacklog(a *arrival) bool {
 }
 
 // replay joins the backlog to the recent messages. Of those that overlap it, the backlog lacks only
-// the oldest, and only on a broker that has no queue.
+// the oldest, and only on a broker that has no queue. If that broker resends a message in flight, the
+// backlog may have a hole instead. Its end is then not found, and the messages of the hole come late.
 func (as *arrivals) replay(a *arrival, overlap, later []entry) {
 	send := func(m *queue.Message) { as.hub.router.fanOut(&a.index, Mail{kind: liveMessage}, m, nil) }
 	inBacklog := map[uint64]int{}
