@@ -48,6 +48,8 @@ type loginCheck struct {
 	sideRefusal *Refusal
 	// lostLink says that the broker has closed the link during a login under the side id.
 	lostLink bool
+	// evicts says that the trial is next, or under way.
+	evicts bool
 	// marked says that this login check has set Record.MaybeCleanStarted.
 	marked bool
 
@@ -178,6 +180,7 @@ func (k *loginCheck) take(next step) {
 // beginTrial first lets the link's last QoS 0 messages arrive, as some brokers
 // serve a new CONNECT ahead of what waits on the connection that it evicts.
 func (k *loginCheck) beginTrial() {
+	k.evicts = true
 	if conn := k.link.conn; conn != nil && conn.unconfirmedQoS0() {
 		k.afterPing(func() { k.take(trial) })
 	} else {

@@ -32,7 +32,19 @@ func (c *connection) sender() queue.Sender {
 // Ready implements queue.Receiver.
 func (c *connection) Ready(_ *queue.Message, qos packet.QoS) bool {
 	window := c.link.settings.Window
-	return !c.recent.onTrial && !c.link.echoes.Full() && (qos == 0 || window == nil || window.Take(c.replaying))
+	if c.recent.onTrial || c.link.echoes.Full() {
+		return false
+	}
+	if qos == 0 {
+		return !c.aboutToBeEvicted()
+	}
+	return window == nil || window.Take(c.replaying)
+}
+
+// aboutToBeEvicted keeps an absent device's last QoS 0 messages for the next link, as nothing would repeat them.
+func (c *connection) aboutToBeEvicted() bool {
+	k := c.link.check
+	return k != nil && k.evicts && !c.link.session.Situation().DeviceConnected
 }
 
 // Accepts implements queue.Receiver.
