@@ -56,7 +56,7 @@ func (c *sessionsMoveCmd) Run(ctx context.Context) error {
 
 func (c *sessionsMoveCmd) warn(total *api.Move) {
 	if total.UnknownFrom && matched(total) == 0 {
-		fmt.Fprintf(os.Stderr, "mqttwall: warning: the config has no upstream %q; is the name right?\n", *c.From)
+		fmt.Fprintf(os.Stderr, "mqttwall: warning: no session matches, and the config has no upstream %q\n", *c.From)
 	}
 	if total.RoutedElsewhere > 0 {
 		fmt.Fprintf(os.Stderr, "mqttwall: warning: the routes send %d of these clients to another upstream, where their next session would begin; add a [[route]] to %q for them\n", total.RoutedElsewhere, c.To)

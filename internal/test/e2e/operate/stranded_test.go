@@ -114,7 +114,7 @@ func TestStrandedSessionIsShownAndCanBeMoved(t *testing.T) {
 			s.awaitLink("meter", "new")
 			_, stderr, err := s.try("sessions", "move", "--from", "mian", "--to", "new")
 			testbed.Must(t, err)
-			wantMatch(t, stderr, `warning: the config has no upstream "mian"`)
+			wantMatch(t, stderr, `warning: no session matches, and the config has no upstream "mian"`)
 			wantMatch(t, s.run("status"), `^ready +yes$`)
 			s.wantNoWarning()
 			s.command(s.next, "meter", "two")
