@@ -133,9 +133,9 @@ func (c *candidate) advance() {
 	}
 }
 
-// isOwner compares user name and certificate. The password is no part of an identity, so the
+// IsOwner compares user name and certificate. The password is no part of an identity, so the
 // owner stays the owner when it changes. The user name may change only where a rule says so.
-func (c *candidate) isOwner() bool {
+func (c *candidate) IsOwner() bool {
 	owner := c.session.record.Get().Client
 	renamed := c.FormerUsername != nil && *c.FormerUsername == owner.Username && sameCertificate(owner.Cert, c.Client.Cert)
 	return !c.Unproven && (renamed || sameOwner(owner, c.Client))
@@ -150,7 +150,7 @@ func (s *Session) endsSoon() bool { return s.phase == ended || s.record.Get().Ex
 // routed to another upstream get onto this one through its client id.
 func (c *candidate) Eligible() bool {
 	s := c.session
-	if !s.phase.exists() || c.isOwner() {
+	if !s.phase.exists() || c.IsOwner() {
 		return true
 	}
 	r := s.record.Get()
@@ -176,7 +176,7 @@ func (c *candidate) StandBack() {
 // must go out under its own login first, so the candidate then has to stand back.
 func (c *candidate) Displace() bool {
 	s := c.session
-	displaces := s.phase == connected && s.endsSoon() && !c.isOwner() && s.owesMessages()
+	displaces := s.phase == connected && s.endsSoon() && !c.IsOwner() && s.owesMessages()
 	if displaces {
 		s.closeDevice(packet.SessionTakenOver, takenOver)
 	}
@@ -193,7 +193,7 @@ func (c *candidate) Unsupported(broker packet.Properties) *link.Refusal {
 
 func (c *candidate) StartsAnew() bool {
 	s := c.session
-	return c.Connect.CleanStart || s.phase.exists() && (s.phase == ended || s.record.Get().Expiry == 0 || !c.isOwner())
+	return c.Connect.CleanStart || s.phase.exists() && (s.phase == ended || s.record.Get().Expiry == 0 || !c.IsOwner())
 }
 
 // Known is false for a new password, and for any other change in what the broker may judge by.
@@ -217,7 +217,7 @@ func (c *candidate) Admit(cleanStart bool) {
 	existed := s.phase.exists()
 	s.closeDevice(packet.SessionTakenOver, takenOver) // MQTT-3.1.4-2
 	if existed {
-		s.settleWill(c.isOwner(), cleanStart)
+		s.settleWill(c.IsOwner(), cleanStart)
 	}
 	if existed && cleanStart {
 		s.discard()
@@ -230,7 +230,7 @@ func (c *candidate) Admit(cleanStart bool) {
 		// The link logs in with the new credentials from now on, and only they resume in an outage.
 		s.setCredentials(c.credentials)
 	}
-	if existed && c.isOwner() && c.Client.Username != s.record.Get().Client.Username {
+	if existed && c.IsOwner() && c.Client.Username != s.record.Get().Client.Username {
 		c.judgeInheritance()
 	}
 	s.deviceConnected(c)

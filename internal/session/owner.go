@@ -37,7 +37,7 @@ func (s *Session) RespellOwner(username string) {
 
 // OwnedBy reports whether there is a session, and the client counts as its owner.
 func (m *Machine) OwnedBy(a Arrival) bool {
-	return m.phase.exists() && (&candidate{Arrival: a, session: &m.Session}).isOwner()
+	return m.phase.exists() && (&candidate{Arrival: a, session: &m.Session}).IsOwner()
 }
 
 // sameCertificate holds for two of one holder, and for none at all.

@@ -42,6 +42,8 @@ type connection struct {
 	receiptsUntil time.Time
 	// contestedUntil is until when a close may be the work of a refused candidate's CONNECT.
 	contestedUntil time.Time
+	// survivalPing is the ping whose answer shows that such a CONNECT has not evicted the link.
+	survivalPing uint32
 
 	// received counts the messages at QoS 1 and 2.
 	received uint64

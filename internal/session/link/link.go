@@ -125,8 +125,10 @@ type Candidate interface {
 	// KeepAlive returns the one in its CONNECT, in seconds.
 	KeepAlive() uint16
 
-	// These three can change while the broker is being asked.
+	// These four can change while the broker is being asked.
 
+	// IsOwner reports whether it has the identity that the session belongs to.
+	IsOwner() bool
 	// Known reports whether it has shown the stored credentials.
 	Known() bool
 	// Eligible reports whether its identity lets it ask for this client id.

@@ -110,6 +110,9 @@ func (l *Own) CancelLoginCheck() {
 	// A refused trial may still evict the link, and that is no message's fault.
 	if k.step == trial && l.conn != nil {
 		l.conn.contestedUntil = l.clock.In(l.settings.Broker.AckTimeout)
+		if l.conn.holdsFor(k) && l.session.ToBroker().Waiting() > 0 {
+			l.conn.survivalPing = l.conn.ping()
+		}
 	}
 }
 

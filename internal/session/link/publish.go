@@ -36,15 +36,16 @@ func (c *connection) Ready(_ *queue.Message, qos packet.QoS) bool {
 		return false
 	}
 	if qos == 0 {
-		return !c.aboutToBeEvicted()
+		return !c.holdsFor(c.link.check) && c.pings.Answered >= c.survivalPing
 	}
 	return window == nil || window.Take(c.replaying)
 }
 
-// aboutToBeEvicted keeps an absent device's last QoS 0 messages for the next link, as nothing would repeat them.
-func (c *connection) aboutToBeEvicted() bool {
-	k := c.link.check
-	return k != nil && k.evicts && !c.link.session.Situation().DeviceConnected
+// holdsFor reports whether an absent device's last QoS 0 messages wait for the link that follows k's
+// trial, as nothing would repeat them. Another identity's link could not carry them. Only one refused
+// trial on a connection holds them up, so that wrong passwords cannot go on doing that.
+func (c *connection) holdsFor(k *loginCheck) bool {
+	return k != nil && k.evicts && c.survivalPing == 0 && k.candidate.IsOwner() && !c.link.session.Situation().DeviceConnected
 }
 
 // Accepts implements queue.Receiver.
