@@ -107,12 +107,10 @@ func (a *ACME) checkAccount(p problems) {
 		p.Errorf("key_types", `must list "ecdsa", "rsa" or both, once each`)
 	}
 	a.EABKey = Secret(strings.TrimRight(string(a.EABKey), "="))
-	switch _, err := base64.RawURLEncoding.DecodeString(string(a.EABKey)); {
-	case a.EABKeyID != "" && a.EABKey == "":
-		p.Errorf("eab_key", "must be set together with eab_key_id")
-	case a.EABKeyID == "" && a.EABKey != "":
-		p.Errorf("eab_key_id", "must be set together with eab_key")
-	case err != nil:
+	if !p.together("eab_key_id", a.EABKeyID != "", "eab_key", a.EABKey != "") {
+		return
+	}
+	if _, err := base64.RawURLEncoding.DecodeString(string(a.EABKey)); err != nil {
 		p.Errorf("eab_key", "is not base64url")
 	}
 }

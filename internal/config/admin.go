@@ -45,12 +45,7 @@ func (a *Admin) check(p problems) {
 	if a.ReadTokenFile == a.TokenFile {
 		p.Errorf("read_token_file", "must not be the file of the token that may do everything")
 	}
-	if a.CertFile != "" && a.KeyFile == "" {
-		p.Errorf("key_file", "must be set together with cert_file")
-	}
-	if a.CertFile == "" && a.KeyFile != "" {
-		p.Errorf("cert_file", "must be set together with key_file")
-	}
+	p.together("cert_file", a.CertFile != "", "key_file", a.KeyFile != "")
 	for i, host := range a.Hosts {
 		if _, err := netip.ParseAddr(host); err != nil && (host == "" || strings.ContainsAny(host, "/:@* ")) {
 			p.in("hosts").item(i).Errorf("", `must be a plain host name such as "mqttwall.example", without scheme or port`)

@@ -22,3 +22,14 @@ func (p problems) in(key string) problems { return problems{p.In(key), p.config}
 func (p problems) item(i int) problems { return problems{p.Item(i), p.config} }
 
 func (p problems) root() problems { return problems{p.Root(), p.config} }
+
+// together requires both keys or neither, and reports whether that holds.
+func (p problems) together(first string, hasFirst bool, second string, hasSecond bool) bool {
+	switch {
+	case hasFirst && !hasSecond:
+		p.Errorf(second, "must be set together with %s", first)
+	case hasSecond && !hasFirst:
+		p.Errorf(first, "must be set together with %s", second)
+	}
+	return hasFirst == hasSecond
+}
